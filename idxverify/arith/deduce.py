@@ -1,0 +1,78 @@
+"""Proving a condition from a scope: normal forms first, then case splits."""
+
+from collections.abc import Sequence
+
+from idxverify.arith.facts import THOROUGH
+from idxverify.arith.scope import Scope, compares_integers, parts
+from idxverify.expr import Expr, Op, apply, negate, postorder
+
+
+def follows(scope: Scope, goal: Expr, cases: int = 0) -> bool:
+    """Whether the goal is shown to hold wherever it is defined, in at most so many cases."""
+    try:
+        return _Deduction(cases).proves(scope, goal)
+    except RecursionError:
+        return False
+
+
+def _spelled_out(condition: Expr) -> Expr:
+    """==, != and if between conditions, in terms of and and or."""
+    negated = condition.op is Op.NOT
+    node = condition.args[0] if negated else condition
+    if node.op is Op.SELECT:
+        test, then, otherwise = node.args
+    elif node.op in (Op.EQ, Op.NE) and not compares_integers(node):
+        test, then, otherwise = node.args[0], node.args[1], negate(node.args[1])
+        negated ^= node.op is Op.NE
+    else:
+        return condition
+    if negated:
+        then, otherwise = negate(then), negate(otherwise)
+    return apply(Op.AND, apply(Op.OR, negate(test), then), apply(Op.OR, test, otherwise))
+
+
+class _Deduction:
+    def __init__(self, cases: int) -> None:
+        self._cases = cases
+
+    def proves(self, scope: Scope, goal: Expr) -> bool:
+        return all(self._proves_part(scope, part) for part in parts(goal, Op.AND))
+
+    def _proves_part(self, scope: Scope, goal: Expr) -> bool:
+        if (spelled := _spelled_out(goal)) is not goal:
+            return self.proves(scope, spelled)
+        if scope.holds(goal, THOROUGH):
+            return True
+        *others, last = parts(goal, Op.OR)
+        if others:
+            return self.proves(scope.assuming(*map(negate, others)), last)
+        if goal.op in (Op.NE, Op.LT, Op.LE, Op.GT, Op.GE) and self._absurd(scope, negate(goal)):
+            return True
+        given, cases = self._split(scope, goal)
+        self._cases -= len(cases)
+        if not cases or self._cases < 0:
+            return False
+        return all(
+            scope.holds(negate(case)) or self.proves(scope.afresh([*given, case]), goal)
+            for case in cases
+        )
+
+    @staticmethod
+    def _absurd(scope: Scope, condition: Expr) -> bool:
+        return scope.assuming(condition).facts.impossible
+
+    @staticmethod
+    def _split(scope: Scope, goal: Expr) -> tuple[Sequence[Expr], Sequence[Expr]]:
+        """The conditions to keep, and cases of which one must hold."""
+        for compound in scope.compound:
+            others = [condition for condition in scope.conditions if condition is not compound]
+            if len(others) == len(scope.conditions):
+                continue
+            cases = list(parts(compound, Op.OR))
+            return others, cases if len(cases) > 1 else [_spelled_out(compound)]
+        assumed = set(scope.conditions)
+        in_goal = set(postorder(goal))
+        for fork in sorted(scope.forks, key=lambda fork: scope.forks[fork] not in in_goal):
+            if fork not in assumed and negate(fork) not in assumed and scope.decide(fork) is None:
+                return scope.conditions, (fork, negate(fork))
+        return (), ()

@@ -1,0 +1,69 @@
+"""A few points that meet a scope's conditions. What is false at one needs no search for a proof."""
+
+import itertools
+import random
+from collections.abc import Sequence
+from functools import cached_property
+
+from idxverify.arith.atoms import Atoms
+from idxverify.arith.polynomial import Poly
+from idxverify.evidence.search import OpenPoint, Search
+from idxverify.expr import Expr, Op, Point, evaluate
+from idxverify.expr.evaluate import element_name
+from idxverify.expr.ops import MEANING, TooLargeError
+
+_WANTED, _STARTS = 7, 12
+
+
+class Samples:
+    """They only ever cut a search short, so no proof depends on them."""
+
+    def __init__(self, conditions: Sequence[Expr], atoms: Atoms) -> None:
+        self._conditions, self._atoms = conditions, atoms
+
+    @cached_property
+    def _samples(self) -> list["_Sample"]:
+        rng = random.Random(0)
+        found = itertools.islice(Search(self._conditions).points(_STARTS), _WANTED)
+        points = (OpenPoint(point, lambda _: rng.randint(-20, 20)) for point in found)
+        return [_Sample(point, self._atoms) for point in points]
+
+    def refute(self, poly: Poly) -> bool:
+        """Whether the polynomial is negative somewhere."""
+        try:
+            return any(sample.value(poly) < 0 for sample in self._samples)
+        except TooLargeError:
+            return False
+
+
+class _Sample(dict[int, int]):
+    """The value of each atom at one point."""
+
+    def __init__(self, point: Point, atoms: Atoms) -> None:
+        self._point, self._atoms = point, atoms
+
+    def value(self, poly: Poly) -> int:
+        total = 0
+        for monomial, term in poly.terms.items():
+            for atom in monomial:
+                term *= self[atom]
+            total += term
+        return total
+
+    def __missing__(self, number: int) -> int:
+        atom = self._atoms[number]
+        args = [self.value(arg) for arg in atom.args]
+        if atom.name:
+            value = self._point[element_name(atom.name, args) if args else atom.name]
+        elif atom.condition is not None:
+            value = args[0 if evaluate(atom.condition, self._point) else 1]
+        elif atom.op is Op.SELECT:
+            value = args[0 if args[2] >= 0 else 1]
+        elif atom.op is Op.SHL:
+            value = MEANING[Op.SHL](1, max(args[0], 0))
+        else:
+            value = (
+                0 if atom.op in (Op.DIV, Op.TRUNCDIV) and not args[1] else MEANING[atom.op](*args)
+            )
+        self[number] = value
+        return value

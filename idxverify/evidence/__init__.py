@@ -1,0 +1,1 @@
+"""Verdicts, and the concrete points that back them."""

@@ -1,0 +1,41 @@
+"""A claim with its assumptions, and what counts as a counterexample to it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from idxverify.evidence.search import OpenPoint, satisfies
+from idxverify.evidence.shrink import shrink
+from idxverify.expr import Evaluator, Expr, Point, conjunction, defined, negate
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """Do the assumptions, where they are defined and true, make the claim defined and true?"""
+
+    claim: Expr
+    assumptions: tuple[Expr, ...]
+
+    @cached_property
+    def goal(self) -> Expr:
+        """Always defined, and true exactly where the claim is defined and true."""
+        return conjunction([defined(self.claim), self.claim])
+
+    @property
+    def failure(self) -> tuple[Expr, ...]:
+        """The conditions that a counterexample meets."""
+        return (*self.assumptions, negate(self.goal))
+
+    def refuted_at(self, point: Point) -> bool:
+        return satisfies(Evaluator(*self.failure), point)
+
+    def smallest(self, point: Point) -> Point | None:
+        """The counterexample shrunk and replayed, or None if the point is not one."""
+        failure = Evaluator(*self.failure)
+
+        def completed(values: Point) -> Point:
+            return OpenPoint(values, lambda _: 0)
+
+        if not satisfies(failure, completed(point)):
+            return None
+        point = completed(shrink(point, lambda smaller: satisfies(failure, completed(smaller))))
+        return dict(point) if satisfies(failure, point) else None

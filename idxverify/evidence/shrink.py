@@ -1,0 +1,46 @@
+"""Making a counterexample small enough to check by eye."""
+
+import itertools
+from collections.abc import Callable, Iterator
+
+from idxverify.expr import Point
+
+_MOST_TRIALS = 1500
+
+
+def shrink(point: Point, still_shows: Callable[[Point], bool]) -> Point:
+    """A point nearer to zero that shows the same thing."""
+    trials = 0
+    while trials < _MOST_TRIALS:
+        for candidate in _smaller(point):
+            trials += 1
+            if still_shows(candidate):
+                point = candidate
+                break
+        else:
+            break
+    return point
+
+
+def _toward_zero(value: int) -> Iterator[int]:
+    sign = 1 if value > 0 else -1
+    yield from range(min(abs(value), 4))
+    if value < 0:
+        yield from (-value, *range(-1, max(value, -4), -1))
+    step = abs(value) // 2
+    while step and abs(value) > 4:
+        yield value - sign * step
+        step //= 2
+
+
+def _smaller(point: Point) -> Iterator[Point]:
+    names = sorted((name for name in point if point[name]), key=lambda name: -abs(point[name]))
+    if any(abs(value) > 3 for value in point.values()):
+        yield {name: value // 2 if abs(value) > 3 else value for name, value in point.items()}
+    for name in names:
+        for value in _toward_zero(point[name]):
+            yield point | {name: value}
+    # Variables tied by a relation, such as an index and its extent, move only together.
+    for a, b in itertools.combinations(names[:8], 2):
+        for step in dict.fromkeys((abs(point[b]), (abs(point[b]) + 1) // 2, 1)):
+            yield point | {n: point[n] - (step if point[n] > 0 else -step) for n in (a, b)}

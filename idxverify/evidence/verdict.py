@@ -1,0 +1,70 @@
+"""The answer to a question: proved, refuted or unknown."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn
+
+from idxverify.evidence.query import Query
+from idxverify.evidence.smtlib import script
+from idxverify.expr import Expr, Point
+
+Status = Literal["proved", "refuted", "unknown"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict:
+    """What was decided about a statement, and the evidence.
+
+    A counterexample has been replayed in plain integers. `method` is what decided the question
+    or, for "unknown", what ran out. `requires` holds conditions on data, such as on the offsets
+    of a ragged tensor, that the proof needs and that nothing here can check.
+    """
+
+    status: Status
+    statement: str | Expr
+    method: str
+    assumptions: tuple[Expr, ...] = ()
+    counterexample: Point | None = None
+    details: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    query: Query | None = field(default=None, kw_only=True)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError('A verdict has three values. Test verdict.status == "proved".')
+
+    def __repr__(self) -> str:
+        lines = [f"REQUIRES: {requirement}" for requirement in self.requires]
+        lines.append(f"{self.status.upper()}: {self.statement}")
+        if self.counterexample:
+            lines.append(f"  at {show_point(self.counterexample)}")
+        lines += [f"  {detail}" for detail in self.details]
+        if self.assumptions:
+            lines.append(f"  assuming {'; '.join(map(str, self.assumptions))}")
+        lines.append(f"  {'stopped by' if self.status == 'unknown' else 'by'} {self.method}")
+        return "\n".join(lines)
+
+    def to_smtlib(self) -> str:
+        """The question as an SMT-LIB script, which is unsat exactly when the statement holds."""
+        if self.query is None:
+            raise ValueError(f"No single query decides whether {self.statement}.")
+        return script(self.query.failure)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict as JSON's types."""
+        return {
+            "status": self.status,
+            "statement": str(self.statement),
+            "method": self.method,
+            "assumptions": list(map(str, self.assumptions)),
+            "counterexample": self.counterexample,
+            "details": list(self.details),
+            "requires": list(self.requires),
+        }
+
+
+def show_point(point: Point) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in point.items())
+
+
+def worst(*statuses: Status) -> Status:
+    """The status of a conjunction."""
+    return "refuted" if "refuted" in statuses else "unknown" if "unknown" in statuses else "proved"

@@ -1,0 +1,100 @@
+"""Expressions as text: in the notation, which `parse` reads back, and in C."""
+
+from collections.abc import Callable, Sequence
+
+from idxverify.expr.node import Expr
+from idxverify.expr.ops import BITWISE, COMPARISONS, SHIFTS, Op
+from idxverify.expr.walk import postorder
+
+# Text, and how tightly its outermost operator binds.
+Printed = tuple[str, int]
+
+ATOM, UNARY = 13, 12
+_BINDING = {
+    Op.SELECT: 1,
+    Op.OR: 2,
+    Op.AND: 3,
+    Op.NOT: 4,
+    **dict.fromkeys(COMPARISONS, 5),
+    Op.BITOR: 6,
+    Op.XOR: 7,
+    Op.BITAND: 8,
+    **dict.fromkeys(SHIFTS, 9),
+    **dict.fromkeys((Op.ADD, Op.SUB), 10),
+    **dict.fromkeys((Op.MUL, Op.DIV, Op.MOD), 11),
+}
+_C_SPELLING = {Op.AND: "&&", Op.OR: "||", Op.DIV: "/", Op.CEILDIV: "ceilDiv"}
+_C_OPERATOR = {Op.TRUNCDIV: Op.DIV, Op.TRUNCMOD: Op.MOD}
+# Shared subexpressions can make the text exponentially longer than the DAG.
+_LONGEST = 4_000_000
+
+
+def to_text(root: Expr) -> str:
+    return _print(root, _python_node)
+
+
+def to_c(root: Expr) -> str:
+    """C text. `//` and `%` come out as C's, so the caller must know that their signs are safe."""
+    return _print(root, c_node)
+
+
+def _print(root: Expr, print_node: Callable[[Expr, Sequence[Printed]], Printed]) -> str:
+    printed: dict[Expr, Printed] = {}
+    for node in postorder(root):
+        text, binding = print_node(node, [printed[arg] for arg in node.args])
+        printed[node] = (text, binding) if len(text) <= _LONGEST else ("...", ATOM)
+    return printed[root][0]
+
+
+def _operand(printed: Printed, at_least: int) -> str:
+    text, binding = printed
+    return text if binding >= at_least else f"({text})"
+
+
+def _infix(op: Op, spelling: str, args: Sequence[Printed]) -> Printed:
+    binding = _BINDING[op]
+    left = _operand(args[0], binding + (op in COMPARISONS))
+    return f"{left} {spelling} {_operand(args[1], binding + 1)}", binding
+
+
+def call(function: str, args: Sequence[Printed]) -> Printed:
+    return f"{function}({', '.join(text for text, _ in args)})", ATOM
+
+
+def _python_node(node: Expr, args: Sequence[Printed]) -> Printed:
+    match node.op:
+        case Op.CONST | Op.TRUTH:
+            return str(node.value), UNARY if node.value < 0 else ATOM
+        case Op.VAR:
+            return node.name, ATOM
+        case Op.LOAD:
+            return f"{node.name}[{', '.join(text for text, _ in args)}]", ATOM
+        case Op.NEG:
+            return f"-{_operand(args[0], ATOM)}", UNARY
+        case Op.NOT:
+            return f"not {_operand(args[0], ATOM)}", _BINDING[Op.NOT]
+        case Op.SELECT:
+            condition, then, otherwise = args
+            return f"{_operand(then, 2)} if {_operand(condition, 2)} else {otherwise[0]}", 1
+        case op if op in _BINDING:
+            return _infix(op, op.value, args)
+    return call(node.op.value, args)
+
+
+def c_node(node: Expr, args: Sequence[Printed]) -> Printed:
+    op = _C_OPERATOR.get(node.op, node.op)
+    match op:
+        case Op.TRUTH:
+            return str(node.value).lower(), ATOM
+        case Op.CONST | Op.VAR | Op.LOAD | Op.NEG:
+            return _python_node(node, args)
+        case Op.NOT:
+            return f"!{_operand(args[0], ATOM)}", UNARY
+        case Op.SELECT:
+            condition, then, otherwise = (_operand(arg, 2) for arg in args)
+            return f"{condition} ? {then} : {otherwise}", 1
+        case _ if op in BITWISE:  # C binds these more loosely than comparisons
+            return f"({_operand(args[0], UNARY)} {op.value} {_operand(args[1], UNARY)})", ATOM
+        case _ if op in _BINDING:
+            return _infix(op, _C_SPELLING.get(op, op.value), args)
+    return call(_C_SPELLING.get(op, op.value), args)

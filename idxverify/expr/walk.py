@@ -1,0 +1,114 @@
+"""Traversals. None recurses, so depth costs no stack."""
+
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import TypeVar
+
+from idxverify.expr.node import FALSE, TRUE, Expr, apply, conjunction, select, with_args
+from idxverify.expr.ops import DIVISIONS, OPPOSITE, SHIFTS, Op
+
+Node = TypeVar("Node")
+
+
+def topological(
+    roots: Iterable[Node], children: Callable[[Node], Iterable[Node]], done: Container[Node] = ()
+) -> list[Node]:
+    """Each node of a DAG once, after its children. Those in `done` are not entered."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    path: list[Node] = []
+    pending = [iter(roots)]
+    while pending:
+        for node in pending[-1]:
+            if node not in seen and node not in done:
+                seen.add(node)
+                path.append(node)
+                pending.append(iter(children(node)))
+                break
+        else:
+            pending.pop()
+            if path:
+                order.append(path.pop())
+    return order
+
+
+def _args(node: Expr) -> tuple[Expr, ...]:
+    return node.args
+
+
+def postorder(*roots: Expr, done: Container[Expr] = ()) -> list[Expr]:
+    return topological(roots, _args, done)
+
+
+def variables(*roots: Expr) -> list[str]:
+    """Names, in order of first appearance."""
+    return [node.name for node in postorder(*roots) if node.op is Op.VAR]
+
+
+def mentions(root: Expr, names: Container[str]) -> bool:
+    return any(name in names for name in variables(root))
+
+
+def rewrite(root: Expr, step: Callable[[Expr], Expr]) -> Expr:
+    """Apply `step` to every node, bottom up."""
+    new: dict[Expr, Expr] = {}
+    for node in postorder(root):
+        new[node] = step(with_args(node, [new[arg] for arg in node.args]))
+    return new[root]
+
+
+def substitute(root: Expr, values: Mapping[str, Expr]) -> Expr:
+    return rewrite(root, lambda node: values.get(node.name, node) if node.op is Op.VAR else node)
+
+
+def operands(root: Expr, op: Op) -> list[Expr]:
+    """The operands of a nest of one associative operator, left to right."""
+    found, pending = [], [root]
+    while pending:
+        node = pending.pop()
+        if node.op is op:
+            pending.extend(reversed(node.args))
+        else:
+            found.append(node)
+    return found
+
+
+def conjuncts(condition: Expr) -> list[Expr]:
+    return [part for part in operands(condition, Op.AND) if part is not TRUE]
+
+
+def negate(condition: Expr) -> Expr:
+    """`not condition`, without the `not` where the outermost operator can absorb it."""
+    if condition.op is Op.TRUTH:
+        return FALSE if condition.value else TRUE
+    if condition.op is Op.NOT:
+        return condition.args[0]
+    if condition.op in OPPOSITE:
+        return apply(OPPOSITE[condition.op], *condition.args)
+    return apply(Op.NOT, condition)
+
+
+def own_precondition(node: Expr) -> Expr:
+    """What this operation alone needs of its operands."""
+    if node.op in DIVISIONS:
+        divisor = node.args[1]
+        return TRUE if divisor.op is Op.CONST and divisor.value else divisor != 0
+    if node.op in SHIFTS:
+        count = node.args[1]
+        return TRUE if count.op is Op.CONST and count.value >= 0 else count >= 0
+    return TRUE
+
+
+def defined(root: Expr) -> Expr:
+    """The condition, itself always defined, under which evaluating `root` raises nothing."""
+    safe: dict[Expr, Expr] = {}
+    for node in postorder(root):
+        parts = [safe[arg] for arg in node.args]
+        if node.op is Op.SELECT and not (parts[1] is parts[2] is TRUE):
+            parts[1:] = [select(node.args[0], parts[1], parts[2])]
+        elif node.op in (Op.AND, Op.OR) and parts[1] is not TRUE:
+            skipped = node.args[0] if node.op is Op.OR else negate(node.args[0])
+            parts[1] = apply(Op.OR, skipped, parts[1])
+        parts.append(own_precondition(node))
+        distinct = dict.fromkeys(piece for part in parts for piece in conjuncts(part))
+        safe[node] = conjunction(distinct)
+    return safe[root]

@@ -1,0 +1,86 @@
+"""Whether every value computed on the way to an expression fits an integer type."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from idxverify.arith import Scope
+from idxverify.errors import InputError
+from idxverify.evidence.query import Query
+from idxverify.evidence.verdict import Verdict
+from idxverify.expr import (
+    Conditions,
+    Expr,
+    ExprLike,
+    Op,
+    apply,
+    as_conditions,
+    as_expr,
+    conjunction,
+    disjunction,
+    evaluate,
+    negate,
+    postorder,
+)
+from idxverify.prover.prove import decide, unless_vacuous
+from idxverify.prover.solver import DEFAULT_BUDGET
+
+
+def type_range(dtype: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(u?)int(8|16|32|64|128)", str(dtype))
+    if match is None:
+        raise InputError(f"{dtype!r} is not an integer type. Name one such as int32 or uint64.")
+    bits = int(match[2])
+    return (0, (1 << bits) - 1) if match[1] else (-(1 << bits - 1), (1 << bits - 1) - 1)
+
+
+def prove_fits(
+    expr: ExprLike, dtype: str = "int32", assume: Conditions = (), *, budget: int = DEFAULT_BUDGET
+) -> Verdict:
+    """Decide whether each subexpression that evaluation reaches is defined and fits the type."""
+    root, assumptions = as_expr(expr), as_conditions(assume)
+    return unless_vacuous(decide_fits(root, dtype, assumptions, budget=budget), budget)
+
+
+def decide_fits(
+    root: Expr, dtype: str, assumptions: tuple[Expr, ...], *, budget: int = DEFAULT_BUDGET
+) -> Verdict:
+    low, high = type_range(dtype)
+    statement = f"every subexpression of {root} fits {dtype}"
+    scope = Scope(assumptions)
+    claims, undecided = [], None
+    for node, reached in _reached_values(root):
+        fits = apply(Op.AND, node >= low, node <= high)
+        claims.append(fits if reached.op is Op.TRUTH else apply(Op.OR, negate(reached), fits))
+        verdict = decide(Query(claims[-1], assumptions), scope, budget=budget)
+        if verdict.counterexample is not None:
+            value = evaluate(node, verdict.counterexample)
+            details = verdict.details if value is None else (f"{node} is {value}",)
+            return replace(verdict, statement=statement, details=details)
+        if verdict.status == "unknown":
+            undecided = replace(verdict, statement=statement, details=(f"undecided for {node}",))
+    if undecided is not None:
+        return undecided
+    query = Query(conjunction(claims), assumptions)
+    return Verdict("proved", statement, "bounding each in turn", assumptions, query=query)
+
+
+def _reached_values(root: Expr) -> Iterator[tuple[Expr, Expr]]:
+    """Each integer computed, innermost first, with the condition under which it is."""
+    nodes = postorder(root)
+    ways: dict[Expr, dict[Expr, None]] = {root: {conjunction([]): None}}
+    reached: dict[Expr, Expr] = {}
+    for node in reversed(nodes):
+        always = [way for way in ways[node] if way.op is Op.TRUTH]
+        reached[node] = here = always[0] if always else disjunction(ways[node])
+        for position, arg in enumerate(node.args):
+            way = here
+            if position and node.op in (Op.AND, Op.OR, Op.SELECT):
+                taken = node.op is Op.AND or (node.op is Op.SELECT and position == 1)
+                way = conjunction([here, node.args[0] if taken else negate(node.args[0])])
+            ways.setdefault(arg, {})[way] = None
+    for node in nodes:
+        if node.op is Op.TRUNCMOD:  # C leaves a % b undefined where a / b overflows
+            yield apply(Op.TRUNCDIV, *node.args), reached[node]
+        if not node.is_condition:
+            yield node, reached[node]

@@ -1,0 +1,129 @@
+"""Deciding a claim, cheapest method first."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from idxverify.arith import Scope, follows
+from idxverify.errors import InputError
+from idxverify.evidence.query import Query
+from idxverify.evidence.search import Search
+from idxverify.evidence.verdict import Status, Verdict
+from idxverify.expr import (
+    Conditions,
+    Evaluator,
+    Expr,
+    ExprLike,
+    Point,
+    as_condition,
+    as_conditions,
+    conjuncts,
+    evaluate,
+)
+from idxverify.expr.evaluate import why_undefined
+from idxverify.expr.ops import COMPARISONS
+from idxverify.prover.solver import DEFAULT_BUDGET, Outcome, solve
+
+_CASES = 64
+_FIRST_STARTS, _MORE_STARTS = 12, 150
+
+
+def prove(claim: ExprLike, assume: Conditions = (), *, budget: int = DEFAULT_BUDGET) -> Verdict:
+    """Decide whether the claim is defined and true for all integers that meet the assumptions.
+
+    `budget` limits each call to Z3, in its own steps. Assumptions that nothing meets are an error.
+    """
+    query = Query(as_condition(claim), as_conditions(assume))
+    return unless_vacuous(decide(query, budget=budget), budget)
+
+
+def unless_vacuous(verdict: Verdict, budget: int) -> Verdict:
+    """A proof stands only once some values are known to meet its assumptions."""
+    if verdict.status != "refuted" and verdict.assumptions:
+        example = find_example(verdict.assumptions, budget)
+        if example.point is None and verdict.status == "proved":
+            doubt = "It follows, but no values were found that meet the assumptions."
+            return replace(verdict, status="unknown", method=example.stopped_by, details=(doubt,))
+    return verdict
+
+
+def find_example(assumptions: Sequence[Expr], budget: int = DEFAULT_BUDGET) -> Outcome:
+    """Values that meet the assumptions. Raises if there are none."""
+    outcome = _satisfy(assumptions, budget)
+    if not outcome.impossible:
+        return outcome
+    core = list(assumptions)
+    for assumption in assumptions:
+        others = [other for other in core if other is not assumption]
+        if others and _satisfy(others, budget).impossible:
+            core = others
+    raise InputError(
+        f"No values meet these assumptions, so they would prove anything: "
+        f"{'; '.join(map(str, core))}. Correct or drop one of them."
+    )
+
+
+def _satisfy(conditions: Sequence[Expr], budget: int) -> Outcome:
+    search = Search(conditions)
+    if (point := search.find(_FIRST_STARTS)) is not None:
+        return Outcome(point=point)
+    if Scope(conditions).facts.impossible:
+        return Outcome(impossible=True)
+    if (point := search.find(_MORE_STARTS)) is not None:
+        return Outcome(point=point)
+    return solve(conditions, budget)
+
+
+def decide(query: Query, scope: Scope | None = None, *, budget: int = DEFAULT_BUDGET) -> Verdict:
+    """Like `prove`, but contradictory assumptions prove the claim, as suits unreachable code.
+
+    A scope, if given, must know no more than follows from the query's assumptions.
+    """
+    scope = scope or Scope(query.assumptions)
+    goal, conditions = query.goal, query.failure
+    if follows(scope, goal):
+        return _verdict("proved", query, "the normal form")
+    search = Search(conditions)
+    if (point := search.find(_FIRST_STARTS)) is not None:
+        return refutation(query, point, "search")
+    if follows(scope, goal, _CASES):
+        return _verdict("proved", query, "the normal form, case by case")
+    if (point := search.find(_MORE_STARTS)) is not None:
+        return refutation(query, point, "search")
+    return conclude(query, solve(conditions, budget), "Z3")
+
+
+def conclude(query: Query, outcome: Outcome, method: str) -> Verdict:
+    if outcome.point is not None:
+        return refutation(query, outcome.point, method)
+    if outcome.impossible:
+        return _verdict("proved", query, method)
+    return _verdict("unknown", query, outcome.stopped_by)
+
+
+def refutation(query: Query, point: Point, method: str) -> Verdict:
+    small = query.smallest(point)
+    if small is None:
+        raise AssertionError(f"{point} does not refute {query.claim}")
+    details = (_explain(query.claim, small),)
+    return _verdict("refuted", query, method, dict(sorted(small.items())), details)
+
+
+def _explain(claim: Expr, point: Point) -> str:
+    failing = next((part for part in conjuncts(claim) if not evaluate(part, point)), claim)
+    if evaluate(failing, point) is None:
+        return why_undefined(failing, point)
+    where = "" if failing is claim else f"{failing} fails: "
+    if failing.op not in COMPARISONS:
+        return f"{failing} is false"
+    left, right = Evaluator(*failing.args)(point)
+    return f"{where}the left side is {left} and the right side is {right}"
+
+
+def _verdict(
+    status: Status,
+    query: Query,
+    method: str,
+    point: Point | None = None,
+    details: tuple[str, ...] = (),
+) -> Verdict:
+    return Verdict(status, query.claim, method, query.assumptions, point, details, query=query)
