@@ -1,0 +1,1 @@
+"""Questions about domains and about the loop IR."""

@@ -1,0 +1,170 @@
+"""What is known at a place in the loop IR."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from idxverify.analysis.implication import Implications
+from idxverify.analysis.liveness import unenforced_bound
+from idxverify.arith import Scope, follows
+from idxverify.domain import Domain
+from idxverify.evidence.query import Query
+from idxverify.evidence.search import Search
+from idxverify.evidence.verdict import Verdict
+from idxverify.expr import (
+    Expr,
+    Op,
+    conjunction,
+    conjuncts,
+    flatten,
+    mentions,
+    negate,
+    postorder,
+    product,
+    var,
+    with_args,
+    within,
+)
+from idxverify.ir import Element, For, If, IndexValue, Load, Statement, Store, values
+from idxverify.prover import decide
+
+_CASES = 16
+_STARTS = 10
+_NO_ELEMENT = Element((), ())
+
+
+@lru_cache(maxsize=16)
+def implications_of(domain: Domain) -> Implications:
+    return Implications(domain)
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """The loops and branches around a place, and lemmas from hints, each admitted once proved."""
+
+    sizes: Scope
+    scope: Scope
+    facts: tuple[Expr, ...]
+    loops: tuple[For, ...] = ()
+    branches: tuple[Expr, ...] = ()
+    element: Element = _NO_ELEMENT  # the last one proved to be within its shape
+
+    @staticmethod
+    def of(assumptions: Sequence[Expr]) -> Context:
+        sizes = Scope(assumptions)
+        return Context(sizes, sizes, tuple(assumptions))
+
+    @property
+    def lemmas(self) -> tuple[Expr, ...]:
+        return self.scope.lemmas
+
+    def decide(self, claim: Expr) -> Verdict:
+        return decide(Query(claim, (*self.facts, *self.lemmas)), self.scope)
+
+    def shows(self, claim: Expr) -> bool:
+        """Without a solver. The claim must be defined here."""
+        if self.scope.holds(claim):
+            return True
+        refuted = Search([*self.facts, negate(claim)]).find(_STARTS) is not None
+        return not refuted and follows(self.scope, claim, _CASES)
+
+    def given(self, *conditions: Expr) -> Context:
+        parts = [part for condition in conditions for part in conjuncts(condition)]
+        if not parts:
+            return self
+        return replace(self, scope=self.scope.assuming(*parts), facts=(*self.facts, *parts))
+
+    def inside(self, *loops: For) -> Context:
+        ranges = (within(var(loop.name), loop.extent) for loop in loops)
+        return replace(self.given(*ranges), loops=(*self.loops, *loops))
+
+    def taking(self, branch: Expr) -> Context:
+        return replace(self.given(branch), branches=(*self.branches, branch))
+
+    def visiting(self, domain: Domain) -> tuple[Context, Verdict | None]:
+        """Admit all of the domain's bounds, or give the verdict that stands in the way."""
+        # The lemmas about the domain hold under its own assumptions, so those come first.
+        premises = self.decide(conjunction([*domain.assumptions, *domain.loop_ranges]))
+        if premises.status != "proved":
+            return self, premises
+        obstacle = unenforced_bound(implications_of(domain), self.facts, self.scope)
+        if obstacle is not None:
+            return self, obstacle
+        inner = [b.condition for b in reversed(domain.bounds) if b.axis not in domain.loop]
+        index = tuple(domain.indices[axis] for axis in domain.logical)
+        element = Element(index, tuple(axis.extent for axis in domain.logical))
+        return self._admitting(element, inner), None
+
+    def reaching(self, elements: Iterable[Element]) -> Context:
+        """Admit that each element is within its shape, as far as that can be proved in turn."""
+        context = self
+        for element in elements:
+            bounds = conjuncts(conjunction(map(within, *element)))
+            if all(
+                context._follows_from_element(bound) or context.shows(bound) for bound in bounds
+            ):
+                context = context._admitting(element, bounds)
+        return context
+
+    def _follows_from_element(self, claim: Expr) -> bool:
+        """Whether it holds for any element of the last one's shape, which is far easier to show."""
+        stand_ins = {at: var(f"#{k}") for k, at in enumerate(self.element.coordinates)}
+        ranges = [within(stand_ins[at], n) for at, n in zip(*self.element, strict=True)]
+        general = {at: name for at, name in stand_ins.items() if at.op is not Op.CONST}
+        for node in postorder(claim, done=general):
+            general[node] = with_args(node, [general[arg] for arg in node.args])
+        if mentions(general[claim], [loop.name for loop in self.loops]):
+            return False
+        return _follows_for_any(self.sizes, conjunction(ranges), general[claim])
+
+    def _admitting(self, element: Element, bounds: Sequence[Expr]) -> Context:
+        """An element within its shape has a position within the size: row-major-in-bounds."""
+        scope, known = self.scope.copy(), set(self.lemmas)
+        position = conjuncts(within(flatten(*element), product(element.shape)))
+        scope.note(*(lemma for lemma in (*bounds, *position) if lemma not in known))
+        return replace(self, scope=scope, element=element)
+
+
+@lru_cache(maxsize=1024)
+def _follows_for_any(sizes: Scope, ranges: Expr, claim: Expr) -> bool:
+    return follows(sizes.assuming(ranges), claim, _CASES)
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """Expressions that are computed in one context, and the access that they serve, if any."""
+
+    context: Context
+    expressions: tuple[Expr, ...]
+    access: Load | Store | None = None
+    obstacle: Verdict | None = None  # to the hint of a store
+
+
+def sites(body: Sequence[Statement], context: Context) -> Iterator[Site]:
+    for statement in body:
+        match statement:
+            case For():
+                yield Site(context, (statement.extent,))
+                yield from sites(statement.body, context.inside(statement))
+            case If():
+                yield Site(context, (statement.condition,))
+                yield from sites(statement.then, context.taking(statement.condition))
+                if statement.otherwise:
+                    yield from sites(
+                        statement.otherwise, context.taking(negate(statement.condition))
+                    )
+            case Store():
+                yield from _store_sites(statement, context)
+
+
+def _store_sites(store: Store, context: Context) -> Iterator[Site]:
+    context, obstacle = (context, None) if store.hint is None else context.visiting(store.hint)
+    yield Site(context, store.index, store, obstacle)
+    for value in values(store.value):
+        if isinstance(value, IndexValue):
+            yield Site(context, (value.expr,))
+        elif isinstance(value, Load):
+            yield Site(context, (value.guard,))
+            yield Site(context.given(value.guard).reaching(value.hint), value.index, value)

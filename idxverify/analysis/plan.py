@@ -1,0 +1,185 @@
+"""Choosing the bounds that a loop nest has to check."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+from idxverify.analysis.coverage import coverage
+from idxverify.analysis.implication import Answer, Implications
+from idxverify.domain import Bound, Domain, Edge, truncating
+from idxverify.errors import InputError
+from idxverify.evidence.query import Query
+from idxverify.evidence.verdict import Status, Verdict, show_point
+from idxverify.expr import Expr, Op, postorder
+from idxverify.expr.printing import to_c
+from idxverify.prover import DEFAULT_BUDGET, decide
+
+Division = Literal["floor", "trunc"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """The kept bounds hold at the live loop points and nowhere else."""
+
+    domain: Domain
+    kept: tuple[Bound, ...]
+    dropped: tuple[Bound, ...]
+    division: Division = "floor"
+    _budget: int = field(default=DEFAULT_BUDGET)
+
+    @property
+    def conditions(self) -> tuple[Expr, ...]:
+        """The kept bounds' conditions, from the loops' side to the logical side."""
+        return tuple(bound.condition for bound in self.kept)
+
+    @property
+    def status(self) -> Status:
+        """ "proved" if each kept bound is shown to be needed. The plan is exact either way."""
+        return "unknown" if any(bound.witness is None for bound in self.kept) else "proved"
+
+    @cached_property
+    def coverage(self) -> Verdict:
+        """Whether the live points reach every logical element. No predicate can mend a slice."""
+        return coverage(self.domain, self._budget)
+
+    def verdict(self, bound: Bound) -> Verdict:
+        """Whether the other kept bounds imply this one: proved if dropped, refuted if kept."""
+        planned = [b for b in (*self.kept, *self.dropped) if b.edge == bound.edge]
+        if not planned:
+            raise InputError(f"{bound} is not a bound of this plan's domain.")
+        [bound] = planned
+        others = [other.condition for other in self.kept if other is not bound]
+        facts = (*self.domain.assumptions, *self.domain.loop_ranges, *others)
+        status: Status = "refuted" if bound.witness is not None else "unknown"
+        status = status if bound in self.kept else "proved"
+        query = Query(bound.condition, facts)
+        return Verdict(status, bound.condition, bound.reason, facts, bound.witness, query=query)
+
+    def show(self, condition: Expr) -> str:
+        return to_c(condition) if self.division == "trunc" else str(condition)
+
+    def __repr__(self) -> str:
+        lines = [f"keep {len(self.kept)} of {len(self.kept) + len(self.dropped)} bounds"]
+        for bound in self.kept:
+            lines.append(f"  keep {bound.name}: {self.show(bound.condition)}")
+            if bound.witness is None:
+                lines.append(f"       not shown to be needed: stopped by {bound.reason}")
+            else:
+                lines.append(f"       it alone fails at {show_point(bound.witness)}")
+        loop = self.domain.loop
+        lines += [f"  drop {b.name}: {b.reason}" for b in self.dropped if b.axis not in loop]
+        lines.append(f"  drop both sides of each loop axis: {', '.join(a.name for a in loop)}")
+        if self.domain.assumptions:
+            lines.append(f"  assuming {'; '.join(map(str, self.domain.assumptions))}")
+        return "\n".join(lines)
+
+
+def plan_predicates(
+    domain: Domain, division: Division = "floor", *, budget: int = DEFAULT_BUDGET
+) -> Plan:
+    """An exact and irredundant set of bounds, for every size that meets the domain's assumptions.
+
+    With division="trunc" the conditions use C's `/` and `%`, and the set is exact with those too.
+    """
+    check_planning_arguments(domain, division)
+    return _Planner(domain, division, budget).plan()
+
+
+def check_planning_arguments(domain: object, division: str) -> None:
+    if not isinstance(domain, Domain):
+        raise InputError(
+            f"Expected a Domain, not {type(domain).__name__}. Index read_nvfuser's dict."
+        )
+    if division not in ("floor", "trunc"):
+        raise InputError(f'division is "floor" or "trunc", not {division!r}.')
+
+
+def _divisions(bound: Bound) -> int:
+    return sum(node.op in (Op.DIV, Op.MOD) for node in postorder(bound.condition))
+
+
+class _Planner:
+    """Deletes greedily: first the bounds with most divisions, then from the loops' side."""
+
+    def __init__(self, domain: Domain, division: Division, budget: int) -> None:
+        self._domain, self._division, self._budget = domain, division, budget
+        self._implications = Implications(domain, budget)
+        bounds = sorted(domain.bounds, key=lambda bound: (-_divisions(bound), self._depth(bound)))
+        if division == "trunc":
+            bounds = [replace(b, condition=truncating(b.condition, domain.loop)) for b in bounds]
+        self._kept = {bound.edge: bound for bound in bounds}
+        self._dropped: list[Bound] = []
+
+    def plan(self) -> Plan:
+        for edge in [edge for edge in self._kept if edge[0] in self._domain.loop]:
+            self._record(edge, Answer(True, "is the loop's own range"))
+        signs = self._signs_that_c_needs() if self._division == "trunc" else []
+        # A hard question often turns easy once the easy bounds are gone.
+        for quickly in (True, False):
+            for edge, bound in list(self._kept.items()):
+                if bound.witness is None and edge not in signs:
+                    self._record(
+                        edge, self._implications.ask(self._others(edge), edge, quickly=quickly)
+                    )
+        for edge in reversed(signs):
+            self._record(edge, self._ask_in_c(edge))
+        kept = tuple(map(self._with_small_witness, sorted(self._kept.values(), key=self._depth)))
+        return Plan(self._domain, kept, tuple(self._dropped), self._division, self._budget)
+
+    def _depth(self, bound: Bound) -> int:
+        """How far from the loops."""
+        return -self._domain.axes.index(bound.axis)
+
+    def _others(self, edge: Edge) -> dict[Edge, Bound]:
+        return {other: bound for other, bound in self._kept.items() if other != edge}
+
+    def _record(self, edge: Edge, answer: Answer) -> None:
+        bound = replace(self._kept[edge], witness=answer.witness, reason=answer.method)
+        if answer.follows:
+            del self._kept[edge]
+            self._dropped.append(bound)
+        else:
+            self._kept[edge] = bound
+
+    def _signs_that_c_needs(self) -> list[Edge]:
+        """Lower bounds that keep every dividend >= 0, so that C's division rounds down."""
+        signs: list[Edge] = []
+        for transform in reversed(self._domain.transforms):
+            for axis in transform.dividends():
+                if self._implications.margins.support(signs, (axis, "lower")) is None:
+                    signs.append((axis, "lower"))
+        return signs
+
+    def _ask_in_c(self, sign: Edge) -> Answer:
+        """Without this sign, only the indices computed before its division are as with floor."""
+        domain, others = self._domain, self._others(sign)
+        at = next(k for k, t in enumerate(domain.transforms) if sign[0] in t.dividends())
+        earlier = {*domain.loop, *(axis for t in domain.transforms[at + 1 :] for axis in t.near)}
+        unaffected = [edge for edge in others if edge[0] in earlier]
+        answer = self._implications.ask(unaffected, sign)
+        if answer.follows:
+            return answer
+        query = self._query(sign)
+        for _ in range(20):
+            if answer.witness is not None and query.refuted_at(answer.witness):
+                return answer
+            answer = Answer(
+                False, "search", self._implications.witnesses.search(sign, unaffected, 20)
+            )
+        verdict = decide(query, budget=self._budget // 4)
+        if verdict.status == "proved":
+            return Answer(True, f"follows from the other bounds, by {verdict.method}")
+        return Answer(False, verdict.method, verdict.counterexample)
+
+    def _query(self, edge: Edge) -> Query:
+        others = [bound.condition for bound in self._others(edge).values()]
+        facts = (*self._domain.assumptions, *self._domain.loop_ranges, *others)
+        return Query(self._kept[edge].condition, facts)
+
+    def _with_small_witness(self, bound: Bound) -> Bound:
+        if bound.witness is None:
+            return bound
+        point = self._query(bound.edge).smallest(bound.witness)
+        return replace(bound, witness=point)

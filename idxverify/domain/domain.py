@@ -1,0 +1,212 @@
+"""One tensor's loop nest: its logical axes, its loop axes, and the transforms between them."""
+
+from __future__ import annotations
+
+import dataclasses
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+from idxverify import limits
+from idxverify.domain.axis import SIDES, Axis, Bound, bound_on
+from idxverify.domain.transforms import Merge, Number, Resize, Size, Split, Transform
+from idxverify.errors import InputError, ScheduleError
+from idxverify.expr import (
+    FALSE,
+    TRUE,
+    Conditions,
+    Expr,
+    ExprLike,
+    Op,
+    apply,
+    as_conditions,
+    as_integer,
+    fold,
+    rewrite,
+    variables,
+)
+
+_TRUNCATING = {Op.DIV: Op.TRUNCDIV, Op.MOD: Op.TRUNCMOD}
+
+
+class Domain:
+    """Starts with one loop for each logical axis. Each step returns a new domain.
+
+    Axes are named iS0, iS1, ... as they are made. A step takes a loop axis by position or by name.
+    Every extent and every factor is assumed to be at least 1.
+    """
+
+    logical: tuple[Axis, ...]
+    loop: tuple[Axis, ...]
+    transforms: tuple[Transform, ...]  # from the logical axes to the loops
+    assumptions: tuple[Expr, ...]
+
+    def __init__(self, extents: Iterable[ExprLike], assume: Conditions = ()) -> None:
+        if isinstance(extents, str) or not isinstance(extents, Iterable):
+            raise InputError(f"A domain takes a list of extents, such as [{extents!r}].")
+        axes = tuple(Axis(f"iS{k}", fold(as_integer(extent))) for k, extent in enumerate(extents))
+        self._set(axes, axes, (), as_conditions(assume))
+
+    @classmethod
+    def _of(
+        cls,
+        logical: Sequence[Axis],
+        loop: Sequence[Axis],
+        transforms: Sequence[Transform],
+        assumptions: Sequence[Expr],
+    ) -> Domain:
+        domain = cls.__new__(cls)
+        domain._set(logical, loop, transforms, assumptions)
+        return domain
+
+    def _set(
+        self,
+        logical: Sequence[Axis],
+        loop: Sequence[Axis],
+        transforms: Sequence[Transform],
+        assumptions: Sequence[Expr],
+    ) -> None:
+        if len(transforms) > limits.TRANSFORMS:
+            raise InputError(f"A domain is limited to {limits.TRANSFORMS} transforms.")
+        self.logical, self.loop, self.transforms = tuple(logical), tuple(loop), tuple(transforms)
+        made = {axis for transform in transforms for axis in transform.outputs}
+        needs: list[tuple[object, Expr]] = [(a, a.extent >= 1) for a in self.axes if a not in made]
+        needs += [(t, need) for t in transforms for need in t.requirements()]
+        stated = dict.fromkeys(assumptions)
+        for owner, need in needs:
+            if need not in stated and fold(need) is FALSE:
+                raise ScheduleError(f"{owner} needs {need}: extents and factors start at 1.")
+            stated[need] = None
+        self.assumptions = tuple(a for a in stated if variables(a) or fold(a) is not TRUE)
+        if clash := {axis.name for axis in self.axes} & set(self.sizes):
+            raise InputError(
+                f"{min(clash)} names an axis, so it cannot be a size. Rename the size."
+            )
+
+    # Steps
+
+    def split(self, axis: int | str, factor: ExprLike, inner: bool = True) -> Domain:
+        """[n] -> [ceildiv(n, factor), factor], or [factor, ceildiv(n, factor)] if not `inner`."""
+        source, size = self.loop[self.position(axis)], fold(as_integer(factor))
+        if size.op is Op.CONST and size.value < 1:
+            raise ScheduleError(f"Cannot split {source} by {size}: a factor must be at least 1.")
+        return self._then(Split((source,), (), size, inner))
+
+    def merge(self, outer: int | str, inner: int | str) -> Domain:
+        """[m, n] -> [m * n], at the place of whichever came first."""
+        pair = self.loop[self.position(outer)], self.loop[self.position(inner)]
+        if pair[0] is pair[1]:
+            raise ScheduleError(f"Cannot merge {pair[0]} with itself. Name two loop axes.")
+        return self._then(Merge(pair, ()))
+
+    def resize(self, axis: int | str, left: ExprLike, right: ExprLike) -> Domain:
+        """[n] -> [left + n + right]. A positive width pads, and a negative one slices."""
+        widths = fold(as_integer(left)), fold(as_integer(right))
+        return self._then(Resize((self.loop[self.position(axis)],), (), *widths))
+
+    def reorder(self, permutation: Sequence[int | str]) -> Domain:
+        """The new position k takes the loop axis `permutation[k]`."""
+        positions = [self.position(axis) for axis in permutation]
+        if sorted(positions) != list(range(len(self.loop))):
+            raise ScheduleError(f"{list(permutation)} must name each of {list(self.loop)} once.")
+        loop = [self.loop[position] for position in positions]
+        return Domain._of(self.logical, loop, self.transforms, self.assumptions)
+
+    def inverse(self) -> Domain:
+        """The same transforms run backward: the loop axes become logical, and the logical loop.
+
+        This is a consumer that loops over its producer's axes, as with a forward resize.
+        """
+        flipped = [dataclasses.replace(t, reversed=not t.reversed) for t in self.transforms]
+        return Domain._of(self.loop, self.logical, flipped[::-1], self.assumptions)
+
+    def position(self, axis: int | str) -> int:
+        """Where a loop axis stands."""
+        names = [loop.name for loop in self.loop]
+        if isinstance(axis, numbers.Integral) and -len(names) <= int(axis) < len(names):
+            return int(axis) % len(names)
+        if isinstance(axis, str) and axis in names:
+            return names.index(axis)
+        raise ScheduleError(f"No loop axis {axis!r}. The loop axes are {list(self.loop)}.")
+
+    def _then(self, draft: Transform) -> Domain:
+        taken = {axis.name for axis in self.axes}
+        fresh = (
+            name for k in range(len(taken), 2 * len(taken) + 2) if (name := f"iS{k}") not in taken
+        )
+        outputs = tuple(Axis(next(fresh), extent) for extent in draft.output_extents())
+        at = min(self.loop.index(axis) for axis in draft.inputs)
+        after = [axis for axis in self.loop[at:] if axis not in draft.inputs]
+        transforms = (*self.transforms, dataclasses.replace(draft, outputs=outputs))
+        loop = (*self.loop[:at], *outputs, *after)
+        return Domain._of(self.logical, loop, transforms, self.assumptions)
+
+    # What follows from them
+
+    @cached_property
+    def axes(self) -> tuple[Axis, ...]:
+        """Every axis, from the logical ones to the loops."""
+        return (*self.logical, *(axis for transform in self.transforms for axis in transform.far))
+
+    @cached_property
+    def sizes(self) -> tuple[str, ...]:
+        """The names of its symbolic sizes."""
+        return tuple(variables(*self.size_expressions, *self.assumptions))
+
+    @cached_property
+    def size_expressions(self) -> tuple[Expr, ...]:
+        widths = [t.left for t in self.transforms if isinstance(t, Resize)]
+        return tuple(dict.fromkeys([*(axis.extent for axis in self.axes), *widths]))
+
+    @cached_property
+    def indices(self) -> Mapping[Axis, Expr]:
+        """The index of each axis, written in the loop indices."""
+        return self.indices_from([axis.index for axis in self.loop])
+
+    @cached_property
+    def bounds(self) -> tuple[Bound, ...]:
+        """Both sides of every axis. A loop point is live where they all hold."""
+        return tuple(
+            Bound(axis, side, fold(bound_on(side, self.indices[axis], axis.extent)))
+            for axis in self.axes
+            for side in SIDES
+        )
+
+    @property
+    def loop_ranges(self) -> tuple[Expr, ...]:
+        return tuple(bound_on(side, a.index, a.extent) for a in self.loop for side in SIDES)
+
+    def indices_from(self, loop_index: Sequence[Expr]) -> dict[Axis, Expr]:
+        index = self.walk_to_logical(dict(zip(self.loop, loop_index, strict=True)), lambda e: e)
+        return {axis: fold(value) for axis, value in index.items()}
+
+    def walk_to_logical(self, index: dict[Axis, Number], size: Size) -> dict[Axis, Number]:
+        """Given the loop axes' indices, add all the others."""
+        for transform in reversed(self.transforms):
+            index.update(zip(transform.near, transform.toward_logical(index, size), strict=True))
+        return index
+
+    def walk_to_loop(
+        self, index: dict[Axis, Number], size: Size, start: int = 0
+    ) -> dict[Axis, Number]:
+        """Given the indices of the axes that exist after `start` transforms, add the later ones."""
+        for transform in self.transforms[start:]:
+            index.update(zip(transform.far, transform.toward_loop(index, size), strict=True))
+        return index
+
+    def __repr__(self) -> str:
+        steps = (f"  {t}{' (backward)' * t.reversed}" for t in self.transforms)
+        return "\n".join([f"logical {list(self.logical)}", *steps, f"loop {list(self.loop)}"])
+
+
+def truncating(expr: Expr, loop: Iterable[Axis]) -> Expr:
+    """The expression with C's `/` and `%` wherever an index is divided."""
+    indexed = {axis.index for axis in loop}
+
+    def step(node: Expr) -> Expr:
+        if any(arg in indexed for arg in node.args):
+            node = apply(_TRUNCATING[node.op], *node.args) if node.op in _TRUNCATING else node
+            indexed.add(node)
+        return node
+
+    return rewrite(expr, step)

@@ -1,0 +1,213 @@
+"""Split, merge and resize. Each owns its extents, its index map, the inverse, and its lemmas."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from idxverify.domain.axis import SIDES, Axis, Edge, opposite
+from idxverify.expr import ZERO, Expr, Op, apply, fold, fold_top
+
+# The index maps run on ints and on expressions alike. `size` gives the value of a size expression.
+Number = Any
+Size = Callable[[Expr], Number]
+
+
+class Lemma(NamedTuple):
+    """If each premise's margin is at least m, the conclusion's is at least formula(*m, *sizes).
+
+    The planner runs the formula on intervals, and proofs/ runs it on symbols.
+    """
+
+    conclusion: Edge
+    premises: tuple[Edge, ...]
+    formula: Callable[..., Number]
+    sizes: tuple[Expr, ...] = ()
+    guards: tuple[Edge, ...] = ()  # bounds that must hold as well
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Transform(ABC):
+    """Relates input axes to output axes. If `reversed`, the inputs are on the loops' side."""
+
+    inputs: tuple[Axis, ...]
+    outputs: tuple[Axis, ...]
+    reversed: bool = field(default=False, kw_only=True)
+
+    @abstractmethod
+    def output_extents(self) -> tuple[Expr, ...]: ...
+
+    @abstractmethod
+    def to_inputs(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]: ...
+
+    @abstractmethod
+    def to_outputs(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]: ...
+
+    @abstractmethod
+    def lemmas(self) -> Iterator[Lemma]: ...
+
+    def requirements(self) -> tuple[Expr, ...]:
+        """What it needs of the sizes, given that its inputs' extents are at least 1."""
+        return ()
+
+    def dividends(self) -> tuple[Axis, ...]:
+        """Axes whose index is divided on the way to the logical axes."""
+        return ()
+
+    def relation(self) -> list[Expr]:
+        """The index map as conditions on the axes' own variables, for a solver."""
+        near = self.toward_logical({axis: axis.index for axis in self.far}, lambda size: size)
+        return [axis.index == index for axis, index in zip(self.near, near, strict=True)]
+
+    @property
+    def near(self) -> tuple[Axis, ...]:
+        """Its axes on the logical side."""
+        return self.outputs if self.reversed else self.inputs
+
+    @property
+    def far(self) -> tuple[Axis, ...]:
+        """Its axes on the loops' side."""
+        return self.inputs if self.reversed else self.outputs
+
+    def toward_logical(self, index: Mapping[Axis, Number], size: Size) -> tuple[Number, ...]:
+        step = self.to_outputs if self.reversed else self.to_inputs
+        return step([index[axis] for axis in self.far], size)
+
+    def toward_loop(self, index: Mapping[Axis, Number], size: Size) -> tuple[Number, ...]:
+        step = self.to_inputs if self.reversed else self.to_outputs
+        return step([index[axis] for axis in self.near], size)
+
+    @property
+    def label(self) -> str:
+        return type(self).__name__.lower()
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(a.name for a in axes) for axes in (self.inputs, self.outputs))
+        return f"{self.label} {inputs} -> {outputs}"
+
+
+def whole_margin(outer: Number, inner: Number, width: Number, holes: Number) -> Number:
+    return outer * width + inner - holes
+
+
+def outer_margin(whole: Number, other_inner: Number, width: Number, holes: Number) -> Number:
+    return (whole + holes + other_inner) // width
+
+
+def inner_margin(
+    whole: Number, other_outer: Number, count: Number, width: Number, holes: Number
+) -> Number:
+    return whole + holes - (count - 1 - other_outer) * width
+
+
+def inside(*_: Number) -> Number:
+    return 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Tiling(Transform):
+    """Split and merge are one relation: whole = outer * extent(inner) + inner."""
+
+    @property
+    @abstractmethod
+    def tiling(self) -> tuple[Axis, Axis, Axis]:
+        """The whole, the outer and the inner axis."""
+
+    @property
+    def holes(self) -> Expr:
+        """How many pairs of outer and inner lie past the end of the whole."""
+        return ZERO
+
+    def _join(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]:
+        return (index[0] * size(self.tiling[2].extent) + index[1],)
+
+    def _part(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]:
+        width = size(self.tiling[2].extent)
+        return index[0] // width, index[0] % width
+
+    def dividends(self) -> tuple[Axis, ...]:
+        return self.far if len(self.far) == 1 else ()
+
+    def relation(self) -> list[Expr]:
+        whole, outer, inner = self.tiling
+        in_bounds = [inner.index >= 0, inner.index < inner.extent] if self.dividends() else []
+        return [whole.index == outer.index * inner.extent + inner.index, *in_bounds]
+
+    def lemmas(self) -> Iterator[Lemma]:
+        whole, outer, inner = self.tiling
+        for side in SIDES:
+            w, o, i, other = (whole, side), (outer, side), (inner, side), opposite(side)
+            sizes = (inner.extent, self.holes if side == "upper" else ZERO)
+            if self.dividends():
+                yield Lemma(i, (), inside)
+            yield Lemma(w, (o, i), whole_margin, sizes)
+            yield Lemma(o, (w, (inner, other)), outer_margin, sizes)
+            yield Lemma(i, (w, (outer, other)), inner_margin, (outer.extent, *sizes))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split(_Tiling):
+    """[n] -> [ceildiv(n, factor), factor], or the other way round if not `inner`."""
+
+    factor: Expr
+    inner: bool = True
+
+    to_inputs, to_outputs = _Tiling._join, _Tiling._part
+
+    def output_extents(self) -> tuple[Expr, ...]:
+        rest = fold_top(apply(Op.CEILDIV, self.inputs[0].extent, self.factor))
+        return (rest, self.factor) if self.inner else (self.factor, rest)
+
+    def requirements(self) -> tuple[Expr, ...]:
+        return (self.factor >= 1,)
+
+    @property
+    def tiling(self) -> tuple[Axis, Axis, Axis]:
+        return self.inputs[0], self.outputs[0], self.outputs[1]
+
+    @property
+    def holes(self) -> Expr:
+        return fold(-self.inputs[0].extent % self.factor)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Merge(_Tiling):
+    """[m, n] -> [m * n]."""
+
+    to_inputs, to_outputs = _Tiling._part, _Tiling._join
+
+    def output_extents(self) -> tuple[Expr, ...]:
+        return (fold_top(self.inputs[0].extent * self.inputs[1].extent),)
+
+    @property
+    def tiling(self) -> tuple[Axis, Axis, Axis]:
+        return self.outputs[0], self.inputs[0], self.inputs[1]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Resize(Transform):
+    """[n] -> [left + n + right]. A positive width pads, and a negative one slices."""
+
+    left: Expr
+    right: Expr
+
+    def output_extents(self) -> tuple[Expr, ...]:
+        return (fold_top(fold_top(self.inputs[0].extent + self.left) + self.right),)
+
+    def to_inputs(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]:
+        return (index[0] - size(self.left),)
+
+    def to_outputs(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]:
+        return (index[0] + size(self.left),)
+
+    def requirements(self) -> tuple[Expr, ...]:
+        pads = all(width.op is Op.CONST and width.value >= 0 for width in (self.left, self.right))
+        return () if pads else (self.outputs[0].extent >= 1,)
+
+    def lemmas(self) -> Iterator[Lemma]:
+        for side, width in zip(SIDES, (self.left, self.right), strict=True):
+            before, after = (self.inputs[0], side), (self.outputs[0], side)
+            yield Lemma(after, (before,), lambda margin, width: margin + width, (width,))
+            yield Lemma(before, (after,), lambda margin, width: margin - width, (width,))

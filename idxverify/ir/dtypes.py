@@ -1,0 +1,28 @@
+"""The element types."""
+
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+from idxverify.errors import InputError
+
+DType: TypeAlias = np.dtype[Any]
+
+_NAMES = ("float32", "float16", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
+DTYPES: dict[str, DType] = {name: np.dtype(name) for name in _NAMES}
+DTYPES["bfloat16"] = np.dtype(ml_dtypes.bfloat16)
+
+
+def as_dtype(dtype: Any) -> DType:
+    try:
+        name = dtype if isinstance(dtype, str) and dtype in DTYPES else np.dtype(dtype).name
+    except (TypeError, ValueError):
+        name = None
+    if name not in DTYPES or dtype is None:
+        raise InputError(f"The type {dtype!r} is not supported. Use one of {', '.join(DTYPES)}.")
+    return DTYPES[name]
+
+
+def is_float(dtype: DType) -> bool:
+    return "float" in dtype.name
