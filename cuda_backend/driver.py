@@ -1,0 +1,92 @@
+"""The few calls that we make to the CUDA driver."""
+
+import contextlib
+import ctypes
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+
+class DeviceError(RuntimeError):
+    """The GPU, its driver or the compiler is missing, or refused."""
+
+
+@cache
+def _driver() -> Any:
+    try:
+        from cuda.bindings import driver
+
+        [status] = driver.cuInit(0)
+    except (ImportError, RuntimeError) as error:
+        cause = (
+            "cuda-python is not installed"
+            if isinstance(error, ImportError)
+            else "no NVIDIA driver was found"
+        )
+    else:
+        if not status:
+            return driver
+        cause = f"the driver answered {status.name}"
+    raise DeviceError(
+        f"There is no GPU to use: {cause}. Run on the CPU with idxverify.simulate, or compile "
+        'without running by passing arch="sm_90".'
+    )
+
+
+def call(function: str, *args: Any) -> Any:
+    status, *results = getattr(_driver(), function)(*args)
+    if status:
+        raise DeviceError(f"{function} failed with {status.name}.")
+    return results[0] if results else None
+
+
+def gpu_available() -> bool:
+    """Whether there is a driver and a GPU to launch on."""
+    try:
+        return bool(call("cuDeviceGetCount"))
+    except DeviceError:
+        return False
+
+
+@cache
+def architecture(device: int) -> str:
+    attribute = _driver().CUdevice_attribute
+    major, minor = (
+        call("cuDeviceGetAttribute", getattr(attribute, name), call("cuDeviceGet", device))
+        for name in (
+            f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR")
+        )
+    )
+    return f"sm_{major}{minor}"
+
+
+@cache
+def _primary_context(device: int) -> Any:
+    return call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", device))
+
+
+@contextlib.contextmanager
+def on_device(device: int) -> Iterator[None]:
+    """In the context that PyTorch and CuPy use, leaving the caller's current one as it was."""
+    call("cuCtxPushCurrent", _primary_context(device))
+    try:
+        yield
+    finally:
+        call("cuCtxPopCurrent")
+
+
+@cache
+def load_function(cubin: bytes, name: str, device: int) -> Any:
+    return call("cuModuleGetFunction", _load_module(cubin, device), name.encode())
+
+
+@cache
+def _load_module(cubin: bytes, device: int) -> Any:
+    with on_device(device):
+        return call("cuModuleLoadData", cubin)
+
+
+def launch(function: Any, dimensions: Sequence[int], stream: int, arguments: Sequence[Any]) -> None:
+    """The arguments are ctypes values."""
+    addresses = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
+    call("cuLaunchKernel", function, *dimensions, 0, stream, ctypes.addressof(addresses), 0)

@@ -1,0 +1,232 @@
+"""A program as CUDA source. It prints the IR as it stands, and decides nothing."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+
+from cuda_backend import scalars
+from cuda_backend.indices import IndexPrinter, division_constants
+from cuda_backend.prelude import prelude_for
+from cuda_backend.scalars import C_TYPES
+from cuda_backend.text import Text
+from idxverify.expr import (
+    ONE,
+    TRUE,
+    ZERO,
+    Evaluator,
+    Expr,
+    Op,
+    Point,
+    evaluate,
+    fold,
+    substitute,
+    var,
+)
+from idxverify.ir import (
+    BLOCK_AXES,
+    PARALLEL_AXES,
+    THREAD_AXES,
+    Buffer,
+    Compute,
+    Constant,
+    For,
+    If,
+    IndexValue,
+    Load,
+    Program,
+    Statement,
+    Store,
+    Value,
+    parallel_extents,
+    values,
+)
+from idxverify.ir.calls import Layout
+
+_INDEX_TYPES = {"int32": ("int", "unsigned"), "int64": ("long long", "unsigned long long")}
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One __global__ function. It takes the inputs' pointers, the outputs', then `scalars`."""
+
+    name: str
+    program: Program
+    extents: tuple[Expr, ...]  # of the grid and of the block
+    divisors: tuple[Expr, ...]
+    used_sizes: tuple[str, ...]
+
+    def dimensions(self, sizes: Point) -> list[int]:
+        return Evaluator(*self.extents)(sizes)
+
+    def scalars(self, layouts: Sequence[Layout], sizes: Point) -> list[tuple[str, int]]:
+        """Each one's NumPy type and value, in the order of the parameters."""
+        program, index = self.program, self.program.index_type
+        strided = (x for b, x in zip(program.inputs, layouts, strict=True) if b.strided)
+        found = [("int64", stride) for layout in strided for stride in layout.strides]
+        found += [(index, sizes[name]) for name in self.used_sizes]
+        for divisor in self.divisors:
+            # Where it is not positive, the checker has shown that no thread reaches the division.
+            value = max(evaluate(divisor, sizes) or 1, 1)
+            multiplier, shift = division_constants(value, int(index.removeprefix("int")))
+            found += [(f"u{index}", multiplier), ("int32", shift)]
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    text: str
+    entries: tuple[Entry, ...]
+
+
+def emit(program: Program) -> Source:
+    functions = [_Function(program, f"kernel{k}", body) for k, body in enumerate(program.launches)]
+    code = "\n\n".join(function.code for function in functions)
+    signed, unsigned = _INDEX_TYPES[program.index_type]
+    types = f"typedef {signed} Index;\ntypedef {unsigned} UIndex;"
+    text = "\n\n".join([types, *prelude_for(code), code]) + "\n"
+    return Source(text, tuple(function.entry for function in functions))
+
+
+class _Function:
+    def __init__(self, program: Program, name: str, body: Sequence[Statement]) -> None:
+        self._program, self._text = program, Text()
+        self._index = IndexPrinter(program, self._text)
+        self._statements(body)
+        parallel = parallel_extents(body)
+        extents = tuple(parallel.get(axis, ONE) for axis in (*BLOCK_AXES, *THREAD_AXES))
+        sizes = tuple(size for size in program.sizes if self._text.has_identifier(var(size)))
+        self.entry = Entry(name, program, extents, tuple(self._index.divisors), sizes)
+        threads = fold(extents[3] * extents[4] * extents[5])
+        bounds = threads.value if threads.op is Op.CONST else 1024
+        parameters = ",\n    ".join(self._parameters(sizes))
+        head = (
+            f'extern "C" __global__ void __launch_bounds__({bounds}) {name}(\n    {parameters}) {{'
+        )
+        self.code = "\n".join([head, *self._text.lines, "}"])
+
+    def _parameters(self, sizes: Sequence[str]) -> Iterator[str]:
+        program = self._program
+        for buffer in (*program.inputs, *program.outputs):
+            const = "const " * (buffer in program.inputs)
+            yield f"{const}{C_TYPES[buffer.dtype.name]}* __restrict__ {self._pointer(buffer)}"
+        for buffer in (buffer for buffer in program.inputs if buffer.strided):
+            yield from (f"long long {self._stride(buffer, k)}" for k in range(len(buffer.shape)))
+        yield from (f"Index {self._index(var(size))}" for size in sizes)
+        for number in range(len(self._index.divisors)):
+            yield from (f"UIndex multiplier{number}", f"int shift{number}")
+
+    def _pointer(self, buffer: Buffer) -> str:
+        return self._text.identifier(buffer, buffer.name)
+
+    def _stride(self, buffer: Buffer, axis: int) -> str:
+        return self._text.identifier((buffer, axis), f"{buffer.name}_stride{axis}")
+
+    def _statements(self, body: Sequence[Statement]) -> None:
+        text = self._text
+        for statement in body:
+            match statement:
+                case For(binding="vectorize"):
+                    for store in statement.body:
+                        assert isinstance(store, Store)
+                        self._vector_store(store, statement)
+                case For() if statement.binding in PARALLEL_AXES:
+                    with text.block("") if len(body) > 1 else nullcontext():
+                        text.line(
+                            f"const Index {self._index(var(statement.name))} = {statement.binding};"
+                        )
+                        self._statements(statement.body)
+                case For():
+                    with self._loop(statement):
+                        self._statements(statement.body)
+                case If():
+                    with text.block(f"if ({self._index(statement.condition)})"):
+                        self._statements(statement.then)
+                    if statement.otherwise:
+                        with text.block("else"):
+                            self._statements(statement.otherwise)
+                case Store():
+                    value, place = self._value(statement.value), self._element(statement)
+                    text.line(
+                        f"atomicAdd(&{place}, {value});"
+                        if statement.accumulate
+                        else f"{place} = {value};"
+                    )
+
+    @contextmanager
+    def _loop(self, loop: For) -> Iterator[None]:
+        name, extent = self._index(var(loop.name)), self._index(loop.extent)
+        if loop.binding != "serial":
+            self._text.line("#pragma unroll")
+        with self._text.block(f"for (Index {name} = 0; {name} < {extent}; ++{name})"):
+            yield
+
+    def _vector_store(self, store: Store, lanes: For) -> None:
+        """Every load is issued before any is used, so that their latencies overlap."""
+        text, lane = self._text, self._index(var(lanes.name))
+
+        def vector_type(access: Load | Store) -> str:
+            return f"Vector<{C_TYPES[access.buffer.dtype.name]}, {lanes.extent}>"
+
+        def whole(access: Load | Store, const: str) -> str:
+            first = self._index(fold(substitute(access.index[0], {lanes.name: ZERO})))
+            return f"*({const}{vector_type(access)}*)&{self._pointer(access.buffer)}[{first}]"
+
+        loads = {v: text.temporary() for v in values(store.value) if isinstance(v, Load)}
+        for load, name in loads.items():
+            text.line(f"{vector_type(load)} {name} = {{}};")
+            if load.wide:
+                with self._guarded(load):
+                    text.line(f"{name} = {whole(load, 'const ')};")
+        if gathered := [load for load in loads if not load.wide]:
+            with self._loop(lanes):
+                for load in gathered:
+                    with self._guarded(load):
+                        text.line(f"{loads[load]}.lane[{lane}] = {self._element(load)};")
+        if isinstance(store.value, Load):
+            text.line(f"{whole(store, '')} = {loads[store.value]};")
+            return
+        text.line(f"{vector_type(store)} {(result := text.temporary())};")
+        with self._loop(lanes):
+            text.variables.update({load: f"{name}.lane[{lane}]" for load, name in loads.items()})
+            text.line(f"{result}.lane[{lane}] = {self._value(store.value)};")
+        text.line(f"{whole(store, '')} = {result};")
+
+    @contextmanager
+    def _guarded(self, load: Load) -> Iterator[None]:
+        if load.guard is TRUE:
+            yield
+        else:
+            with self._text.block(f"if ({self._index(load.guard, named=True)})"):
+                yield
+
+    def _element(self, access: Load | Store) -> str:
+        buffer, index = access.buffer, list(map(self._index, access.index))
+        if buffer.strided:
+            index = [f"({at}) * {self._stride(buffer, k)}" for k, at in enumerate(index)]
+        return f"{self._pointer(buffer)}[{' + '.join(index) or 0}]"
+
+    def _value(self, root: Value) -> str:
+        text = self._text
+        for value in (value for value in values(root) if value not in text.variables):
+            c_type = C_TYPES[value.dtype.name]
+            match value:
+                case Constant():
+                    text.declare(value, c_type, scalars.literal(value.value, value.dtype))
+                case IndexValue():
+                    text.declare(
+                        value, c_type, scalars.converted(self._index(value.expr), value.dtype)
+                    )
+                case Load():
+                    name = text.variables[value] = text.temporary()
+                    text.line(f"{c_type} {name} = 0;")
+                    with self._guarded(value):
+                        text.line(f"{name} = {self._element(value)};")
+                case Compute():
+                    operands = [text.variables[operand] for operand in value.operands]
+                    source = value.operands[-1].dtype
+                    text.declare(
+                        value,
+                        c_type,
+                        scalars.operation(value.function, operands, source, value.dtype),
+                    )
+        return text.variables[root]

@@ -1,0 +1,42 @@
+"""Compiling to a cubin, through a cache on disk. No GPU or driver is needed."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from cuda_backend.driver import DeviceError
+from idxverify.errors import InputError
+
+_CACHE_BYTES = 1 << 28
+
+
+def cache_folder() -> Path:
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("IDXVERIFY_CACHE") or caches / "idxverify")
+
+
+def check_arch(arch: str) -> None:
+    if not isinstance(arch, str) or not re.fullmatch(r"sm_\d{2,3}[af]?", arch):
+        raise InputError(f'{arch!r} is not a GPU architecture. Name one such as "sm_90".')
+
+
+def compile_cubin(source: str, arch: str) -> bytes:
+    try:
+        from cuda.core import Program, ProgramOptions
+        from cuda.core.utils import FileStreamProgramCache
+    except ImportError as error:
+        raise DeviceError(f"cuda-python is missing ({error}). Use idxverify.simulate.") from None
+    cache: Any = None
+    with contextlib.suppress(OSError):  # a read-only home costs time, not the result
+        cache = FileStreamProgramCache(cache_folder(), max_size_bytes=_CACHE_BYTES)
+    # A fused multiply-add rounds once where NumPy rounds twice.
+    options = ProgramOptions(arch=arch, std="c++17", fma=False)
+    try:
+        return bytes(Program(source, "c++", options).compile("cubin", cache=cache).code)
+    except Exception as error:
+        raise DeviceError(
+            f"NVRTC could not compile for {arch}. Check the architecture, and that "
+            f"nvidia-cuda-nvrtc is installed. It said: {error}"
+        ) from None

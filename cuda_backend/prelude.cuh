@@ -1,0 +1,128 @@
+// A kernel's source takes the paragraphs of this file that it needs. Each is named by its first line.
+
+// Vector
+template <typename T, int N>
+struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector { T lane[N]; };
+
+// divide_by
+// x / d for x >= 0, with a multiplier and a shift that the host computes from d.
+__device__ inline Index divide_by(Index x, UIndex multiplier, int shift) {
+  UIndex twice = (UIndex)x << 1;
+  return (Index)((sizeof(Index) == 4 ? __umulhi(twice, multiplier) : __umul64hi(twice, multiplier)) >> shift);
+}
+
+// floor_div
+template <typename T> __device__ inline T floor_div(T a, T b) {
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+// floor_mod
+template <typename T> __device__ inline T floor_mod(T a, T b) {
+  return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
+}
+
+// ceil_div
+__device__ inline Index ceil_div(Index a, Index b) {
+  return a / b + (a % b != 0 && (a < 0) == (b < 0));
+}
+
+// index_min
+__device__ inline Index index_min(Index a, Index b) { return a < b ? a : b; }
+
+// index_max
+__device__ inline Index index_max(Index a, Index b) { return a < b ? b : a; }
+
+// index_abs
+__device__ inline Index index_abs(Index a) { return a < 0 ? -a : a; }
+
+// index_gcd
+__device__ inline Index index_gcd(Index a, Index b) {
+  while (b != 0) { Index rest = a % b; a = b; b = rest; }
+  return a < 0 ? -a : a;
+}
+
+// bit_cast
+template <typename To, typename From> __device__ inline To bit_cast(From value) {
+  To result;
+  memcpy(&result, &value, sizeof result);
+  return result;
+}
+
+// bfloat16
+typedef unsigned short bfloat16;
+
+// float16
+typedef unsigned short float16;
+
+// from_bfloat16
+__device__ inline float from_bfloat16(bfloat16 x) { return bit_cast<float>((unsigned)x << 16); }
+
+// to_bfloat16
+__device__ inline bfloat16 to_bfloat16(float x) {
+#if __CUDA_ARCH__ >= 800
+  bfloat16 result;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result) : "f"(x));
+  return result;
+#else
+  unsigned bits = bit_cast<unsigned>(x);
+  return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
+}
+
+// from_float16
+__device__ inline float from_float16(float16 x) {
+#ifdef __CUDA_ARCH__
+  float result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(x));
+  return result;
+#else
+  return bit_cast<_Float16>(x);
+#endif
+}
+
+// to_float16
+template <typename T> __device__ inline float16 to_float16(T x) {
+#ifdef __CUDA_ARCH__
+  float16 result;
+  if (sizeof(T) == 8) asm("cvt.rn.f16.f64 %0, %1;" : "=h"(result) : "d"((double)x));
+  else asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result) : "f"((float)x));
+  return result;
+#else
+  return bit_cast<float16>((_Float16)x);
+#endif
+}
+
+// integer_floor_divide
+// NumPy gives 0 for a zero divisor, and wraps where the quotient overflows.
+template <typename T> __device__ inline T integer_floor_divide(T a, T b) {
+  return b == 0 ? 0 : (long long)b == -1 ? (T)(0ULL - a) : floor_div(a, b);
+}
+
+// integer_remainder
+template <typename T> __device__ inline T integer_remainder(T a, T b) {
+  return b == 0 || (long long)b == -1 ? 0 : floor_mod(a, b);
+}
+
+// integer_power
+template <typename T> __device__ inline T integer_power(T base, T exponent) {
+  unsigned long long result = 1, square = base;
+  for (; exponent > 0; exponent >>= 1, square *= square) {
+    if (exponent & 1) result *= square;
+  }
+  return (T)result;
+}
+
+// float_remainder
+template <typename T> __device__ inline T float_remainder(T a, T b) {
+  T rest = fmod(a, b);
+  return rest == 0 ? copysign((T)0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// float_floor_divide
+// Taking the remainder off first keeps a quotient just under an integer from rounding up to it.
+template <typename T> __device__ inline T float_floor_divide(T a, T b) {
+  if (b == 0) return a / b;
+  T rest = fmod(a, b);
+  T whole = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
+  return whole == 0 ? copysign((T)0, a / b) : floor(whole) + (whole - floor(whole) > (T)0.5);
+}

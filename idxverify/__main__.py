@@ -1,0 +1,5 @@
+import sys
+
+from idxverify.cli import main
+
+sys.exit(main())

@@ -1,0 +1,84 @@
+"""The calls that span layers."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from idxverify.arith import Scope, Simplifier
+from idxverify.auto import schedule_pointwise
+from idxverify.domain import Domain
+from idxverify.errors import InputError
+from idxverify.expr import Conditions, Expr, ExprLike, as_conditions, as_expr, defined, select
+from idxverify.expr.parse import call_function
+from idxverify.fusion import Fusion, Tensor, elementwise
+from idxverify.ir import simulate as simulator
+from idxverify.lower import Variants, lower_domain, lower_schedule
+from idxverify.prover import find_example
+from idxverify.schedule import Schedule
+
+Runnable = Fusion | Schedule | Domain
+
+
+def simplify(expr: ExprLike, assume: Conditions = ()) -> Expr:
+    """The cheapest form found that is equal wherever the assumptions hold and `expr` is defined."""
+    root, assumptions = as_expr(expr), as_conditions(assume)
+    if find_example(assumptions).point is None:
+        assumptions = ()  # they might contradict each other, and then anything would follow
+    scope = Scope([*assumptions, defined(root)])
+    return root if scope.facts.impossible else Simplifier(scope)(root)
+
+
+def where(condition: Any, x: Any, y: Any) -> Any:
+    """`x` where the condition holds and `y` elsewhere, on expressions or on tensors."""
+    if any(isinstance(operand, Tensor) for operand in (condition, x, y)):
+        return elementwise.where(condition, x, y)
+    return select(*map(as_expr, (condition, x, y)))
+
+
+def maximum(x1: Any, x2: Any) -> Any:
+    """The larger of two expressions or, elementwise, of tensors."""
+    return _extreme("maximum", x1, x2)
+
+
+def minimum(x1: Any, x2: Any) -> Any:
+    """The smaller of two expressions or, elementwise, of tensors."""
+    return _extreme("minimum", x1, x2)
+
+
+def _extreme(function: str, x1: Any, x2: Any) -> Expr | Tensor:
+    if isinstance(x1, Tensor) or isinstance(x2, Tensor):
+        return elementwise.apply_ufunc(function, x1, x2)
+    return call_function(function[:3], [as_expr(x1), as_expr(x2)])
+
+
+def variants_of(target: Runnable) -> Variants:
+    if not isinstance(target, Runnable):
+        raise InputError(f"Expected a Fusion, a Schedule or a Domain, not {type(target).__name__}.")
+    return _lowered(target)
+
+
+@lru_cache(maxsize=32)
+def _lowered(target: Runnable) -> Variants:
+    if isinstance(target, Domain):
+        return lower_domain(target)
+    return lower_schedule(schedule_pointwise(target) if isinstance(target, Fusion) else target)
+
+
+def simulate(target: Runnable, *arrays: Any, sizes: Mapping[str, int] | None = None) -> Any:
+    """Run on the CPU the same loop IR that a GPU would: one array for one output, else a tuple.
+
+    A fusion is scheduled automatically. A domain gives its count of visits to each element.
+    `sizes` is for sizes that the arrays' shapes do not tell.
+    """
+    variants = variants_of(target)
+    for array in arrays:
+        if not isinstance(array, np.ndarray | np.generic):
+            raise InputError(
+                f"simulate takes NumPy arrays, not {type(array).__name__}. Convert it."
+            )
+    inputs = [np.asarray(array) for array in arrays]
+    variant, values = variants.choose(list(map(simulator.layout_of, inputs)), dict(sizes or {}))
+    outputs = simulator.run(variant.program, inputs, values)
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)

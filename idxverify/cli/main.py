@@ -1,0 +1,75 @@
+"""Arguments, output and exit status."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from cuda_backend import DeviceError
+from idxverify.cli.check import run_check
+from idxverify.cli.claims import run_prove
+from idxverify.cli.common import Result
+from idxverify.cli.run import run_run
+from idxverify.errors import InputError
+from idxverify.prover import DEFAULT_BUDGET
+
+_EXIT_STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+def _size(text: str) -> tuple[str, int]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), int(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write NAME=INTEGER, not {text}") from None
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="idxverify",
+        description="Prove index arithmetic for every dynamic shape.",
+        epilog="Exit status: 0 proved, 1 refuted, 2 bad input, 3 unknown.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, run: Callable[[argparse.Namespace], Result], purpose: str
+    ) -> Callable[..., object]:
+        sub = commands.add_parser(name, help=purpose, description=purpose)
+        sub.set_defaults(run=run)
+        sub.add_argument("--assume", action="append", default=[], metavar="FACT", help="repeatable")
+        sub.add_argument("--json", action="store_true", help="print one JSON object")
+        return sub.add_argument
+
+    prove = command("prove", run_prove, "decide a claim for all integers")
+    prove("claim", help="such as '(i*n + j) // n == i'")
+    check = command("check", run_check, "find the bounds checks that a loop nest needs")
+    run = command("run", run_run, "compile and run a kernel that counts visits to each element")
+    for add in (check, run):
+        add("file", help="an nvFuser dump, or - for standard input")
+        add("--tensor", metavar="NAME", help="only this tensor")
+    for add in (prove, check):
+        add("--budget", type=int, default=DEFAULT_BUDGET, metavar="STEPS", help="for each Z3 call")
+    run("--size", action="append", default=[], type=_size, metavar="NAME=N", help="repeatable")
+    run("--simulate", action="store_true", help="run on the CPU even if there is a GPU")
+    run("--source", action="store_true", help="print the CUDA source")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        result = arguments.run(arguments)
+        print(json.dumps(result.data) if arguments.json else result.text, flush=True)
+    except (InputError, DeviceError) as error:
+        if arguments.json:
+            print(json.dumps({"status": "error", "error": str(error)}))
+        print(f"idxverify: {error}", file=sys.stderr)
+        return _BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return _EXIT_STATUS[result.status]

@@ -1,0 +1,109 @@
+"""Elementwise operations, with NumPy's broadcasting and type promotion."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from idxverify.errors import InputError
+from idxverify.expr import ONE, Expr, Op
+from idxverify.fusion.operations import Elementwise, Scalar, is_unit
+from idxverify.fusion.sizes import Sizes
+from idxverify.fusion.tensor import Tensor, expect_tensor
+from idxverify.ir import DType, as_dtype, is_float
+
+_COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
+
+
+def apply_ufunc(function: str, *operands: Any) -> Tensor:
+    kinds = [_kind(operand, function) for operand in operands]
+    try:
+        *inputs, output = getattr(np, function).resolve_dtypes((*kinds, None))
+    except TypeError:
+        names = " and ".join(getattr(kind, "name", None) or kind.__name__ for kind in kinds)
+        raise InputError(f"NumPy has no {function} of {names}. Convert with astype.") from None
+    weak_integer = any(kind is int for kind in kinds)
+    if function in _COMPARISONS and weak_integer and not is_float(inputs[0]):
+        inputs = [np.dtype("int64")] * 2  # NumPy compares with a Python int by value
+    if (
+        function == "power"
+        and not is_float(output)
+        and not (type(operands[1]) is int and operands[1] >= 0)
+    ):
+        raise InputError("An integer tensor's exponent must be an int >= 0. Convert with astype.")
+    promoted = [as_type(x, as_dtype(dtype)) for x, dtype in zip(operands, inputs, strict=True)]
+    return _combine(function, promoted, as_dtype(output))
+
+
+def _kind(operand: Any, function: str) -> Any:
+    """A dtype, or for what NumPy calls a weak scalar, its Python type."""
+    if isinstance(operand, Tensor | np.generic):
+        return operand.dtype
+    if isinstance(operand, bool) or (isinstance(operand, Expr) and operand.is_condition):
+        return np.dtype(bool)
+    if isinstance(operand, int | Expr):
+        return int
+    return float if isinstance(operand, float) else expect_tensor(operand, function)
+
+
+def as_type(operand: Any, dtype: DType) -> Tensor:
+    if isinstance(operand, Tensor):
+        return operand if operand.dtype == dtype else _combine("astype", [operand], dtype)
+    if isinstance(operand, Expr) and operand.op not in (Op.CONST, Op.TRUTH):
+        sizes = Sizes([])
+        if not operand.is_condition and dtype.kind in "iu" and dtype.itemsize < 8:
+            limits = np.iinfo(dtype)
+            for bound in (operand >= int(limits.min), operand <= int(limits.max)):
+                sizes.require(bound, f"{operand} must fit {dtype}")
+        return Tensor((), dtype, Scalar((), operand), sizes.requirements)
+    _kind(operand, "A scalar operand")
+    try:
+        with np.errstate(all="ignore"):
+            value = np.asarray(operand.value if isinstance(operand, Expr) else operand, dtype)[()]
+    except (OverflowError, TypeError, ValueError):
+        raise InputError(
+            f"{operand} does not fit {dtype}. Convert the tensor with astype."
+        ) from None
+    return Tensor((), dtype, Scalar((), value), ())
+
+
+def _combine(function: str, operands: Sequence[Tensor], dtype: DType) -> Tensor:
+    sizes = Sizes(operands)
+    shape = [ONE] * max(operand.ndim for operand in operands)
+    reason = f"The shapes {' and '.join(str(list(x.shape)) for x in operands)} must broadcast"
+    for operand in operands:
+        for axis, extent in enumerate(operand.shape, len(shape) - operand.ndim):
+            if is_unit(shape[axis]):
+                shape[axis] = extent
+            elif not is_unit(extent) and extent is not shape[axis]:
+                sizes.require(extent == shape[axis], reason)
+    return Tensor(shape, dtype, Elementwise(tuple(operands), function), sizes.requirements)
+
+
+def common_dtype(function: str, *operands: Any) -> DType:
+    kinds = [_kind(operand, function) for operand in operands]
+    try:
+        return as_dtype(np.result_type(*(k if isinstance(k, np.dtype) else k(0) for k in kinds)))
+    except TypeError:
+        raise InputError(f"{function}: NumPy has no common type for {kinds}. Use astype.") from None
+
+
+def astype(x: Tensor, dtype: Any) -> Tensor:
+    """`x` converted to another type."""
+    return as_type(expect_tensor(x, "astype"), as_dtype(dtype))
+
+
+def where(condition: Any, x: Any, y: Any) -> Tensor:
+    dtype = common_dtype("where", x, y)
+    operands = [as_type(condition, np.dtype(bool)), as_type(x, dtype), as_type(y, dtype)]
+    return _combine("where", operands, dtype)
+
+
+def exp(x: Tensor) -> Tensor:
+    """e to the power of each element."""
+    return apply_ufunc("exp", x)
+
+
+def sqrt(x: Tensor) -> Tensor:
+    """The square root of each element."""
+    return apply_ufunc("sqrt", x)

@@ -1,0 +1,147 @@
+"""How a tensor comes from others. Each operation says which elements an element is made of."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from idxverify.expr import TRUE, ZERO, Expr, conjunction, flatten, fold, select, unflatten, within
+
+if TYPE_CHECKING:
+    from idxverify.fusion.tensor import Tensor
+
+Index = tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Read:
+    """An element of an operand, which exists and is needed where the condition holds."""
+
+    tensor: Tensor
+    index: Index
+    condition: Expr = TRUE
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(ABC):
+    operands: tuple[Tensor, ...]
+
+    @abstractmethod
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        """For all but Elementwise, the result is the first read whose condition holds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf(Operation):
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        return []
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Leaf):
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Scalar(Leaf):
+    value: Any  # a NumPy scalar, or an expression in the sizes
+
+
+@dataclass(frozen=True, eq=False)
+class Elementwise(Operation):
+    function: str
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        return [Read(operand, _broadcast_index(index, operand.shape)) for operand in self.operands]
+
+
+@dataclass(frozen=True, eq=False)
+class Broadcast(Operation):
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        return [Read(self.operands[0], _broadcast_index(index, self.operands[0].shape))]
+
+
+def is_unit(extent: Expr) -> bool:
+    return extent.value == 1 and not extent.args
+
+
+def _broadcast_index(index: Index, shape: Index) -> Index:
+    trailing = index[len(index) - len(shape) :]
+    return tuple(ZERO if is_unit(n) else k for k, n in zip(trailing, shape, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Reshape(Operation):
+    # Runs of axes that hold equally many elements: how many of the operand's, and of the result's.
+    groups: tuple[tuple[int, int], ...]
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        [source] = self.operands
+        found: list[Expr] = []
+        at = 0
+        for old, new in self.groups:
+            position = flatten(index[at : at + new], shape[at : at + new])
+            found += unflatten(position, source.shape[len(found) : len(found) + old])
+            at += new
+        return [Read(source, tuple(found))]
+
+
+@dataclass(frozen=True, eq=False)
+class Permute(Operation):
+    axes: tuple[int, ...]
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        return [Read(self.operands[0], tuple(index[self.axes.index(k)] for k in range(len(index))))]
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(Operation):
+    starts: Index
+    steps: Index
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        parts = zip(index, self.starts, self.steps, strict=True)
+        return [Read(self.operands[0], tuple(fold(k * step + start) for k, start, step in parts))]
+
+
+@dataclass(frozen=True, eq=False)
+class Roll(Operation):
+    offsets: Index  # where each axis starts reading, within its extent
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        wrapped = (
+            k if offset is ZERO else select(k + offset < n, k + offset, k + offset - n)
+            for k, offset, n in zip(index, self.offsets, shape, strict=True)
+        )
+        return [Read(self.operands[0], tuple(wrapped))]
+
+
+@dataclass(frozen=True, eq=False)
+class Pad(Operation):
+    """The operands are the tensor and the scalar around it."""
+
+    widths: tuple[tuple[Expr, Expr], ...]
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        source, fill = self.operands
+        inner = tuple(fold(k - left) for k, (left, _) in zip(index, self.widths, strict=True))
+        inside = (
+            within(k, n)
+            for k, n, (left, right) in zip(inner, source.shape, self.widths, strict=True)
+            if not (left is right is ZERO)
+        )
+        return [Read(source, inner, conjunction(inside)), Read(fill, ())]
+
+
+@dataclass(frozen=True, eq=False)
+class Concat(Operation):
+    axis: int
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        found, at = [], index[self.axis]
+        for operand in self.operands:
+            inner = (*index[: self.axis], at, *index[self.axis + 1 :])
+            found.append(Read(operand, inner, within(at, operand.shape[self.axis])))
+            at = fold(at - operand.shape[self.axis])
+        return found

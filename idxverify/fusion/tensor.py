@@ -1,0 +1,104 @@
+"""Symbolic tensors. An operation on them records itself and computes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
+
+from idxverify.errors import InputError
+from idxverify.expr import Expr, ExprLike, as_integer, fold
+from idxverify.fusion.operations import Input, Operation
+from idxverify.fusion.sizes import Sizes
+from idxverify.ir import DType, Requirement, as_dtype
+
+
+def _operator(function: str, *, reflected: bool = False) -> Callable[..., Tensor]:
+    def method(self: Tensor, *other: Any) -> Tensor:
+        from idxverify.fusion.elementwise import apply_ufunc
+
+        return apply_ufunc(function, *((*other, self) if reflected else (self, *other)))
+
+    return method
+
+
+def _operators(function: str) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
+    return _operator(function), _operator(function, reflected=True)
+
+
+class Tensor:
+    """Has a `shape` of expressions and a NumPy `dtype`. Make inputs with `tensor`."""
+
+    __array_ufunc__ = None  # so that a NumPy scalar on the left defers to the operators below
+
+    def __init__(
+        self,
+        shape: Iterable[Expr],
+        dtype: DType,
+        operation: Operation,
+        requirements: Iterable[Requirement],
+    ) -> None:
+        self.shape = tuple(shape)
+        self.dtype = dtype
+        self.operation = operation
+        self.requirements = tuple(requirements)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    __add__, __radd__ = _operators("add")
+    __sub__, __rsub__ = _operators("subtract")
+    __mul__, __rmul__ = _operators("multiply")
+    __truediv__, __rtruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__ = _operators("remainder")
+    __pow__, __rpow__ = _operators("power")
+    __and__, __rand__ = _operators("bitwise_and")
+    __or__, __ror__ = _operators("bitwise_or")
+    __xor__, __rxor__ = _operators("bitwise_xor")
+    __neg__, __abs__, __invert__ = _operator("negative"), _operator("absolute"), _operator("invert")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __eq__ = _operator("equal")  # type: ignore[assignment]
+    __ne__ = _operator("not_equal")  # type: ignore[assignment]
+    __hash__ = object.__hash__
+
+    def __getitem__(self, key: Any) -> Tensor:
+        from idxverify.fusion.slicing import subscript
+
+        return subscript(self, key)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A tensor has no values yet, so Python cannot branch on it. Use where.")
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError("A tensor cannot be iterated. Index it, or put it in a list.")
+
+    def __repr__(self) -> str:
+        operation = self.operation
+        name = getattr(
+            operation, "name", getattr(operation, "function", type(operation).__name__.lower())
+        )
+        return f"{name}: {self.dtype}{list(self.shape)}"
+
+
+def tensor(name: str, shape: Iterable[ExprLike], dtype: Any) -> Tensor:
+    """An input of a fusion. A constant extent of 1 broadcasts; a symbolic one never does."""
+    if not isinstance(name, str) or not name:
+        raise InputError(f"A tensor's name is a string, not {name!r}.")
+    if isinstance(shape, str) or not isinstance(shape, Iterable):
+        raise InputError(f"The shape of {name} is a list of extents, such as [{shape!r}].")
+    extents = [fold(as_integer(extent)) for extent in shape]
+    sizes = Sizes([])
+    for extent in extents:
+        sizes.require(extent >= 1, f"{name} must not be empty")
+    return Tensor(extents, as_dtype(dtype), Input((), name), sizes.requirements)
+
+
+def expect_tensor(value: Any, function: str) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise InputError(
+            f"{function} takes symbolic tensors, not {type(value).__name__}. Declare one with "
+            "tensor(name, shape, dtype), and pass the data when you run the fusion."
+        )
+    return value

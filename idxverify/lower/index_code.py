@@ -1,0 +1,100 @@
+"""Index expressions as a kernel should compute them.
+
+`simplify` is the wrong tool here. It prices a tree, where a kernel shares subexpressions, and it
+gladly saves an operation by making a dividend negative or a term huge. So an index keeps its
+written shape unless the normal form needs fewer divisions.
+"""
+
+from idxverify.analysis.context import Context
+from idxverify.arith.cost import Costs
+from idxverify.arith.rebuild import Rebuilder
+from idxverify.expr import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Expr,
+    Op,
+    apply,
+    conjunction,
+    conjuncts,
+    fold,
+    fold_top,
+    mentions,
+    postorder,
+    rewrite,
+    substitute,
+)
+from idxverify.expr.ops import DIVISIONS
+from idxverify.ir import For
+
+_UNSIGNED = {Op.DIV: Op.UDIV, Op.TRUNCDIV: Op.UDIV, Op.MOD: Op.UMOD, Op.TRUNCMOD: Op.UMOD}
+
+
+def index_code(expr: Expr, context: Context) -> Expr:
+    """The tidied expression, with the cheapest division that the proved signs allow."""
+    return with_known_signs(tidy(expr, context), context)
+
+
+def tidy(expr: Expr, context: Context) -> Expr:
+    scope, cost = context.scope, Costs()
+    rebuilder = Rebuilder(scope.facts, cost, as_written=True)
+
+    def step(node: Expr) -> Expr:
+        node = fold_top(node)
+        if node.is_condition:
+            known = None if node.op is Op.AND else scope.decide(node)
+            return node if known is None else TRUE if known else FALSE
+        poly = scope.normal(node)
+        if _improves(rebuilt := rebuilder.expression(poly), node, cost):
+            node = rebuilt
+        rebuilder.offer(poly, node)
+        return node
+
+    tidied = rewrite(expr, step)
+    if not expr.is_condition:
+        return tidied
+    parts = conjuncts(tidied)
+    return FALSE if any(part is FALSE for part in parts) else conjunction(dict.fromkeys(parts))
+
+
+def _improves(new: Expr, old: Expr, cost: Costs) -> bool:
+    (new_divisions, new_differences), (divisions, differences) = _profile(new), _profile(old)
+    if not new_divisions:
+        return bool(divisions) or cost(new) < cost(old)
+    # A new difference means terms that cancel, and those can be far larger than their sum.
+    return new_divisions < divisions and new_differences <= differences
+
+
+def _profile(expr: Expr) -> tuple[set[tuple[int, ...]], int]:
+    """Its divisions, a quotient and its remainder being one, and how often it subtracts."""
+    nodes = postorder(expr)
+    divisions = {tuple(map(id, node.args)) for node in nodes if node.op in DIVISIONS}
+    subtracted = [node.args[-1] for node in nodes if node.op in (Op.SUB, Op.NEG)]
+    factors = [node.args[1] for node in nodes if node.op is Op.MUL]
+    return divisions, sum(n.op is not Op.CONST for n in subtracted) + sum(
+        n.value < 0 for n in factors
+    )
+
+
+def guard_code(condition: Expr, context: Context, lanes: For | None) -> Expr:
+    """The tidied condition, in which a part that all lanes agree on no longer names the lane."""
+    parts = conjuncts(tidy(condition, context))
+    for k, part in enumerate(parts):
+        if lanes is not None and mentions(part, [lanes.name]):
+            first = fold(substitute(part, {lanes.name: ZERO}))
+            parts[k] = first if context.shows(part == first) else part
+    return conjunction(parts)
+
+
+def with_known_signs(expr: Expr, context: Context) -> Expr:
+    def step(node: Expr) -> Expr:
+        if node.op not in _UNSIGNED and node.op is not Op.CEILDIV:
+            return node
+        dividend, divisor = node.args
+        if not (context.shows(dividend >= 0) and context.shows(divisor >= 1)):
+            return node
+        if node.op is Op.CEILDIV:
+            return apply(Op.UDIV, fold_top(dividend + fold_top(divisor - 1)), divisor)
+        return apply(_UNSIGNED[node.op], dividend, divisor)
+
+    return rewrite(expr, step)

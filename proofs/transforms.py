@@ -1,0 +1,60 @@
+"""The transforms' own index maps and lemmas, run on symbols."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from idxverify.domain import Axis, Domain, Edge, Lemma
+from idxverify.expr import Expr, conjunction, lift, var, within
+from proofs.theorem import Theorem, theorem
+
+
+def _one_of_each() -> Iterator[tuple[str, Domain]]:
+    forward = {
+        "split": Domain(["n"]).split(0, "f"),
+        "outer-split": Domain(["n"]).split(0, "f", inner=False),
+        "merge": Domain(["m", "n"]).merge(0, 1),
+        "resize": Domain(["n"]).resize(0, "left", "right"),
+    }
+    for name, domain in forward.items():
+        yield name, domain
+        yield f"backward-{name}", domain.inverse()
+
+
+def theorems() -> Iterator[Theorem]:
+    for name, domain in _one_of_each():
+        [transform] = domain.transforms
+        sizes = domain.assumptions
+        mapped = [axis.index == domain.indices[axis] for axis in domain.logical]
+        positive = conjunction(axis.extent >= 1 for axis in domain.axes)
+        yield theorem(f"{name}-keeps-extents-positive", positive, sizes)
+        sizes = (*sizes, positive)
+        yield theorem(f"{name}-relation", conjunction(transform.relation()), [*sizes, *mapped])
+        yield theorem(f"{name}-is-one-to-one", _comes_back(domain), [*sizes, *_live(domain)])
+        numbers: Counter[str] = Counter()
+        for lemma in transform.lemmas():
+            stem = f"{name}-{lemma.conclusion[1]}-margin"
+            numbers[stem] += 1
+            yield _margin_theorem(f"{stem}-{numbers[stem]}", lemma, [*sizes, *transform.relation()])
+
+
+def _live(domain: Domain) -> list[Expr]:
+    return [within(domain.indices[axis], axis.extent) for axis in domain.axes]
+
+
+def _comes_back(domain: Domain) -> Expr:
+    element: dict[Axis, Expr] = {axis: domain.indices[axis] for axis in domain.logical}
+    home = domain.walk_to_loop(element, lambda size: size)
+    return conjunction(home[axis] == axis.index for axis in domain.loop)
+
+
+def _margin(edge: Edge) -> Expr:
+    axis, side = edge
+    return axis.index if side == "lower" else axis.extent - 1 - axis.index
+
+
+def _margin_theorem(name: str, lemma: Lemma, facts: list[Expr]) -> Theorem:
+    least = [var(f"least{k}") for k in range(len(lemma.premises))]
+    premises = [_margin(edge) >= m for edge, m in zip(lemma.premises, least, strict=True)]
+    guards = [_margin(edge) >= 0 for edge in lemma.guards]
+    claim = _margin(lemma.conclusion) >= lift(lemma.formula(*least, *lemma.sizes))
+    return theorem(name, claim, [*facts, *premises, *guards])
