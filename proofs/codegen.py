@@ -5,17 +5,19 @@ from proofs.theorem import theorem
 # In divide_by, half is 2**(bits - 1), power is 2**shift, and m is the host's multiplier.
 _MULTIPLIER = ["0 <= x < half", "1 <= d <= power", "m == ceildiv(half * power, d)"]
 
+ROW_MAJOR = theorem(
+    "row-major-is-one-to-one",
+    "i == k and j == l",
+    given=["0 <= j < n", "0 <= l < n", "i * n + j == k * n + l"],
+)
+
 THEOREMS = [
     theorem(
         "row-major-in-bounds",
         "0 <= i * n + j < m * n",
         given=["0 <= i < m", "0 <= j < n"],
     ),
-    theorem(
-        "row-major-is-one-to-one",
-        "i == k and j == l",
-        given=["0 <= j < n", "0 <= l < n", "i * n + j == k * n + l"],
-    ),
+    ROW_MAJOR,
     theorem(
         "multiply-high-divides",
         "x * m // (half * power) == x // d",
@@ -53,7 +55,8 @@ THEOREMS = [
     ),
     theorem(
         "ceiling-from-c-division",
-        "ceildiv(x, d) == truncdiv(x, d) + (1 if truncmod(x, d) != 0 and (x < 0) == (d < 0) else 0)",
+        "ceildiv(x, d) "
+        "== truncdiv(x, d) + (1 if truncmod(x, d) != 0 and (x < 0) == (d < 0) else 0)",
         given=["d != 0"],
     ),
 ]

@@ -22,7 +22,7 @@ from idxverify.expr import (
 )
 from idxverify.prover.solver import solve
 
-_BUDGET = 20_000_000
+_BUDGET = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,18 @@ from collections.abc import Iterator
 
 from idxverify.domain import Axis, Domain, Edge, Lemma
 from idxverify.expr import Expr, conjunction, lift, var, within
+from proofs.codegen import ROW_MAJOR
 from proofs.theorem import Theorem, theorem
+
+
+HOLES = theorem(
+    "a-splits-holes",
+    "-n % f == ceildiv(n, f) * f - n",
+    given=["f >= 1"],
+    by=[
+        ROW_MAJOR.at(i="-n // f", j="-n % f", k="-ceildiv(n, f)", l="ceildiv(n, f) * f - n", n="f")
+    ],
+)
 
 
 def _one_of_each() -> Iterator[tuple[str, Domain]]:
@@ -21,6 +32,7 @@ def _one_of_each() -> Iterator[tuple[str, Domain]]:
 
 
 def theorems() -> Iterator[Theorem]:
+    yield HOLES
     for name, domain in _one_of_each():
         [transform] = domain.transforms
         sizes = domain.assumptions
@@ -57,4 +69,4 @@ def _margin_theorem(name: str, lemma: Lemma, facts: list[Expr]) -> Theorem:
     premises = [_margin(edge) >= m for edge, m in zip(lemma.premises, least, strict=True)]
     guards = [_margin(edge) >= 0 for edge in lemma.guards]
     claim = _margin(lemma.conclusion) >= lift(lemma.formula(*least, *lemma.sizes))
-    return theorem(name, claim, [*facts, *premises, *guards])
+    return theorem(name, claim, [*facts, *premises, *guards], [HOLES.at()] * ("split" in name))

@@ -66,9 +66,8 @@ class _Encoder:
     """
 
     def __init__(self, nodes: list[Expr]) -> None:
-        self.lines: list[str] = []
+        self.lines: dict[str, None] = {}
         self.term: dict[Expr, str] = {}
-        self._declared: set[str] = set()
         self._named: dict[str, str] = {}
         widths = [node.value.bit_length() for node in nodes if node.op is Op.CONST]
         self._low_bits = min(max([3, *widths]), 32)
@@ -81,17 +80,15 @@ class _Encoder:
             return text
         if text not in self._named:
             self._named[text] = f"t{len(self._named)}"
-            self.lines.append(f"(define-fun {self._named[text]} () {sort} {text})")
+            self.lines[f"(define-fun {self._named[text]} () {sort} {text})"] = None
         return self._named[text]
 
     def _function(self, symbol: str, *args: str, sort: str = "Int") -> str:
-        if symbol not in self._declared:
-            self._declared.add(symbol)
-            self.lines.append(f"(declare-fun |{symbol}| ({' '.join(['Int'] * len(args))}) {sort})")
+        self.lines[f"(declare-fun |{symbol}| ({' '.join(['Int'] * len(args))}) {sort})"] = None
         return self._name(f"(|{symbol}| {' '.join(args)})", sort) if args else f"|{symbol}|"
 
     def _state(self, *facts: str) -> None:
-        self.lines += [f"(assert {fact})" for fact in facts]
+        self.lines.update(dict.fromkeys(f"(assert {fact})" for fact in facts))
 
     def _encode(self, node: Expr, args: list[str]) -> str:
         if node.op in _SPELLING:
@@ -115,24 +112,28 @@ class _Encoder:
                 return f"(div {args[0]} {self._power_of_two(node.args[1])})"
         return self._division(node.op, args[0], args[1], node.args[1])
 
-    @staticmethod
-    def _division(op: Op, a: str, b: str, divisor: Expr) -> str:
-        """SMT-LIB's division leaves a remainder >= 0, so it rounds down only when b > 0."""
-        positive = divisor.op is Op.CONST and divisor.value > 0
-
-        def by_sign(if_positive: str, if_negative: str) -> str:
-            return if_positive if positive else f"(ite (> {b} 0) {if_positive} {if_negative})"
-
+    def _division(self, op: Op, a: str, b: str, divisor: Expr) -> str:
+        """Solvers do far better with a quotient's two inequalities than with their own `div`."""
+        if divisor.op is Op.CONST and divisor.value > 0:
+            quotient, rest = f"(div {a} {b})", f"(mod {a} {b})"
+        else:
+            quotient = self._function("floordiv", a, b)
+            rest = self._name(f"(- {a} (* {b} {quotient}))")
+            self._state(
+                f"(=> (> {b} 0) (and (<= 0 {rest}) (< {rest} {b})))",
+                f"(=> (< {b} 0) (and (< {b} {rest}) (<= {rest} 0)))",
+            )
+        toward_zero = f"(or (= {rest} 0) (= (< {a} 0) (< {b} 0)))"
         match op:
             case Op.DIV | Op.UDIV:
-                return by_sign(f"(div {a} {b})", f"(div (- {a}) (- {b}))")
+                return quotient
             case Op.MOD | Op.UMOD:
-                return by_sign(f"(mod {a} {b})", f"(- (mod (- {a}) (- {b})))")
+                return rest
             case Op.CEILDIV:
-                return by_sign(f"(- (div (- {a}) {b}))", f"(- (div {a} (- {b})))")
+                return f"(ite (= {rest} 0) {quotient} (+ {quotient} 1))"
             case Op.TRUNCDIV:
-                return f"(ite (>= {a} 0) (div {a} {b}) (- (div (- {a}) {b})))"
-        return f"(ite (>= {a} 0) (mod {a} {b}) (- (mod (- {a}) {b})))"
+                return f"(ite {toward_zero} {quotient} (+ {quotient} 1))"
+        return f"(ite {toward_zero} {rest} (- {rest} {b}))"
 
     def _power_of_two(self, count: Expr) -> str:
         if count.op is Op.CONST and 0 <= count.value < 1 << 13:

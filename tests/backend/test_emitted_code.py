@@ -1,0 +1,106 @@
+"""The CUDA text, compiled by NVRTC and, to run it without a GPU, by the host's C++ compiler."""
+
+import random
+
+import numpy as np
+import pytest
+from host import run_on_host, run_program
+from workloads import WORKLOADS, assert_same, every_operation, random_array
+
+import cuda_backend
+import idxverify as iv
+from cuda_backend.indices import division_constants
+from idxverify.api import variants_of
+from idxverify.ir.calls import solve_sizes
+from idxverify.ir.simulate import layout_of
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_the_text_compiles_and_gives_what_numpy_gives(name):
+    workload = WORKLOADS[name]
+    fusion = workload.fusion()
+    assert cuda_backend.compile(fusion, arch="sm_90").cubin.startswith(b"\x7fELF")
+    for arrays in map(workload.arrays, range(5)):
+        assert_same(run_on_host(fusion, *arrays), workload.function(np, *arrays))
+
+
+@pytest.mark.parametrize("name", ["pad all round", "mask"])
+def test_every_variant_is_proved_and_right(name):
+    workload = WORKLOADS[name]
+    arrays, variants = workload.arrays(1, sizes=(5, 7)), list(variants_of(workload.fusion()))
+    assert [v.program.index_type for v in variants] == ["int32", "int64"] * 2
+    assert str(variants[-1].program.condition) == "True"
+    for variant in variants:
+        sizes = solve_sizes(variant.program, [layout_of(array) for array in arrays], {})
+        assert variant.report.status == "proved"
+        assert_same(run_program(variant.program, arrays, sizes), workload.function(np, *arrays))
+
+
+def test_the_host_run_catches_a_planted_bug():
+    workload = WORKLOADS["transpose"]
+    program, arrays = variants_of(workload.fusion()).first.program, workload.arrays(0, sizes=(5,))
+    sizes = dict.fromkeys("abc", 5)
+    got = run_program(program, arrays, sizes, lambda text: text.replace("= x0_[", "= x0_[0 * "))
+    assert not np.array_equal(got, workload.function(np, *arrays))
+
+
+def test_strided_and_misaligned_arrays_give_the_right_result():
+    x = iv.tensor("x", ["m", "n"], "float32")
+    fusion, base = iv.Fusion([x], [-x]), random_array([9, 12], "float32")
+    misaligned = base.reshape(-1)[1:97].reshape(8, 12)
+    for view in (base.T, base[::-2, 3:], misaligned, np.broadcast_to(base[0], (4, 12))):
+        assert_same(run_on_host(fusion, view), -view)
+        assert_same(iv.simulate(fusion, view), -view)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["float32", "float64", "float16", "bfloat16", "int64", "int8", "uint8", "bool"]
+)
+def test_every_operation_matches_numpy_on_awkward_values(dtype):
+    fusion, arrays, wanted = every_operation(dtype)
+    assert cuda_backend.compile(fusion, arch="sm_90").cubin.startswith(b"\x7fELF")
+    for got, (want, tolerance) in zip(run_on_host(fusion, *arrays), wanted, strict=True):
+        assert_same(got, want, tolerance)
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_the_hosts_constants_divide_exactly(bits):
+    rng, top = random.Random(0), 2 ** (bits - 1) - 1
+    divisors = [*range(1, 70), top, *(2**k + e for k in range(2, bits - 1) for e in (-1, 0, 1))]
+    for d in divisors:
+        multiplier, shift = division_constants(d, bits)
+        assert multiplier < 2**bits
+        for x in (0, d - 1, d, top, top // d * d, top // d * d - 1, rng.randint(0, top)):
+            assert (2 * x * multiplier >> bits) >> shift == x // d
+
+
+def test_an_aligned_copy_loads_wide_and_divides_by_no_size():
+    source = cuda_backend.compile(WORKLOADS["rotate halves"].fusion(), arch="sm_90").source
+    assert "*(const Vector<bfloat16, 8>*)&x0_" in source
+    assert "divide_by(" in source
+    assert "floor_div" not in source
+
+
+def test_names_from_users_stay_text():
+    x = iv.tensor('x"); } /* é', ["int", "threadIdx.x"], "float32")
+    twin = iv.tensor("x", ["int", "threadIdx.x"], "float32")
+    fusion, array = iv.Fusion([x, twin], [x - 2 * twin]), random_array([3, 5], "float32")
+    assert cuda_backend.compile(fusion, arch="sm_90").cubin
+    assert_same(run_on_host(fusion, array, array), -array)
+
+
+def test_a_cubin_is_cached_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("IDXVERIFY_CACHE", str(tmp_path))
+    fusion = WORKLOADS["scalar"].fusion()
+    cubin = cuda_backend.compile(fusion, arch="sm_90").cubin
+    assert any(path.is_file() and path.read_bytes() == cubin for path in tmp_path.rglob("*"))
+    assert cuda_backend.compile(fusion, arch="sm_90").cubin == cubin
+
+
+@pytest.mark.skipif(cuda_backend.gpu_available(), reason="there is a GPU")
+def test_a_missing_driver_points_to_the_simulator():
+    fusion = WORKLOADS["scale by a size"].fusion()
+    with pytest.raises(cuda_backend.DeviceError, match=r"idxverify\.simulate"):
+        cuda_backend.compile(fusion)
+    with pytest.raises(cuda_backend.DeviceError, match=r"idxverify\.simulate"):
+        cuda_backend.compile(fusion, arch="sm_90")(np.ones(3, "f4"))

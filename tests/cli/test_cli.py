@@ -1,0 +1,83 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from idxverify.cli import main
+
+DUMP = str(Path(__file__).parents[2] / "examples" / "split_then_pad.txt")
+PADDED_MERGE = """
+T1_l_float[iS3{5}]
+ logical domain : (iS0{2}, iS1{2})
+  Merge: iS0{2} and iS1{2} -> iS2{4}
+  Resize: iS2{4} by 1 and 0 -> iS3{5}
+ loop domain : (iS3{5})
+"""
+
+
+def as_json(capsys, *arguments):
+    status = main([*arguments, "--json"])
+    return status, json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "printed"),
+    [
+        (["(i*n + j) // n == i", "--assume", "0 <= j < n"], 0, "PROVED"),
+        (["(i*n + j) // n == i", "--assume", "0 <= j <= n"], 1, "REFUTED"),
+        (
+            ["x*x*x + y*y*y != z*z*z", "--assume", "x > 0 and y > 0", "--budget", "1000"],
+            3,
+            "UNKNOWN",
+        ),
+    ],
+)
+def test_the_exit_status_is_the_verdict(capsys, arguments, status, printed):
+    assert main(["prove", *arguments]) == status
+    assert capsys.readouterr().out.startswith(printed)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["prove", "x +* 1"], "Column 4"),
+        (["prove", "x > 0", "--assume", "x > 1", "--assume", "x < 1"], "No values meet"),
+        (["check", "no-such-file"], "Cannot read no-such-file"),
+        (["check", DUMP, "--tensor", "T9"], "The dump has T1"),
+        (["run", DUMP, "--size", "k=3"], "No size k"),
+        (["run", DUMP, "--size", "i0=0"], "No values meet"),
+        (["run", DUMP, "--size", "i0=10000000000", "--simulate"], "limited to"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(capsys, arguments, message):
+    assert main(arguments) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_counterexample_comes_as_json(capsys):
+    status, result = as_json(capsys, "prove", "x % 4 < 3")
+    assert (status, result["status"], result["counterexample"]["x"] % 4) == (1, "refuted", 3)
+
+
+def test_check_sets_the_plan_beside_the_rules_of_thumb(capsys):
+    status, result = as_json(capsys, "check", DUMP)
+    plan = result["tensors"]["T1"]
+    assert (status, len(plan["kept"]), plan["baseline"]["comparisons"]) == (0, 3, 4)
+    assert plan["coverage"]["status"] == "proved"
+
+
+def test_check_prints_a_guard_that_is_safe_in_c():
+    command = [sys.executable, "-m", "idxverify", "check", "-"]
+    printed = subprocess.run(
+        command, input=PADDED_MERGE, capture_output=True, text=True, check=True
+    )
+    assert "in C: if (iS3 >= 1)" in printed.stdout
+
+
+def test_run_counts_the_visits_and_says_where(capsys):
+    status, result = as_json(capsys, "run", DUMP, "--size", "i0=70", "--simulate")
+    ran = result["tensors"]["T1"]
+    assert (status, ran["ran_on"]) == (0, "simulator")
+    assert ran["visits"] == {"once": 70, "never": 0, "more_than_once": 0}
