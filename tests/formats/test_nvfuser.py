@@ -1,0 +1,120 @@
+import textwrap
+
+import pytest
+from oracles import box, edges_of, python_value
+
+import idxverify as iv
+
+TILED = """\
+T5_l_float[iblockIdx.x43{( ceilDiv(( i0 * i2 ), 8) )}, ithreadIdx.x44{8}] ca_pos( 2 )
+ logical domain : (iS40{i0}, iS41{i2})
+ contiguity: t t
+  Merge: iS40{i0} and iS41{i2} -> iS42{( i0 * i2 )}
+  Split: iS42{( i0 * i2 )} by factor 8 -> iblockIdx.x43{( ceilDiv(( i0 * i2 ), 8) )}, \
+ithreadIdx.x44{8}
+ loop domain : (iblockIdx.x43{( ceilDiv(( i0 * i2 ), 8) )}, ithreadIdx.x44{8})
+"""
+SPLIT = """\
+T2_g_float[iS8{3}, iS9{4}]
+ logical domain : (iS7{10})
+  Split: iS7{10} by factor 4 -> iS8{3}, iS9{4}
+ loop domain : (iS8{3}, iS9{4})
+"""
+
+
+def forward_resize(left, right):
+    """A tensor that loops over its root axis, so the resize points from the loop to the logical."""
+    resized = f"iS31{{{10 + left + right}}}rf"
+    return f"""
+        T4_l_float[iS30{{10}}rf]
+         root domain : (iS30{{10}}rf)
+          Resize: iS30{{10}}rf by {left} and {right} -> {resized}
+         logical domain : ({resized})
+         loop domain : (iS30{{10}}rf)
+    """
+
+
+def test_axes_keep_their_printed_names_and_symbolic_extents():
+    domain = iv.read_nvfuser(TILED)["T5"]
+
+    assert [axis.name for axis in domain.logical] == ["iS40", "iS41"]
+    assert [axis.name for axis in domain.loop] == ["iblockIdx.x43", "ithreadIdx.x44"]
+    assert [python_value(axis.extent, {"i0": 3, "i2": 7}) for axis in domain.loop] == [3, 8]
+    assert edges_of(iv.plan_predicates(domain).kept) == {("iS42", "upper")}
+
+
+def test_assumptions_reach_the_domains_that_are_read():
+    domain = iv.read_nvfuser(TILED, assume="i2 % 8 == 0")["T5"]
+
+    assert iv.plan_predicates(domain).kept == ()
+
+
+def test_predicates_may_name_a_bound_axis_as_cuda_does():
+    domain, index = iv.read_nvfuser(TILED)["T5"], "blockIdx.x * 8 + threadIdx.x"
+
+    assert iv.check_predicates(domain, f"{index} < i0 * i2").status == "proved"
+    assert iv.check_predicates(domain, f"{index} <= i0 * i2").status == "refuted"
+
+
+def test_each_tensor_of_a_dump_gets_its_own_domain():
+    assert list(iv.read_nvfuser(f"{TILED}\n{SPLIT}\n{TILED}")) == ["T5", "T2"]
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        textwrap.indent(TILED, "  // "),
+        textwrap.indent(TILED, "> "),
+        f"Here it is:\n```\n{TILED}```\nAny ideas?",
+        "\ufeff" + TILED.replace("\n", "\r\n"),
+        textwrap.fill(
+            TILED, 50, initial_indent="// ", subsequent_indent="// ", break_on_hyphens=False
+        ),
+        TILED.replace("logical domain", "root domain").replace("loop domain", "leaf domain"),
+    ],
+    ids=["comment", "quote", "fence", "windows", "rewrapped", "older names"],
+)
+def test_the_way_a_dump_was_pasted_does_not_matter(pasted):
+    assert repr(iv.read_nvfuser(pasted)) == repr(iv.read_nvfuser(TILED))
+
+
+@pytest.mark.parametrize(("left", "right"), [(2, 1), (-2, -3), (-1, 4), (3, -2)])
+def test_a_forward_resize_reads_as_the_inverse_of_a_resize(left, right):
+    read = iv.read_nvfuser(forward_resize(left, right))["T4"]
+    built = iv.Domain([10]).resize(0, left, right).inverse()
+    live = [i for i in range(10) if 0 <= i + left < 10 + left + right]
+
+    for domain in (read, built):
+        plan, name = iv.plan_predicates(domain), domain.loop[0].name
+        guard = iv.all_of(plan.conditions)
+
+        assert [p[name] for p in box(**{name: range(10)}) if python_value(guard, p)] == live
+        assert len(plan.kept) == (left < 0) + (right < 0)
+        assert plan.coverage.status == ("refuted" if max(left, right) > 0 else "proved")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (SPLIT, "nothing of the kind", "Found no tensor"),
+        ("T2_g_float[iS8{3}, iS9{4}]", "", "Line 2: .* belongs to no tensor"),
+        ("[iS8{3}, iS9{4}]", "[iS9{4}, iS8{3}]", "header and its loop domain disagree"),
+        ("Split: iS7{10} by factor 4 -> iS8{3}, iS9{4}", "", "does not say how T2 gets iS8, iS9"),
+        ("(iS7{10})", "(iS7{10}, iS6{2})", "Line 2: No loop of T2 runs over iS6"),
+        ("iS8{3}", "iS8{2}", "iS8 prints extent 2, but it is 3"),
+        ("factor 4", "factor 0", "Line 3: iS7 is split by 0"),
+        ("by factor", "with", "Line 3: Cannot read this Split"),
+        ("Split:", "Partition:", "Line 3: The transform Partition is not supported"),
+        ("{10}", "{10 +}", "Cannot read an extent"),
+        (SPLIT, SPLIT + SPLIT.replace("{10}", "{11}"), "Line 5: T2 is printed twice"),
+    ],
+    ids=range(11),
+)
+def test_a_damaged_dump_is_refused_with_its_cause(old, new, message):
+    with pytest.raises(iv.InputError, match=message):
+        iv.read_nvfuser(SPLIT.replace(old, new))
+
+
+def test_a_path_is_not_mistaken_for_the_text(tmp_path):
+    with pytest.raises(iv.InputError, match="read_text"):
+        iv.read_nvfuser(tmp_path / "dump.txt")
