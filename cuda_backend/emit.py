@@ -167,29 +167,36 @@ class _Function:
         def vector_type(access: Load | Store) -> str:
             return f"Vector<{C_TYPES[access.buffer.dtype.name]}, {lanes.extent}>"
 
-        def whole(access: Load | Store, const: str) -> str:
+        def address(access: Load | Store, const: str = "") -> str:
             first = self._index(fold(substitute(access.index[0], {lanes.name: ZERO})))
-            return f"*({const}{vector_type(access)}*)&{self._pointer(access.buffer)}[{first}]"
+            return f"({const}{vector_type(access)}*)&{self._pointer(access.buffer)}[{first}]"
 
         loads = {v: text.temporary() for v in values(store.value) if isinstance(v, Load)}
         for load, name in loads.items():
-            text.line(f"{vector_type(load)} {name} = {{}};")
-            if load.wide:
+            vector = vector_type(load)
+            if not load.wide:
+                text.line(f"{vector} {name} = {{}};")
+            elif load.guard is TRUE:
+                text.line(f"const {vector} {name} = *{address(load, 'const ')};")
+            else:
+                # A branch round the load itself would unpack the lanes, and so wait, inside it.
+                text.line(f"const {vector}* {name}_at = (const {vector}*)zero_bytes;")
                 with self._guarded(load):
-                    text.line(f"{name} = {whole(load, 'const ')};")
+                    text.line(f"{name}_at = {address(load, 'const ')};")
+                text.line(f"const {vector} {name} = *{name}_at;")
         if gathered := [load for load in loads if not load.wide]:
             with self._loop(lanes):
                 for load in gathered:
                     with self._guarded(load):
                         text.line(f"{loads[load]}.lane[{lane}] = {self._element(load)};")
         if isinstance(store.value, Load):
-            text.line(f"{whole(store, '')} = {loads[store.value]};")
+            text.line(f"*{address(store)} = {loads[store.value]};")
             return
         text.line(f"{vector_type(store)} {(result := text.temporary())};")
         with self._loop(lanes):
             text.variables.update({load: f"{name}.lane[{lane}]" for load, name in loads.items()})
             text.line(f"{result}.lane[{lane}] = {self._value(store.value)};")
-        text.line(f"{whole(store, '')} = {result};")
+        text.line(f"*{address(store)} = {result};")
 
     @contextmanager
     def _guarded(self, load: Load) -> Iterator[None]:

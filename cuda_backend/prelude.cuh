@@ -4,6 +4,10 @@
 template <typename T, int N>
 struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector { T lane[N]; };
 
+// zero_bytes
+// What a wide load reads where its guard fails. The widest vector is 64 lanes of 8 bytes.
+alignas(16) __device__ char zero_bytes[512];
+
 // divide_by
 // x / d for x >= 0, with a multiplier and a shift that the host computes from d.
 __device__ inline Index divide_by(Index x, UIndex multiplier, int shift) {

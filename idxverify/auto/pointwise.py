@@ -6,7 +6,7 @@ from idxverify.fusion.operations import Input
 from idxverify.ir import VECTOR_BYTES
 from idxverify.schedule import Schedule
 
-_THREADS = 256
+_THREADS = 128
 _CACHE_LINE_BYTES = 128
 
 

@@ -31,6 +31,8 @@ def _toward_zero(value: int) -> Iterator[int]:
     while step and abs(value) > 4:
         yield value - sign * step
         step //= 2
+    # A remainder ties a value to its residue class, which halving can step over.
+    yield from (value - sign * step for step in (2, 3, 4, 8) if step < abs(value))
 
 
 def _smaller(point: Point) -> Iterator[Point]:
