@@ -12,6 +12,7 @@ import time
 from plain_z3 import plain_z3
 
 import idxverify as iv
+from idxverify.analysis.plan import deletion_order
 
 
 def random_domain(rng, depth, symbolic):
@@ -40,9 +41,14 @@ def random_domain(rng, depth, symbolic):
 
 
 def questions(plan):
-    """For each bound of an axis that is not a loop: do the other kept bounds imply it?"""
-    bounds = [bound for bound in (*plan.kept, *plan.dropped) if bound.axis not in plan.domain.loop]
-    return [(str(v.statement), [str(a) for a in v.assumptions]) for v in map(plan.verdict, bounds)]
+    """What the planner had to decide: for each bound in turn, whether those left imply it."""
+    domain, kept = plan.domain, {bound.edge for bound in plan.kept}
+    facts = [str(fact) for fact in (*domain.assumptions, *domain.loop_ranges)]
+    left = {b.edge: str(b.condition) for b in deletion_order(domain) if b.axis not in domain.loop}
+    for edge, claim in list(left.items()):
+        yield claim, facts + [condition for other, condition in left.items() if other != edge]
+        if edge not in kept:
+            del left[edge]
 
 
 def main():

@@ -33,7 +33,9 @@ class Margins:
             for lemma in self._lemmas
         ]
         self._users: dict[Edge, list[int]] = {}
+        self._makers: dict[Edge | None, list[int]] = {}
         for number, lemma in enumerate(self._lemmas):
+            self._makers.setdefault(lemma.conclusion, []).append(number)
             for edge in (*lemma.premises, *lemma.guards):
                 self._users.setdefault(edge, []).append(number)
         self._results: dict[tuple[int, ...], float] = {}
@@ -70,10 +72,11 @@ class Margins:
             support[axis, opposite(side)] = nothing
         pending = deque(range(len(self._lemmas)))
         queued = set(pending)
+        pending.extendleft(self._makers.get(violated, ()))  # one step is usually enough
         for _ in range(_TURNS * len(self._lemmas)):
             if not pending or (violated in least and least[violated] >= 0):
                 break
-            queued.remove(number := pending.popleft())
+            queued.discard(number := pending.popleft())
             lemma = self._lemmas[number]
             margin = self._conclude(number, lemma, least)
             if margin <= least.get(edge := lemma.conclusion, -INF):

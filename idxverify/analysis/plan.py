@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -96,17 +97,28 @@ def check_planning_arguments(domain: object, division: str) -> None:
         raise InputError(f'division is "floor" or "trunc", not {division!r}.')
 
 
-def _divisions(bound: Bound) -> int:
-    return sum(node.op in (Op.DIV, Op.MOD) for node in postorder(bound.condition))
+def deletion_order(domain: Domain) -> list[Bound]:
+    """Those with the most divisions first, so that cheap ones stay; then from the loops' side."""
+    divisions: dict[Expr, frozenset[Expr]] = {}
+    for node in postorder(*(bound.condition for bound in domain.bounds)):
+        own = [node] if node.op in (Op.DIV, Op.MOD) else []
+        divisions[node] = frozenset(own).union(*[divisions[arg] for arg in node.args])
+    inward = _from_the_loops(domain, domain.bounds)
+    return sorted(inward, key=lambda bound: -len(divisions[bound.condition]))
+
+
+def _from_the_loops(domain: Domain, bounds: Iterable[Bound]) -> list[Bound]:
+    depth = {axis: -position for position, axis in enumerate(domain.axes)}
+    return sorted(bounds, key=lambda bound: (depth[bound.axis], bound.side))
 
 
 class _Planner:
-    """Deletes greedily: first the bounds with most divisions, then from the loops' side."""
+    """Deletes greedily, in an order that fixes which of the irredundant sets comes out."""
 
     def __init__(self, domain: Domain, division: Division, budget: int) -> None:
         self._domain, self._division, self._budget = domain, division, budget
         self._implications = Implications(domain, budget)
-        bounds = sorted(domain.bounds, key=lambda bound: (-_divisions(bound), self._depth(bound)))
+        bounds = deletion_order(domain)
         if division == "trunc":
             bounds = [replace(b, condition=truncating(b.condition, domain.loop)) for b in bounds]
         self._kept = {bound.edge: bound for bound in bounds}
@@ -125,12 +137,8 @@ class _Planner:
                     )
         for edge in reversed(signs):
             self._record(edge, self._ask_in_c(edge))
-        kept = tuple(map(self._with_small_witness, sorted(self._kept.values(), key=self._depth)))
+        kept = tuple(map(self._with_small_witness, _from_the_loops(self._domain, self._kept.values())))
         return Plan(self._domain, kept, tuple(self._dropped), self._division, self._budget)
-
-    def _depth(self, bound: Bound) -> int:
-        """How far from the loops."""
-        return -self._domain.axes.index(bound.axis)
 
     def _others(self, edge: Edge) -> dict[Edge, Bound]:
         return {other: bound for other, bound in self._kept.items() if other != edge}

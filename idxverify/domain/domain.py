@@ -22,6 +22,7 @@ from idxverify.expr import (
     as_conditions,
     as_integer,
     fold,
+    fold_top,
     rewrite,
     variables,
 )
@@ -167,7 +168,7 @@ class Domain:
     def bounds(self) -> tuple[Bound, ...]:
         """Both sides of every axis. A loop point is live where they all hold."""
         return tuple(
-            Bound(axis, side, fold(bound_on(side, self.indices[axis], axis.extent)))
+            Bound(axis, side, fold_top(bound_on(side, self.indices[axis], axis.extent)))
             for axis in self.axes
             for side in SIDES
         )
@@ -178,7 +179,8 @@ class Domain:
 
     def indices_from(self, loop_index: Sequence[Expr]) -> dict[Axis, Expr]:
         index = self.walk_to_logical(dict(zip(self.loop, loop_index, strict=True)), lambda e: e)
-        return {axis: fold(value) for axis, value in index.items()}
+        folded: dict[Expr, Expr] = {}
+        return {axis: rewrite(value, fold_top, folded) for axis, value in index.items()}
 
     def walk_to_logical(self, index: dict[Axis, Number], size: Size) -> dict[Axis, Number]:
         """Given the loop axes' indices, add all the others."""

@@ -1,5 +1,6 @@
 """Traversals. None recurses, so depth costs no stack."""
 
+import operator
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import TypeVar
 
@@ -48,11 +49,12 @@ def mentions(root: Expr, names: Container[str]) -> bool:
     return any(name in names for name in variables(root))
 
 
-def rewrite(root: Expr, step: Callable[[Expr], Expr]) -> Expr:
-    """Apply `step` to every node, bottom up."""
-    new: dict[Expr, Expr] = {}
-    for node in postorder(root):
-        new[node] = step(with_args(node, [new[arg] for arg in node.args]))
+def rewrite(root: Expr, step: Callable[[Expr], Expr], new: dict[Expr, Expr] | None = None) -> Expr:
+    """Apply `step` to every node, bottom up. Calls that pass the same `new` share their work."""
+    new = {} if new is None else new
+    for node in postorder(root, done=new):
+        args = [new[arg] for arg in node.args]
+        new[node] = step(node if all(map(operator.is_, args, node.args)) else with_args(node, args))
     return new[root]
 
 
