@@ -18,7 +18,7 @@ from idxverify.analysis.checker import Report
 from idxverify.api import Runnable, variants_of
 from idxverify.expr import Expr
 from idxverify.ir import VECTOR_BYTES, Buffer, Store, statements
-from idxverify.ir.calls import Layout, output_shapes
+from idxverify.ir.calls import Layout, given_sizes, output_shapes
 
 _PLANS_KEPT = 256
 
@@ -96,7 +96,7 @@ class Kernel:
         """Launch on the arrays' current stream. `sizes` gives any that the shapes do not."""
         library = library_of(arrays)
         layouts = tuple(map(library.layout, arrays))
-        plan = self._plan(layouts, tuple((sizes or {}).items()), library.device)
+        plan = self._plan(layouts, tuple(given_sizes(sizes).items()), library.device)
         with driver.on_device(library.device):
             try:
                 outputs = [library.empty(shape, buffer.dtype) for buffer, shape in plan.outputs]

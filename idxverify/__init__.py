@@ -6,11 +6,12 @@ The names listed here are the public API. Every submodule is internal.
 from idxverify.analysis.baseline import baseline_predicates
 from idxverify.analysis.plan import Plan, plan_predicates
 from idxverify.analysis.user_predicates import check_predicates
-from idxverify.api import maximum, minimum, simplify, simulate, where
+from idxverify.api import maximum, minimum, simplify, simulate, to_sympy, where
 from idxverify.domain import Bound, Domain
 from idxverify.errors import InputError, ScheduleError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, all_of, any_of, ceildiv, gcd, parse, symbols, truncdiv, truncmod
+from idxverify.expr.sympy_bridge import from_sympy
 from idxverify.formats.nvfuser import read_nvfuser
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.elementwise import astype, exp, sqrt
@@ -26,14 +27,56 @@ from idxverify.fusion.movement import (
     squeeze,
 )
 from idxverify.fusion.tensor import tensor
-from idxverify.prover import prove
+from idxverify.prover import prove, second_opinion
+from idxverify.prover.iter_map import IterMap
+from idxverify.prover.overflow import prove_fits
 from idxverify.schedule import Schedule
 
 __all__ = [
-    "Bound", "Domain", "Expr", "Fusion", "InputError", "Plan", "Schedule", "ScheduleError",
-    "Tensor", "Verdict", "all_of", "any_of", "astype", "baseline_predicates", "broadcast_to",
-    "ceildiv", "check_predicates", "concat", "exp", "expand_dims", "flip", "gcd", "maximum",
-    "minimum", "pad", "parse", "permute_dims", "plan_predicates", "prove", "read_nvfuser",
-    "reshape", "roll", "simplify", "simulate", "sqrt", "squeeze", "symbols", "tensor", "truncdiv",
-    "truncmod", "where",
-]  # fmt: skip
+    "Bound",
+    "Domain",
+    "Expr",
+    "Fusion",
+    "InputError",
+    "IterMap",
+    "Plan",
+    "Schedule",
+    "ScheduleError",
+    "Tensor",
+    "Verdict",
+    "all_of",
+    "any_of",
+    "astype",
+    "baseline_predicates",
+    "broadcast_to",
+    "ceildiv",
+    "check_predicates",
+    "concat",
+    "exp",
+    "expand_dims",
+    "flip",
+    "from_sympy",
+    "gcd",
+    "maximum",
+    "minimum",
+    "pad",
+    "parse",
+    "permute_dims",
+    "plan_predicates",
+    "prove",
+    "prove_fits",
+    "read_nvfuser",
+    "reshape",
+    "roll",
+    "second_opinion",
+    "simplify",
+    "simulate",
+    "sqrt",
+    "squeeze",
+    "symbols",
+    "tensor",
+    "to_sympy",
+    "truncdiv",
+    "truncmod",
+    "where",
+]

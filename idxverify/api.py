@@ -10,10 +10,20 @@ from idxverify.arith import Scope, Simplifier
 from idxverify.auto import schedule_pointwise
 from idxverify.domain import Domain
 from idxverify.errors import InputError
-from idxverify.expr import Conditions, Expr, ExprLike, as_conditions, as_expr, defined, select
+from idxverify.expr import (
+    Conditions,
+    Expr,
+    ExprLike,
+    as_conditions,
+    as_expr,
+    defined,
+    select,
+    sympy_bridge,
+)
 from idxverify.expr.parse import call_function
 from idxverify.fusion import Fusion, Tensor, elementwise
 from idxverify.ir import simulate as simulator
+from idxverify.ir.calls import given_sizes
 from idxverify.lower import Variants, lower_domain, lower_schedule
 from idxverify.prover import find_example
 from idxverify.schedule import Schedule
@@ -23,11 +33,35 @@ Runnable = Fusion | Schedule | Domain
 
 def simplify(expr: ExprLike, assume: Conditions = ()) -> Expr:
     """The cheapest form found that is equal wherever the assumptions hold and `expr` is defined."""
-    root, assumptions = as_expr(expr), as_conditions(assume)
-    if find_example(assumptions).point is None:
-        assumptions = ()  # they might contradict each other, and then anything would follow
-    scope = Scope([*assumptions, defined(root)])
+    root = as_expr(expr)
+    scope = _scope_of(assume).assuming(defined(root))
     return root if scope.facts.impossible else Simplifier(scope)(root)
+
+
+def _scope_of(assume: Conditions) -> Scope:
+    """Assumptions that no values are known to meet go unused, since anything might follow."""
+    assumptions = as_conditions(assume)
+    return Scope(() if find_example(assumptions).point is None else assumptions)
+
+
+def to_sympy(expr: ExprLike, assume: Conditions = (), *, torch: bool = False) -> Any:
+    """The expression over integer symbols, each with the sign that the assumptions give it.
+
+    With `torch`, a division by what is known to be positive uses PyTorch's FloorDiv or PythonMod.
+    """
+    scope = _scope_of(assume)
+
+    def sign_of(variable: Expr) -> str:
+        return next(
+            (s for s, fact in sympy_bridge.SIGNS.items() if scope.holds(fact(variable))), ""
+        )
+
+    try:
+        return sympy_bridge.to_sympy(
+            as_expr(expr), sign_of, lambda node: torch and scope.holds(node.args[1] > 0)
+        )
+    except ImportError as error:
+        raise InputError(f"torch=True needs PyTorch: {error}.") from None
 
 
 def where(condition: Any, x: Any, y: Any) -> Any:
@@ -79,6 +113,6 @@ def simulate(target: Runnable, *arrays: Any, sizes: Mapping[str, int] | None = N
                 f"simulate takes NumPy arrays, not {type(array).__name__}. Convert it."
             )
     inputs = [np.asarray(array) for array in arrays]
-    variant, values = variants.choose(list(map(simulator.layout_of, inputs)), dict(sizes or {}))
+    variant, values = variants.choose(list(map(simulator.layout_of, inputs)), given_sizes(sizes))
     outputs = simulator.run(variant.program, inputs, values)
     return outputs[0] if len(outputs) == 1 else tuple(outputs)

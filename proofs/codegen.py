@@ -5,19 +5,12 @@ from proofs.theorem import theorem
 # In divide_by, half is 2**(bits - 1), power is 2**shift, and m is the host's multiplier.
 _MULTIPLIER = ["0 <= x < half", "1 <= d <= power", "m == ceildiv(half * power, d)"]
 
-ROW_MAJOR = theorem(
-    "row-major-is-one-to-one",
-    "i == k and j == l",
-    given=["0 <= j < n", "0 <= l < n", "i * n + j == k * n + l"],
-)
-
 THEOREMS = [
     theorem(
         "row-major-in-bounds",
         "0 <= i * n + j < m * n",
         given=["0 <= i < m", "0 <= j < n"],
     ),
-    ROW_MAJOR,
     theorem(
         "multiply-high-divides",
         "x * m // (half * power) == x // d",

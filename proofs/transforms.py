@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from idxverify.domain import Axis, Domain, Edge, Lemma
 from idxverify.expr import Expr, conjunction, lift, var, within
-from proofs.codegen import ROW_MAJOR
+from proofs.division import ROW_MAJOR
 from proofs.theorem import Theorem, theorem
-
 
 HOLES = theorem(
     "a-splits-holes",

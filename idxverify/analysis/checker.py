@@ -1,13 +1,13 @@
 """Proving a program safe from its loop IR alone. Hints are used only once verified."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from idxverify.analysis.context import Context, Site, sites
 from idxverify.analysis.exactly_once import check_exactly_once
 from idxverify.analysis.index_width import check_widths, largest_integer
-from idxverify.evidence.verdict import Status, Verdict, worst
+from idxverify.evidence.verdict import Status, Verdict, all_hold, worst
 from idxverify.expr import (
     ZERO,
     Expr,
@@ -66,15 +66,17 @@ class Checker:
         return Report(
             (
                 *self._shared_obligations,
-                _all(f"every index fits {variant.index_type}", widths),
-                _all("the launcher checks each layout that is relied on", self._layouts(variant)),
+                all_hold(f"every index fits {variant.index_type}", widths),
+                all_hold(
+                    "the launcher checks each layout that is relied on", self._layouts(variant)
+                ),
             )
         )
 
     @cached_property
     def _shared_obligations(self) -> list[Verdict]:
         program, root = self._program, self._root
-        verdicts = [_all("the loops form a valid launch", self._structure())]
+        verdicts = [all_hold("the loops form a valid launch", self._structure())]
         for buffer in (*program.inputs, *program.outputs):
             accesses = [
                 (s.context, s.access) for s in self._sites if s.access and s.access.buffer is buffer
@@ -83,14 +85,18 @@ class Checker:
                 context.decide(conjunction(map(within, access.index, buffer.index_extents)))
                 for context, access in accesses
             )
-            verdicts.append(_all(f"every access to {buffer.name} is in bounds", in_bounds))
+            verdicts.append(all_hold(f"every access to {buffer.name} is in bounds", in_bounds))
         for buffer in program.outputs:
             once = check_exactly_once(buffer, root, self._sites)
-            verdicts.append(_all(f"{buffer.name} is written exactly once at each live point", once))
+            verdicts.append(
+                all_hold(f"{buffer.name} is written exactly once at each live point", once)
+            )
         operands = (site.context.decide(_preconditions(site)) for site in self._sites)
-        verdicts.append(_all("every division and shift gets operands that it can take", operands))
+        verdicts.append(
+            all_hold("every division and shift gets operands that it can take", operands)
+        )
         vectors = (verdict for site in self._sites for verdict in _vector_access(site))
-        return [*verdicts, _all("every wide access is contiguous and aligned", vectors)]
+        return [*verdicts, all_hold("every wide access is contiguous and aligned", vectors)]
 
     def _structure(self) -> Iterator[Verdict]:
         program = self._program
@@ -111,21 +117,6 @@ class Checker:
 
 def check_program(program: Program) -> Report:
     return Checker(program).report(program)
-
-
-def _all(statement: str, parts: Iterable[Verdict]) -> Verdict:
-    undecided = None
-    methods: dict[str, None] = {}
-    for part in parts:
-        if part.status != "proved":
-            details = tuple(filter(None, (str(part.statement), *part.details)))
-            undecided = replace(part, statement=statement, details=details, assumptions=())
-            if part.status == "refuted":
-                break
-        methods[part.method] = None
-    if undecided is not None:
-        return undecided
-    return Verdict("proved", statement, "; ".join(methods) or "finding nothing to check")
 
 
 def _structural_fault(site: Site, grid: dict[str, Expr], program: Program) -> str:

@@ -120,7 +120,7 @@ class Context:
         return _follows_for_any(self.sizes, conjunction(ranges), general[claim])
 
     def _admitting(self, element: Element, bounds: Sequence[Expr]) -> Context:
-        """An element within its shape has a position within the size: row-major-in-bounds."""
+        """Its position is then within the size as well: theorem row-major-in-bounds."""
         scope, known = self.scope.copy(), set(self.lemmas)
         position = conjuncts(within(flatten(*element), product(element.shape)))
         scope.note(*(lemma for lemma in (*bounds, *position) if lemma not in known))

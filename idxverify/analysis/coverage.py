@@ -35,8 +35,10 @@ def coverage(domain: Domain, budget: int = DEFAULT_BUDGET) -> Verdict:
                 domain.assumptions,
                 point,
                 (detail,),
-                query=query,
+                queries=(query,),
             )
     if stopped_by:
-        return Verdict("unknown", _STATEMENT, stopped_by, domain.assumptions, query=query)
-    return Verdict("proved", _STATEMENT, "the transforms' lemmas", domain.assumptions, query=query)
+        return Verdict("unknown", _STATEMENT, stopped_by, domain.assumptions, queries=(query,))
+    return Verdict(
+        "proved", _STATEMENT, "the transforms' lemmas", domain.assumptions, queries=(query,)
+    )

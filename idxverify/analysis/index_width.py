@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from idxverify.analysis.context import Context, Site
 from idxverify.arith.magnitude import Magnitudes
+from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Verdict
-from idxverify.expr import Expr, Op, conjunction, conjuncts, postorder
+from idxverify.expr import Expr, Op, conjunction, conjuncts, postorder, within
 from idxverify.ir import Program
 from idxverify.prover.overflow import decide_fits, type_range
 
@@ -31,7 +32,12 @@ def check_widths(
 ) -> Iterator[Verdict]:
     claim, stated = fitting(largest, program.index_type), conjuncts(program.condition)
     if any(claim is condition for condition in (*stated, *program.assumptions)):
-        yield Verdict("proved", claim, f"the bound {largest}, which the launcher checks")
+        yield Verdict(
+            "proved",
+            claim,
+            f"the bound {largest}, which the launcher checks",
+            queries=_ranges(program, sites, claim),
+        )
         return
     verdict = root.given(*stated).decide(claim)
     if verdict.status == "proved":
@@ -44,3 +50,19 @@ def check_widths(
         facts = (*site.context.facts, *site.context.lemmas, *stated)
         for expr in (strictly, *site.expressions):
             yield decide_fits(expr, program.index_type, facts)
+
+
+def _ranges(program: Program, sites: Sequence[Site], checked: Expr) -> tuple[Query, ...]:
+    """What the bound stands for, for a solver that would check it."""
+    low, high = type_range(program.index_type)
+    return tuple(
+        Query(
+            conjunction(
+                within(n - low, high - low + 1)
+                for n in postorder(*site.expressions)
+                if not n.is_condition
+            ),
+            (*site.context.facts, checked),
+        )
+        for site in sites
+    )

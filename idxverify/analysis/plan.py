@@ -45,18 +45,21 @@ class Plan:
         """Whether the live points reach every logical element. No predicate can mend a slice."""
         return coverage(self.domain, self._budget)
 
-    def verdict(self, bound: Bound) -> Verdict:
+    def verdict(self, bound: Bound | str) -> Verdict:
         """Whether the other kept bounds imply this one: proved if dropped, refuted if kept."""
-        planned = [b for b in (*self.kept, *self.dropped) if b.edge == bound.edge]
+        name = bound.name if isinstance(bound, Bound) else bound
+        planned = [b for b in (*self.kept, *self.dropped) if b.name == name]
         if not planned:
-            raise InputError(f"{bound} is not a bound of this plan's domain.")
+            raise InputError(f'{bound!r} is not a bound of this plan. Name one as "iS0 upper".')
         [bound] = planned
         others = [other.condition for other in self.kept if other is not bound]
         facts = (*self.domain.assumptions, *self.domain.loop_ranges, *others)
         status: Status = "refuted" if bound.witness is not None else "unknown"
         status = status if bound in self.kept else "proved"
         query = Query(bound.condition, facts)
-        return Verdict(status, bound.condition, bound.reason, facts, bound.witness, query=query)
+        return Verdict(
+            status, bound.condition, bound.reason, facts, bound.witness, queries=(query,)
+        )
 
     def show(self, condition: Expr) -> str:
         return to_c(condition) if self.division == "trunc" else str(condition)
@@ -90,9 +93,8 @@ def plan_predicates(
 
 def check_planning_arguments(domain: object, division: str) -> None:
     if not isinstance(domain, Domain):
-        raise InputError(
-            f"Expected a Domain, not {type(domain).__name__}. Index read_nvfuser's dict."
-        )
+        hint = " Pick one tensor's, as in domains['T1']." if isinstance(domain, dict) else ""
+        raise InputError(f"Expected a Domain, not {type(domain).__name__}.{hint}")
     if division not in ("floor", "trunc"):
         raise InputError(f'division is "floor" or "trunc", not {division!r}.')
 
@@ -137,7 +139,9 @@ class _Planner:
                     )
         for edge in reversed(signs):
             self._record(edge, self._ask_in_c(edge))
-        kept = tuple(map(self._with_small_witness, _from_the_loops(self._domain, self._kept.values())))
+        kept = tuple(
+            map(self._with_small_witness, _from_the_loops(self._domain, self._kept.values()))
+        )
         return Plan(self._domain, kept, tuple(self._dropped), self._division, self._budget)
 
     def _others(self, edge: Edge) -> dict[Edge, Bound]:

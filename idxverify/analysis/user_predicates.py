@@ -225,5 +225,5 @@ class _Judge:
             domain.assumptions,
             point,
             details,
-            query=query if exact else None,
+            queries=(query,) * exact,
         )

@@ -9,7 +9,7 @@ from idxverify.expr import Op
 from idxverify.expr.ops import MEANING
 
 _MOST_RUNS = 2
-# x | y is x + y - (x & y), and x ^ y is x + y - 2 * (x & y).
+# x | y is x + y - (x & y), and x ^ y is x + y - 2 * (x & y): theorem or-and-xor-from-and.
 _SHARED_BITS = {Op.BITOR: 1, Op.XOR: 2}
 
 
@@ -23,6 +23,7 @@ def bitwise(facts: Facts, op: Op, x: Poly, y: Poly) -> Poly:
 
 
 def _bits_in_both(facts: Facts, x: Poly, y: Poly) -> Poly | None:
+    """By theorem disjoint-bits, theorem complement-mask and theorem run-of-ones."""
     if x == y or not y:
         return y
     low_zeros = y.content() & -y.content()

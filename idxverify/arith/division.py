@@ -14,10 +14,10 @@ def floor_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
         return Poly.of(x.constant // d.constant)
     positive = facts.positive(d)
     if not positive and facts.positive(-d):
-        return floor_quotient(facts, -x, -d)
+        return floor_quotient(facts, -x, -d)  # theorem negate-both-operands
     if not positive and not facts.nonzero(d):
         return facts.atom(Op.DIV, x, d)
-    whole, rest = x.divide(d)
+    whole, rest = x.divide(d)  # theorem multiples-leave-a-quotient
     if not rest:
         return whole
     if not d.is_constant and len(d.terms) > 1 and len(rest.varying.terms) > len(x.varying.terms):
@@ -27,6 +27,10 @@ def floor_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
         for base, part in dict.fromkeys([(whole, rest), (ZERO_POLY, x)]):
             if (known := _constant_quotient(facts, part, d)) is not None:
                 return base + known
+            if d.is_constant and (line := _through_two_values(facts, part, d.constant)) is not None:
+                return base + line
+    if d == Poly.of(2) and rest.constant == 1:  # theorem halves-add-up
+        return whole + rest - 1 - floor_quotient(facts, rest - 1, d)
     if d.is_constant:
         more, least = _least_residues(rest, d.constant)
         if more:
@@ -40,7 +44,7 @@ def floor_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
 
 
 def _constant_quotient(facts: Facts, x: Poly, d: Poly) -> int | None:
-    """x // d, where the facts leave it one value. The divisor is positive."""
+    """x // d, for d > 0, where the facts leave it one value: theorem quotient-from-bounds."""
     low, high = facts.tight_range(x) // facts.range(d)
     if low == high:
         return int(low)
@@ -59,6 +63,19 @@ def _constant_below(facts: Facts, x: Poly, d: Poly, k: int) -> int | None:
     return k - 1 if below else None
 
 
+def _through_two_values(facts: Facts, x: Poly, d: int) -> Poly | None:
+    """Any function of something with two neighbouring values is linear: theorem two-values."""
+    if x.is_constant:
+        return None
+    step = x.varying.content()
+    unit = x.varying.divide(Poly.of(step))[0]
+    low, high = facts.tight_range(unit)
+    if type(low) is float or high != low + 1:
+        return None
+    first, second = ((step * value + x.constant) // d for value in (low, high))
+    return (unit - int(low)) * int(second - first) + int(first)
+
+
 def _least_residues(x: Poly, d: int) -> tuple[Poly, Poly]:
     """(q, r) with x = q * d + r, r's coefficients nearest to zero and its constant in [0, d)."""
     whole = Poly.total((m, (c + (d - 1) // 2 * bool(m)) // d) for m, c in x.terms.items())
@@ -66,7 +83,7 @@ def _least_residues(x: Poly, d: int) -> tuple[Poly, Poly]:
 
 
 def _cancel(x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
-    """Both without a common factor, which is not zero since the divisor is not."""
+    """Both without a common factor: theorem cancel-a-factor and theorem truncated-cancel."""
     shapes = (poly.divide(poly.common_term())[0] for poly in (d, x))
     for factor in (x.common_term(d), *shapes):
         if factor.is_constant and abs(factor.constant) == 1:
@@ -90,7 +107,7 @@ def _factors_in_common(x: Poly, d: Poly) -> Iterator[Poly]:
 
 
 def _drop_fine_part(facts: Facts, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
-    """(g*a + b) // (g*e) is (a + b // g) // e, which is simpler where b // g is a constant."""
+    """(g*a + b) // (g*e) is (a + b // g) // e, theorem coarse-and-fine. b // g may be constant."""
     for factor in dict.fromkeys(_factors_in_common(x, d)):
         rest_of_d = None if factor in (ONE_POLY, d) else d.exact_quotient(factor)
         if rest_of_d is None or not facts.positive(factor):
@@ -103,7 +120,7 @@ def _drop_fine_part(facts: Facts, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
 
 
 def _unnest(facts: Facts, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
-    """(y // a + z) // d is (y + a*z) // (a*d)."""
+    """(y // a + z) // d is (y + a*z) // (a*d): theorem unnest, and theorem negated-quotient."""
     for number in x.atoms():
         atom = facts.atoms[number]
         coefficient, rest = x.split(number)
@@ -115,6 +132,7 @@ def _unnest(facts: Facts, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
 
 
 def truncated_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
+    """By theorem truncated-signs, theorem truncated-exact and theorem truncated-unnest."""
     if not x or not d:
         return ZERO_POLY
     if facts.positive(-d):
@@ -137,7 +155,6 @@ def truncated_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
     ):
         inner, a = facts.atoms[number].args
         return truncated_quotient(facts, inner, a * d)
-    low, high = facts.tight_range(x)
-    if facts.nonnegative(d - 1 - x) and facts.nonnegative(d - 1 + x) and low <= high:
-        return ZERO_POLY
+    if facts.nonnegative(d - 1 - x) and facts.nonnegative(d - 1 + x):
+        return ZERO_POLY  # theorem truncated-small
     return facts.atom(Op.TRUNCDIV, x, d)

@@ -97,6 +97,6 @@ class Elimination:
                 if facts.nonnegative(times):
                     stronger[(goal - times * fact).tightened()] = None
             elif sign and facts.positive(size := scale * sign):
-                # size * goal > -size is enough, since the goal is an integer.
+                # size * goal > -size is enough for an integer: theorem elimination-step.
                 stronger[(goal * size - coefficient * sign * fact + size - 1).tightened()] = None
         return list(stronger)

@@ -182,7 +182,9 @@ class Facts:
         return found if found.low <= found.high else self.range(poly) + remainders
 
     def definition(self, number: int) -> list[Poly]:
-        """The facts that hold of an atom because of what it is."""
+        """What holds of an atom by its nature: theorem remainder-range, theorem
+        truncated-remainder-range, theorem gcd-is-at-most and theorem bitwise-bounds.
+        """
         atom, value = self.atoms[number], Poly.atom(number)
         match atom.op, atom.args:
             case Op.DIV | Op.TRUNCDIV, [x, d] if self.positive(d):

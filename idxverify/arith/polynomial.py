@@ -169,7 +169,7 @@ class Poly:
         return Poly({monomial: math.gcd(*(coefficient for _, coefficient in terms))})
 
     def tightened(self) -> Poly:
-        """The polynomial with the smallest coefficients that is >= 0 exactly where this is."""
+        """With smaller coefficients, and >= 0 exactly where this is: theorem quotient-sign."""
         step = math.gcd(*[c for m, c in self.terms.items() if m])
         if step <= 1:
             return self

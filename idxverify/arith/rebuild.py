@@ -38,14 +38,17 @@ class Rebuilder:
         return self._best[poly]
 
     def _climb(self, poly: Poly) -> Expr:
-        current = poly
-        while len(current.terms) <= _LONGEST_SEARCHED:
-            better = min([current, *self._moves(current)], key=self._price)
-            if better is current:
-                break
-            current = better
-        best = self._sum(current)
+        best = self._sum(self.cheapest(poly))
         return min(self._written.get(poly, best), best, key=self._cost)
+
+    def cheapest(self, poly: Poly) -> Poly:
+        """An equal polynomial, over other atoms where that costs less."""
+        while len(poly.terms) <= _LONGEST_SEARCHED:
+            better = min([poly, *self._moves(poly)], key=self._price)
+            if better is poly:
+                break
+            poly = better
+        return poly
 
     def _price(self, poly: Poly) -> int:
         return self._cost(self._sum(poly))
@@ -58,8 +61,39 @@ class Rebuilder:
                 if atom.op is Op.DIV and not self._as_written:
                     yield from self._absorbing(poly, number)
 
+            if not self._as_written:
+                yield from self._mirrored(poly, number)
+                yield from self._shifted(poly, number)
+
+    def _mirrored(self, poly: Poly, number: int) -> Iterator[Poly]:
+        """Signs moved between operands: theorem negate-both-operands, theorem truncated-signs."""
+        facts, atom = self._facts, self._facts.atoms[number]
+        match atom.op, atom.args:
+            case Op.DIV, [x, d]:
+                yield poly.substitute(number, facts.atom(Op.DIV, -x, -d))
+            case Op.MOD, [x, d]:
+                yield poly.substitute(number, -facts.atom(Op.MOD, -x, -d))
+            case Op.TRUNCDIV | Op.TRUNCMOD, [x, d]:
+                yield poly.substitute(number, -facts.atom(atom.op, -x, d))
+            case Op.MIN | Op.MAX, [a, b]:
+                other = Op.MAX if atom.op is Op.MIN else Op.MIN
+                yield poly.substitute(number, -facts.atom(other, -a, -b))
+
+    def _shifted(self, poly: Poly, number: int) -> Iterator[Poly]:
+        """Terms moved into or out of both operands: theorem choices-shift."""
+        atom = self._facts.atoms[number]
+        coefficient, rest = poly.split(number)
+        if atom.op not in (Op.MIN, Op.MAX, Op.SELECT) or number in coefficient.atoms():
+            return
+        a, b, *test = atom.args
+        shared = Poly({m: c for m, c in a.terms.items() if b.terms.get(m) == c})
+        for shift in dict.fromkeys([rest.divide(coefficient)[0], -shared]):
+            if shift:
+                moved = self._facts.value_of(atom._replace(args=(a + shift, b + shift, *test)))
+                yield rest + coefficient * (moved - shift)
+
     def _with_remainder(self, poly: Poly, number: int) -> Iterator[Poly]:
-        """d * (x // d) is x - x % d. A factor b of d serves too, with x // (d / b) for x."""
+        """d * (x // d) is x - x % d. By theorem unnest, a factor of d serves as the modulus too."""
         facts, atom = self._facts, self._facts.atoms[number]
         (x, d), (coefficient, rest) = atom.args, poly.split(number)
         for modulus in dict.fromkeys([d, coefficient.common_term(d), coefficient, -coefficient]):
@@ -81,7 +115,7 @@ class Rebuilder:
             yield rest + times * (dividend - remainder)
 
     def _absorbing(self, poly: Poly, number: int) -> Iterator[Poly]:
-        """x // d + y is (x + d*y) // d, and -(x // d) is (d - 1 - x) // d."""
+        """Backward through theorem multiples-leave-a-quotient and theorem negated-quotient."""
         facts = self._facts
         (x, d), (coefficient, rest) = facts.atoms[number].args, poly.split(number)
         if number in coefficient.atoms():
@@ -165,6 +199,11 @@ def _shared_factors(poly: Poly) -> list[Poly]:
     uses = {atom: sum(atom in monomial for monomial in poly.terms) for atom in poly.atoms()}
     shared = sorted((atom for atom in uses if uses[atom] > 1), key=lambda atom: -uses[atom])
     factors = list(map(Poly.atom, shared[:2]))
+    for atom in shared[:2]:
+        stride = poly.split(atom)[0]
+        shape = stride.divide(stride.common_term())[0]
+        if poly.exact_quotient(shape) is not None:
+            factors.insert(0, shape)
     sizes = dict.fromkeys([poly.content(), *sorted(abs(c) for c in poly.varying.terms.values())])
     numbers = [s for s in sizes if s > 1 and sum(not c % s for c in poly.terms.values()) > 1]
     return (factors + list(map(Poly.of, numbers[:2])))[: 4 if len(poly.terms) <= 6 else 1]

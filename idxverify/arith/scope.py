@@ -17,6 +17,7 @@ from idxverify.expr import Expr, Op, conjuncts, defined, negate, postorder, topo
 from idxverify.expr.ops import BITWISE, COMPARISONS, DIVISIONS
 
 _POLYNOMIAL = {Op.CONST, Op.VAR, Op.NEG, Op.ADD, Op.SUB, Op.MUL, *COMPARISONS}
+_PLAIN = {Op.UDIV: Op.DIV, Op.UMOD: Op.MOD}
 _KEEPS_SIGN = {Op.ADD, Op.MUL, Op.DIV, Op.UDIV, Op.MOD, Op.UMOD}
 _LONGEST_PRODUCT = 600
 _HIGHEST_DEGREE = 64
@@ -55,13 +56,14 @@ class Scope:
         self.compound: tuple[Expr, ...] = ()  # conditions that only a case split can use
         self.forks: dict[Expr, Expr] = {}  # conditions that would remove an atom, and their nodes
         self._values: dict[int, Poly] = {}
-        self._normal: dict[Expr, Poly] = {}
+        self._forget_normal_forms()
         self._assume(conditions)
 
     def copy(self) -> Scope:
         twin = copy.copy(self)
         twin.facts, twin._values = self.facts.copy(), self._values.copy()
         twin.forks, twin._normal = self.forks.copy(), self._normal.copy()
+        twin._by_operands = self._by_operands.copy()
         return twin
 
     def assuming(self, *conditions: Expr) -> Scope:
@@ -90,7 +92,7 @@ class Scope:
                 self._add(condition)
             if group:
                 self.facts.settle()
-                self._normal = {}
+                self._forget_normal_forms()
 
     def note(self, *lemmas: Expr) -> None:
         """Add comparisons that follow from the conditions, and keep the normal forms found."""
@@ -121,7 +123,7 @@ class Scope:
                 value = rest * -coefficient.constant
                 self._values = {a: v.substitute(atom, value) for a, v in self._values.items()}
                 self._values[atom] = value
-                self._normal = {}
+                self._forget_normal_forms()
                 for varying, least in list(self.facts.least.items()):
                     self.facts.add(varying.substitute(atom, value) - least)
                 return
@@ -164,9 +166,24 @@ class Scope:
         if expr not in normal:
             for node in topological([expr], _integer_operands, normal):
                 args = [normal[arg] for arg in _integer_operands(node)]
-                normal[node] = self._combine(node, args)
+                key = self._key(node, args)
+                if key not in self._by_operands:
+                    self._by_operands[key] = self._combine(node, args)
+                normal[node] = self._by_operands[key]
                 self._remark_sign(node.op, args, normal[node])
         return normal[expr]
+
+    def _key(self, node: Expr, args: list[Poly]) -> tuple[object, ...]:
+        """Equal operands get one normal form, though more may be known by the second time."""
+        if node.op is Op.SELECT:
+            test = node.args[0]
+            same_test = self.margin(test) if compares_integers(test) else id(test)
+            return node.op, test.op if test.op in (Op.EQ, Op.NE) else None, same_test, *args
+        return _PLAIN.get(node.op, node.op), node.name, node.value, *args
+
+    def _forget_normal_forms(self) -> None:
+        self._normal: dict[Expr, Poly] = {}
+        self._by_operands: dict[tuple[object, ...], Poly] = {}
 
     def _remark_sign(self, op: Op, args: list[Poly], result: Poly) -> None:
         """Keep what is plain from the written form, and hard to see once terms have cancelled."""
@@ -227,9 +244,9 @@ class Scope:
         elif node.op is not Op.CEILDIV:
             quotient = floor_quotient(facts, x, d)
         elif facts.positive(d):
-            quotient = floor_quotient(facts, x + d - 1, d)
+            quotient = floor_quotient(facts, x + d - 1, d)  # theorem ceiling-by-adding
         else:
-            quotient = -floor_quotient(facts, -x, d)
+            quotient = -floor_quotient(facts, -x, d)  # theorem ceiling-by-negating
         if not (facts.positive(d) or facts.positive(-d)):
             self.forks[divisor > 0] = node
         return x - d * quotient if node.op in (Op.MOD, Op.TRUNCMOD, Op.UMOD) else quotient
@@ -237,10 +254,18 @@ class Scope:
     def _gcd(self, a: Poly, b: Poly) -> Poly:
         if a.is_constant and b.is_constant:
             return Poly.of(math.gcd(a.constant, b.constant))
-        for small, large in ((a, b), (b, a)):
-            if self.facts.nonnegative(small) and large.exact_quotient(small) is not None:
-                return small
-        return self.facts.atom(Op.GCD, *sorted((a, b), key=Poly.sort_key))
+        facts, common = self.facts, a.common_term(b)
+        a, b = a.divide(common)[0], b.divide(common)[0]
+        for small, large in ((a, b), (b, a)):  # theorem gcd-is-unique, theorem gcd-scales
+            if large.exact_quotient(small) is not None:
+                return self._magnitude(common * small)
+        return self._magnitude(common) * facts.atom(Op.GCD, *sorted((a, b), key=Poly.sort_key))
+
+    def _magnitude(self, poly: Poly) -> Poly:
+        if self.facts.nonnegative(poly):
+            return poly
+        poly = -poly if poly.leading[1] < 0 else poly
+        return -poly if self.facts.nonnegative(-poly) else self.facts.atom(Op.ABS, poly)
 
     def _choose(self, node: Expr, args: list[Poly]) -> Poly:
         """min, max, abs and select: each is one of two values, according to a condition."""

@@ -7,6 +7,7 @@ from idxverify.arith.deduce import follows
 from idxverify.arith.division import floor_quotient
 from idxverify.arith.polynomial import ONE_POLY, Poly
 from idxverify.arith.rebuild import Rebuilder
+from idxverify.arith.rules import rewrites
 from idxverify.arith.scope import Scope, compares_integers
 from idxverify.expr import (
     FALSE,
@@ -26,14 +27,16 @@ from idxverify.expr import (
     with_args,
 )
 
+_CASES = 4
+_DEEPEST_REWRITE = 3
 _BRANCHING = (Op.AND, Op.OR, Op.SELECT)
 
 
 class Simplifier:
     """The result equals the input wherever the scope's conditions hold and the input is defined."""
 
-    def __init__(self, scope: Scope, cost: Costs | None = None) -> None:
-        self.scope = scope
+    def __init__(self, scope: Scope, cost: Costs | None = None, nesting: int = 0) -> None:
+        self.scope, self._nesting = scope, nesting
         self._cost = cost or Costs()
         self._rebuilder = Rebuilder(scope.facts, self._cost)
         self._simplest: dict[Expr, Expr] = {}
@@ -41,13 +44,26 @@ class Simplifier:
     def __call__(self, expr: Expr) -> Expr:
         simplest = self._simplest
         for node in topological([expr], _strict_operands, simplest):
-            simplest[node] = min(self._forms(node), key=self._cost)
+            forms = list(self._forms(node))
+            simplest[node] = best = min(forms, key=self._cost)
+            simplest[node] = min([best, *self._rewritten(node, forms[0], best)], key=self._cost)
             if not node.is_condition and self._always_defined(simplest[node]):
                 self._rebuilder.offer(self.scope.normal(node), simplest[node])
         return simplest[expr]
 
+    def _rewritten(self, node: Expr, *forms: Expr) -> Iterator[Expr]:
+        """What the rules make of it, simplified in turn. Nesting is limited, so this ends."""
+        if self._nesting >= _DEEPEST_REWRITE:
+            return
+        self._nesting += 1
+        try:
+            for form in dict.fromkeys([node, *forms]):
+                yield from map(self, list(rewrites(form, self.scope)))
+        finally:
+            self._nesting -= 1
+
     def assuming(self, *conditions: Expr) -> "Simplifier":
-        return Simplifier(self.scope.assuming(*conditions), self._cost)
+        return Simplifier(self.scope.assuming(*conditions), self._cost, self._nesting)
 
     def _always_defined(self, expr: Expr) -> bool:
         return self.scope.holds(defined(expr))
@@ -93,7 +109,7 @@ class Simplifier:
             if simplest is decisive:
                 return decisive
             if simplest.op is not Op.TRUTH:
-                kept.append(simplest)
+                kept += operands(simplest, node.op)
                 reached = reached.assuming(simplest if both else negate(simplest))
         for operand in kept[-2::-1] if all(map(self._always_defined, kept)) else ():
             others = [other for other in kept if other is not operand]
@@ -104,6 +120,13 @@ class Simplifier:
 
     def _comparisons(self, comparison: Expr) -> Iterator[Expr]:
         known = self.scope.decide(comparison)
+        if known is None and self.scope.forks:
+            proofs = (
+                t
+                for t in (True, False)
+                if follows(self.scope, comparison if t else negate(comparison), _CASES)
+            )
+            known = next(proofs, None)
         if known is not None:
             yield const(known)
             return
@@ -112,12 +135,15 @@ class Simplifier:
             content = Poly.of(margin.content())
             yield from self._sides(comparison.op, margin.divide(content)[0])
             return
-        for form in self._same_sign(margin.tightened()):
-            yield from self._sides(Op.GE, form)
-            yield from self._sides(Op.LT, -form - 1)
+        for poly in self._same_sign(margin.tightened()):
+            for same in dict.fromkeys([poly, self._rebuilder.cheapest(poly)]):
+                yield from self._sides(Op.GE, same)
+                yield from self._sides(Op.LT, -same - 1)
+                yield from self._sides(Op.LE, -same)
+                yield from self._sides(Op.GT, same + 1)
 
     def _same_sign(self, margin: Poly) -> Iterator[Poly]:
-        """Polynomials that are >= 0 exactly where this one is."""
+        """Polynomials that are >= 0 exactly where this one is: theorem quotient-sign."""
         facts = self.scope.facts
         yield margin
         for number in margin.atoms():

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from cuda_backend import DeviceError
 from idxverify.cli.check import run_check
-from idxverify.cli.claims import run_prove
+from idxverify.cli.claims import run_prove, run_simplify
 from idxverify.cli.common import Result
 from idxverify.cli.run import run_run
 from idxverify.errors import InputError
@@ -45,6 +45,11 @@ def _parser() -> argparse.ArgumentParser:
 
     prove = command("prove", run_prove, "decide a claim for all integers")
     prove("claim", help="such as '(i*n + j) // n == i'")
+    prove("--fits", metavar="TYPE", help="instead, that every subexpression fits, as in int32")
+    prove("--z3-alone", action="store_true", help="give Z3's own verdict, as a second opinion")
+    prove("--smtlib", action="store_true", help="print the query as SMT-LIB")
+    simplify = command("simplify", run_simplify, "find a cheaper form of an expression")
+    simplify("expression", help="such as '(i*n + j) %% n'")
     check = command("check", run_check, "find the bounds checks that a loop nest needs")
     run = command("run", run_run, "compile and run a kernel that counts visits to each element")
     for add in (check, run):

@@ -71,7 +71,10 @@ def _shape(domain: Domain, given: Point) -> Shape:
     pinned = Domain._of(
         domain.logical, domain.loop, domain.transforms, [*domain.assumptions, *fixed]
     )
-    witnesses = Implications(pinned).witnesses
+    try:
+        witnesses = Implications(pinned).witnesses
+    except InputError as error:
+        raise InputError(f"These sizes do not suit the dump; extents start at 1. {error}") from None
     telling = _TELLING_SIZE if len(domain.sizes) < 4 else 5
     return witnesses.shape(dict.fromkeys(domain.sizes, telling) | given) or witnesses.shapes[0]
 

@@ -91,6 +91,8 @@ class Domain:
         source, size = self.loop[self.position(axis)], fold(as_integer(factor))
         if size.op is Op.CONST and size.value < 1:
             raise ScheduleError(f"Cannot split {source} by {size}: a factor must be at least 1.")
+        if not isinstance(inner, bool):
+            raise ScheduleError(f"inner is True or False, not {inner!r}.")
         return self._then(Split((source,), (), size, inner))
 
     def merge(self, outer: int | str, inner: int | str) -> Domain:
@@ -107,6 +109,8 @@ class Domain:
 
     def reorder(self, permutation: Sequence[int | str]) -> Domain:
         """The new position k takes the loop axis `permutation[k]`."""
+        if not isinstance(permutation, Iterable):
+            raise ScheduleError(f"reorder takes a list of loop axes, not {permutation!r}.")
         positions = [self.position(axis) for axis in permutation]
         if sorted(positions) != list(range(len(self.loop))):
             raise ScheduleError(f"{list(permutation)} must name each of {list(self.loop)} once.")

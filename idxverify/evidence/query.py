@@ -1,5 +1,6 @@
 """A claim with its assumptions, and what counts as a counterexample to it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,13 @@ class Query:
 
     claim: Expr
     assumptions: tuple[Expr, ...]
+
+    @staticmethod
+    def of_all(queries: Sequence["Query"]) -> "Query":
+        if len(queries) == 1:
+            return queries[0]
+        failures = (conjunction(p for c in q.failure for p in (defined(c), c)) for q in queries)
+        return Query(conjunction(map(negate, failures)), ())
 
     @cached_property
     def goal(self) -> Expr:

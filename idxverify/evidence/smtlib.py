@@ -149,7 +149,8 @@ class _Encoder:
 
     def _gcd(self, a: str, b: str) -> str:
         """A non-negative common divisor that is an integer combination of both."""
-        g, p, q, s, t = (self._function(f"gcd{part}", a, b) for part in ("", "P", "Q", "S", "T"))
+        g, s, t = (self._function(f"gcd{part}", a, b) for part in ("", "S", "T"))
+        p, q = (self._function("floordiv", operand, g) for operand in (a, b))
         self._state(
             f"(>= {g} 0)",
             f"(= {a} (* {g} {p}))",

@@ -1,11 +1,13 @@
 """The answer to a question: proved, refuted or unknown."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NoReturn
 
+from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.smtlib import script
-from idxverify.expr import Expr, Point
+from idxverify.expr import TRUE, Expr, Point
 
 Status = Literal["proved", "refuted", "unknown"]
 
@@ -26,7 +28,7 @@ class Verdict:
     counterexample: Point | None = None
     details: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
-    query: Query | None = field(default=None, kw_only=True)
+    queries: tuple[Query, ...] = field(default=(), kw_only=True)  # it holds if they all do
 
     def __bool__(self) -> NoReturn:
         raise TypeError('A verdict has three values. Test verdict.status == "proved".')
@@ -42,10 +44,16 @@ class Verdict:
         lines.append(f"  {'stopped by' if self.status == 'unknown' else 'by'} {self.method}")
         return "\n".join(lines)
 
+    @property
+    def query(self) -> Query:
+        if not self.queries:
+            raise InputError(
+                f"No solver query stands behind this verdict, reached by {self.method}."
+            )
+        return Query.of_all(self.queries)
+
     def to_smtlib(self) -> str:
-        """The question as an SMT-LIB script, which is unsat exactly when the statement holds."""
-        if self.query is None:
-            raise ValueError(f"No single query decides whether {self.statement}.")
+        """The question as an SMT-LIB script. If that is unsat, the statement holds."""
         return script(self.query.failure)
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,3 +76,22 @@ def show_point(point: Point) -> str:
 def worst(*statuses: Status) -> Status:
     """The status of a conjunction."""
     return "refuted" if "refuted" in statuses else "unknown" if "unknown" in statuses else "proved"
+
+
+def all_hold(statement: str, parts: Iterable[Verdict]) -> Verdict:
+    """The verdict on a conjunction: that of its first refuted part, or else of an unknown one."""
+    undecided = None
+    methods: dict[str, None] = {}
+    queries: list[Query] = []
+    for part in parts:
+        if part.status != "proved":
+            details = tuple(filter(None, (str(part.statement), *part.details)))
+            undecided = replace(part, statement=statement, details=details, assumptions=())
+            if part.status == "refuted":
+                break
+        methods[part.method] = None
+        queries += part.queries
+    if undecided is not None:
+        return undecided
+    method = "; ".join(methods) or "finding nothing to check"
+    return Verdict("proved", statement, method, queries=tuple(queries) or (Query(TRUE, ()),))

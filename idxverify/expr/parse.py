@@ -5,7 +5,6 @@ import itertools
 import keyword
 import numbers
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import TypeAlias
@@ -181,9 +180,7 @@ def parse(text: str) -> Expr:
     if not line:
         raise InputError("The expression is empty.")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(line, mode="eval")
-        return SyntaxReader().read(tree.body)
+        return SyntaxReader().read(ast.parse(line, mode="eval").body)
     except SyntaxError as error:
         message, column = f"{error.msg}.", (error.offset or len(line) + 1) - 1
         if re.search(r"(?<![<>=!])=(?!=)", line):
@@ -204,7 +201,8 @@ def as_expr(value: ExprLike) -> Expr:
         return parse(value)
     if isinstance(value, numbers.Integral):
         return const(value)
-    raise InputError(f"Expected an Expr, an int or a string, not {value!r:.80}.")
+    hint = " Convert it with from_sympy." if hasattr(value, "free_symbols") else ""
+    raise InputError(f"Expected an Expr, an int or a string, not {value!r:.80}.{hint}")
 
 
 def as_integer(value: ExprLike) -> Expr:

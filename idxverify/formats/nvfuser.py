@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from idxverify.arith import Scope
 from idxverify.domain import Axis, Domain, Merge, Resize, Split, Transform
 from idxverify.errors import InputError
-from idxverify.expr import ZERO, Conditions, Expr, Op, as_conditions, fold
+from idxverify.expr import ZERO, Conditions, Expr, Op, as_conditions, fold, variables
 from idxverify.formats.c import parse_c
 from idxverify.formats.nvfuser_text import (
     PrintedAxis,
@@ -38,6 +38,9 @@ def read_nvfuser(text: str, assume: Conditions = ()) -> dict[str, Domain]:
             "Found no tensor. A dump has a line such as T1_l_float[iS2{4}, iS3{8}] and, right "
             "under it, its 'logical domain : (...)', as printTransforms() prints them."
         )
+    known = variables(*expressions.values())
+    for name in (name for name in variables(*facts) if name not in known):
+        raise InputError(f"An assumption names {name}, but the dump's sizes are {known}.")
     return domains
 
 

@@ -16,6 +16,8 @@ _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_
 
 
 def apply_ufunc(function: str, *operands: Any) -> Tensor:
+    if function == "power" and (shortcut := _power_shortcut(*operands)) is not None:
+        return shortcut
     kinds = [_kind(operand, function) for operand in operands]
     try:
         *inputs, output = getattr(np, function).resolve_dtypes((*kinds, None))
@@ -33,6 +35,16 @@ def apply_ufunc(function: str, *operands: Any) -> Tensor:
         raise InputError("An integer tensor's exponent must be an int >= 0. Convert with astype.")
     promoted = [as_type(x, as_dtype(dtype)) for x, dtype in zip(operands, inputs, strict=True)]
     return _combine(function, promoted, as_dtype(output))
+
+
+def _power_shortcut(base: Any, exponent: Any) -> Tensor | None:
+    """NumPy's ** has two, which differ from its power at -inf, at -0.0 and on bool."""
+    if not isinstance(base, Tensor):
+        return None
+    if type(exponent) is float and exponent == 0.5 and base.dtype.kind == "f":
+        return sqrt(base)
+    squares_bool = type(exponent) is int and exponent == 2 and base.dtype.kind == "b"
+    return astype(base, "int8") if squares_bool else None
 
 
 def _kind(operand: Any, function: str) -> Any:

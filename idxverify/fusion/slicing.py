@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from idxverify.errors import InputError
 from idxverify.expr import ONE, ZERO, Expr, Op, apply, as_integer, ceildiv, select
 from idxverify.fusion.movement import expand_dims, squeeze
@@ -12,6 +14,8 @@ from idxverify.fusion.tensor import Tensor
 
 def subscript(source: Tensor, key: Any) -> Tensor:
     items = _without_ellipsis(source, key if isinstance(key, tuple) else (key,))
+    if any(isinstance(item, list | Tensor | np.ndarray | bool) for item in items):
+        raise InputError("Indexing by a list, an array or a mask is not supported. Use slices.")
     indexers = [item for item in items if item is not None]
     sizes = Sizes([source])
     ranges = [

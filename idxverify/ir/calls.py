@@ -28,6 +28,15 @@ class Layout(NamedTuple):
         return True
 
 
+def given_sizes(sizes: object) -> Point:
+    if not isinstance(sizes, Mapping | None):
+        raise InputError(f'sizes is a dict such as {{"n": 3}}, not {sizes!r}.')
+    for name, value in (sizes or {}).items():
+        if not isinstance(value, numbers.Integral):
+            raise InputError(f"The size {name} must be an integer, not {value!r}.")
+    return {str(name): int(value) for name, value in (sizes or {}).items()}
+
+
 def solve_sizes(program: Program, layouts: Sequence[Layout], given: Mapping[str, int]) -> Point:
     """Each size's value. Raises unless the arrays fit the inputs and every requirement is met."""
     if len(layouts) != len(program.inputs):
@@ -35,12 +44,9 @@ def solve_sizes(program: Program, layouts: Sequence[Layout], given: Mapping[str,
         raise InputError(f"Expected {len(program.inputs)} arrays ({names}), not {len(layouts)}.")
     for buffer, layout in zip(program.inputs, layouts, strict=True):
         _check_kind(buffer, layout)
-    for name, value in given.items():
-        if name not in program.sizes or not isinstance(value, numbers.Integral):
-            raise InputError(
-                f"Cannot set {name} to {value!r}. The sizes are the integers {list(program.sizes)}."
-            )
-    sizes = {name: int(value) for name, value in given.items()}
+    for name in (name for name in given if name not in program.sizes):
+        raise InputError(f"There is no size {name}. The sizes are {list(program.sizes)}.")
+    sizes = dict(given)
     equations = [
         (buffer, axis, layout)
         for buffer, layout in zip(program.inputs, layouts, strict=True)

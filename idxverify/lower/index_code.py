@@ -27,6 +27,7 @@ from idxverify.expr import (
 from idxverify.expr.ops import DIVISIONS
 from idxverify.ir import For
 
+_ORDERS = (Op.LT, Op.LE, Op.GT, Op.GE)
 _UNSIGNED = {Op.DIV: Op.UDIV, Op.TRUNCDIV: Op.UDIV, Op.MOD: Op.UMOD, Op.TRUNCMOD: Op.UMOD}
 
 
@@ -80,9 +81,12 @@ def guard_code(condition: Expr, context: Context, lanes: For | None) -> Expr:
     """The tidied condition, in which a part that all lanes agree on no longer names the lane."""
     parts = conjuncts(tidy(condition, context))
     for k, part in enumerate(parts):
-        if lanes is not None and mentions(part, [lanes.name]):
-            first = fold(substitute(part, {lanes.name: ZERO}))
-            parts[k] = first if context.shows(part == first) else part
+        if lanes is not None and part.op in _ORDERS and mentions(part, [lanes.name]):
+            # The sign of the gap is that of its quotient by the width: theorem quotient-sign.
+            a, b = part.args if part.op in (Op.LT, Op.GE) else part.args[::-1]
+            coarse, first = (a - b) // lanes.extent, {lanes.name: ZERO}
+            if context.scope.normal(coarse) == context.scope.normal(substitute(coarse, first)):
+                parts[k] = fold(substitute(part, first))
     return conjunction(parts)
 
 

@@ -97,7 +97,7 @@ class ValueLowering:
             lanes is not None
             and not buffer.strided
             and not mentions(guard, [lanes.name])
-            and context.shows(wide_access(index, lanes))
+            and context.scope.holds(wide_access(index, lanes))
         )
         return Load(buffer, index, guard, wide, hint)
 

@@ -62,7 +62,7 @@ def decide_fits(
     if undecided is not None:
         return undecided
     query = Query(conjunction(claims), assumptions)
-    return Verdict("proved", statement, "bounding each in turn", assumptions, query=query)
+    return Verdict("proved", statement, "bounding each in turn", assumptions, queries=(query,))
 
 
 def _reached_values(root: Expr) -> Iterator[tuple[Expr, Expr]]:

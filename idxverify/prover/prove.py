@@ -21,7 +21,8 @@ from idxverify.expr import (
 )
 from idxverify.expr.evaluate import why_undefined
 from idxverify.expr.ops import COMPARISONS
-from idxverify.prover.solver import DEFAULT_BUDGET, Outcome, solve
+from idxverify.prover.lemmas import division_lemmas
+from idxverify.prover.solver import DEFAULT_BUDGET, Outcome, check_budget, solve
 
 _CASES = 64
 _FIRST_STARTS, _MORE_STARTS = 12, 150
@@ -48,6 +49,7 @@ def unless_vacuous(verdict: Verdict, budget: int) -> Verdict:
 
 def find_example(assumptions: Sequence[Expr], budget: int = DEFAULT_BUDGET) -> Outcome:
     """Values that meet the assumptions. Raises if there are none."""
+    check_budget(budget)
     outcome = _satisfy(assumptions, budget)
     if not outcome.impossible:
         return outcome
@@ -78,6 +80,7 @@ def decide(query: Query, scope: Scope | None = None, *, budget: int = DEFAULT_BU
 
     A scope, if given, must know no more than follows from the query's assumptions.
     """
+    check_budget(budget)
     scope = scope or Scope(query.assumptions)
     goal, conditions = query.goal, query.failure
     if follows(scope, goal):
@@ -89,10 +92,23 @@ def decide(query: Query, scope: Scope | None = None, *, budget: int = DEFAULT_BU
         return _verdict("proved", query, "the normal form, case by case")
     if (point := search.find(_MORE_STARTS)) is not None:
         return refutation(query, point, "search")
-    return conclude(query, solve(conditions, budget), "Z3")
+    lemmas = division_lemmas(conditions)
+    # Lemmas make hard proofs possible but easy questions slow, so a short try goes without.
+    outcome = solve(conditions, budget // 20 if lemmas else budget)
+    if outcome.stopped_by and lemmas:
+        return _conclude(query, solve(conditions, budget, lemmas), "Z3 with division lemmas")
+    return _conclude(query, outcome, "Z3")
 
 
-def conclude(query: Query, outcome: Outcome, method: str) -> Verdict:
+def second_opinion(verdict: Verdict, *, budget: int = DEFAULT_BUDGET) -> Verdict:
+    """The same question, put to Z3 alone: no normal form, no search and no lemmas."""
+    check_budget(budget)
+    query = verdict.query
+    opinion = _conclude(query, solve(query.failure, budget), "Z3 alone")
+    return replace(opinion, statement=verdict.statement, requires=verdict.requires)
+
+
+def _conclude(query: Query, outcome: Outcome, method: str) -> Verdict:
     if outcome.point is not None:
         return refutation(query, outcome.point, method)
     if outcome.impossible:
@@ -126,4 +142,4 @@ def _verdict(
     point: Point | None = None,
     details: tuple[str, ...] = (),
 ) -> Verdict:
-    return Verdict(status, query.claim, method, query.assumptions, point, details, query=query)
+    return Verdict(status, query.claim, method, query.assumptions, point, details, queries=(query,))

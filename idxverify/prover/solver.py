@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from idxverify.errors import InputError
 from idxverify.evidence.search import OpenPoint, satisfies
 from idxverify.evidence.smtlib import array_symbol, assertions, variable_symbol
 from idxverify.expr import Evaluator, Expr, Point
 
-DEFAULT_BUDGET = 2_000_000
+DEFAULT_BUDGET = 1_000_000
 # The budget counts Z3's own steps. Wall time is there only for steps that Z3 fails to count.
 _BACKSTOP_SECONDS = 10
 _STEPS_A_SECOND = 200_000
@@ -19,6 +20,13 @@ class Outcome:
     impossible: bool = False
     point: Point | None = None  # replayed
     stopped_by: str = ""
+
+
+def check_budget(budget: object) -> None:
+    if not isinstance(budget, int) or not 0 <= budget < 1 << 32:
+        raise InputError(
+            f"A budget is a number of steps from 0 to {(1 << 32) - 1}, not {budget!r}."
+        )
 
 
 def solve(conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr] = ()) -> Outcome:

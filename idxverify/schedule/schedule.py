@@ -72,6 +72,10 @@ class Schedule:
         launcher instead refuses sizes that the width does not divide.
         """
         domain = self.domain(tensor)
+        if tensor in set(self.fusion.inputs) - set(self.fusion.outputs):
+            raise ScheduleError(
+                f"{tensor} is an input, so it has no loops to bind. Name an output."
+            )
         axis = domain.loop[domain.position(position)]
         if kind not in _KINDS:
             raise ScheduleError(f"Cannot bind {axis} to {kind!r}. Choose from {', '.join(_KINDS)}.")

@@ -81,3 +81,20 @@ def test_run_counts_the_visits_and_says_where(capsys):
     ran = result["tensors"]["T1"]
     assert (status, ran["ran_on"]) == (0, "simulator")
     assert ran["visits"] == {"once": 70, "never": 0, "more_than_once": 0}
+
+
+def test_simplify_prints_the_cheaper_form(capsys):
+    assert main(["simplify", "(i*n + j) % n", "--assume", "0 <= j < n"]) == 0
+    assert capsys.readouterr().out == "j\n"
+
+
+def test_prove_names_the_subexpression_that_overflows(capsys):
+    facts = ["--assume", "1 <= n <= 2147483647"]
+    status, result = as_json(capsys, "prove", "(n + 127) // 128", "--fits", "int32", *facts)
+    assert (status, result["details"]) == (1, ["n + 127 is 2147483648"])
+
+
+def test_prove_exports_smtlib_and_asks_z3_alone(capsys):
+    status, result = as_json(capsys, "prove", "x % 2 < 2", "--smtlib", "--z3-alone")
+    assert (status, result["method"]) == (0, "Z3 alone")
+    assert "(check-sat)" in result["smtlib"]

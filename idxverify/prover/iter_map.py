@@ -1,0 +1,257 @@
+"""Whether a map from loop indices to coordinates is one to one or onto, and its inverse."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from idxverify.arith import Scope, Simplifier
+from idxverify.arith.cost import Costs
+from idxverify.arith.iter_form import IterForms, IterSum, NotIterMapError
+from idxverify.errors import InputError
+from idxverify.evidence.query import Query
+from idxverify.evidence.search import Search
+from idxverify.evidence.verdict import Verdict, all_hold, show_point
+from idxverify.expr import (
+    Conditions,
+    Evaluator,
+    Expr,
+    ExprLike,
+    Op,
+    Point,
+    as_conditions,
+    as_integer,
+    conjunction,
+    const,
+    defined,
+    disjunction,
+    TRUE,
+    evaluate,
+    mentions,
+    negate,
+    postorder,
+    substitute,
+    var,
+    variables,
+    within,
+)
+from idxverify.prover.prove import decide, find_example
+from idxverify.prover.solver import DEFAULT_BUDGET
+
+_MOST_ENUMERATED = 100_000
+_SHAPES_TRIED = 30
+
+
+class IterMap:
+    """`indices` as a function of `iterators`, each from 0 up to its extent, where `guard` holds.
+
+    Any other variable is a size. Every extent is assumed to be at least 1.
+    """
+
+    def __init__(
+        self,
+        indices: Iterable[ExprLike],
+        iterators: Mapping[str, ExprLike] | Mapping[Expr, ExprLike],
+        guard: Conditions = (),
+        assume: Conditions = (),
+        *,
+        budget: int = DEFAULT_BUDGET,
+    ) -> None:
+        self.indices = _integers(indices, "indices")
+        if not isinstance(iterators, Mapping) or any(
+            as_integer(k).op is not Op.VAR for k in iterators
+        ):
+            raise InputError('The iterators are a dict from a name to its extent, as {"i": "n"}.')
+        self._extents = {as_integer(name).name: as_integer(n) for name, n in iterators.items()}
+        self._guard, self._budget = as_conditions(guard), budget
+        self._assumptions = (*as_conditions(assume), *(n >= 1 for n in self._extents.values()))
+        for fact in (fact for fact in self._assumptions if mentions(fact, self._extents)):
+            raise InputError(f"{fact} names an iterator, so it belongs in the guard.")
+        if find_example(self._assumptions, budget).point is None:
+            raise InputError("Found no sizes that meet the assumptions. Check them.")
+        self._ranges = tuple(within(var(name), n) for name, n in self._extents.items())
+        self._inside = (*self._assumptions, *self._ranges, *self._guard)
+        self._scope = Scope(self._inside)
+        self._forms = IterForms(self._extents, self._scope)
+
+    @cached_property
+    def form(self) -> tuple[IterSum, ...] | None:
+        """Each index as a sum of splits, proved equal to it; None if there is no such form."""
+        if self._guessed_form is None:
+            return None
+        pairs = zip(self.indices, self._guessed_form, strict=True)
+        same = self._decide(conjunction(index == form.expr for index, form in pairs))
+        return self._guessed_form if same.status == "proved" else None
+
+    @cached_property
+    def _guessed_form(self) -> tuple[IterSum, ...] | None:
+        try:
+            return tuple(map(self._forms.detect, self.indices))
+        except NotIterMapError:
+            return None
+
+    def simplified(self) -> tuple[Expr, ...]:
+        """The cheapest form found of each index, through the sum of splits if there is one."""
+        if self._scope.facts.impossible:
+            return self.indices
+        simplify = Simplifier(self._scope.assuming(*map(defined, self.indices)))
+        others = [form.expr for form in self.form] if self.form else self.indices
+        pairs = zip(self.indices, others, strict=True)
+        return tuple(min(map(simplify, pair), key=Costs()) for pair in pairs)
+
+    def inverse(self, coordinates: Iterable[ExprLike]) -> dict[str, Expr] | None:
+        """Each iterator, given the indices' values. None unless it is proved to undo the map."""
+        values = self._one_for_each(coordinates, "coordinates")
+        if self._undone is None or self._undone.status != "proved":
+            return None
+        simplify = Simplifier(Scope(self._assumptions))
+        return {name: simplify(value) for name, value in self._guessed_inverse(values).items()}
+
+    def _guessed_inverse(self, values: Sequence[Expr]) -> dict[str, Expr]:
+        assert self._guessed_form is not None
+        return self._forms.inverse(self._guessed_form, values)
+
+    @cached_property
+    def _undone(self) -> Verdict | None:
+        if self._guessed_form is None:
+            return None
+        back = self._guessed_inverse(self.indices)
+        return self._decide(conjunction(value == var(name) for name, value in back.items()))
+
+    def injective(self) -> Verdict:
+        """A counterexample holds two loop points, the second under names that end in `.other`."""
+        statement = "no two loop points share their indices"
+        if (undefined := self._defined).status != "proved":
+            return undefined
+        if self._undone is not None and self._undone.status == "proved":
+            return self._as(statement, self._undone, "an inverse from the sum of splits")
+        twin = {name: var(self._fresh(f"{name}.other")) for name in self._extents}
+        facts = [substitute(fact, twin) for fact in (*self._ranges, *self._guard)]
+        facts += [index == substitute(index, twin) for index in self.indices]
+        same = conjunction(var(name) == other for name, other in twin.items())
+        verdict = decide(Query(same, (*self._inside, *facts)), budget=self._budget)
+        if (point := verdict.counterexample) is None:
+            return self._as(statement, verdict)
+        first = show_point({name: point[name] for name in twin})
+        second = show_point({name: point[other.name] for name, other in twin.items()})
+        detail = f"({first}) and ({second}) both give {Evaluator(*self.indices)(point)}"
+        return replace(self._as(statement, verdict), details=(detail,))
+
+    def surjective(self, shape: Iterable[ExprLike]) -> Verdict:
+        """A counterexample holds the missed coordinates, as `index0`, `index1` and so on."""
+        extents = self._one_for_each(shape, "extents")
+        statement = f"every element of {list(extents)} is reached"
+        if (undefined := self._defined).status != "proved":
+            return undefined
+        target = [var(self._fresh(f"index{k}", *extents)) for k in range(len(extents))]
+        wanted = (*self._assumptions, *map(within, target, extents))
+        hit = conjunction(
+            [
+                *self._ranges,
+                *self._guard,
+                *(a == b for a, b in zip(self.indices, target, strict=True)),
+            ]
+        )
+        suspects: list[Point] = []
+        if self._guessed_form is not None:
+            reached = substitute(hit, self._guessed_inverse(target))
+            verdict = decide(Query(reached, wanted), budget=self._budget)
+            if verdict.status == "proved":
+                return self._as(statement, verdict, "an inverse from the sum of splits")
+            suspects += [] if verdict.counterexample is None else [verdict.counterexample]
+        names = [name for name in variables(*wanted, hit) if name not in self._extents]
+        suspects = [dict.fromkeys(names, 0) | suspect for suspect in suspects]
+        for suspect in suspects:
+            pinned = {name: const(value) for name, value in suspect.items() if name in names}
+            missed = decide(Query(negate(substitute(hit, pinned)), ()), budget=self._budget)
+            if missed.status == "proved" and not self._loads:
+                return self._missed(statement, suspect, target, missed.method)
+        return self._surjective_by_enumeration(statement, extents, target)
+
+    def bijective(self, shape: Iterable[ExprLike]) -> Verdict:
+        """Within the shape, one to one, and onto."""
+        extents = self._one_for_each(shape, "extents")
+
+        def parts() -> Iterator[Verdict]:
+            inside = self._decide(conjunction(map(within, self.indices, extents)))
+            yield self._as(f"every index is within {list(extents)}", inside)
+            yield self.injective()
+            yield self.surjective(extents)
+
+        verdict = all_hold(
+            f"the loop points match the elements of {list(extents)} one to one", parts()
+        )
+        return replace(verdict, assumptions=self._assumptions)
+
+    def _surjective_by_enumeration(
+        self, statement: str, extents: Sequence[Expr], target: Sequence[Expr]
+    ) -> Verdict:
+        everything = (*self._assumptions, *extents, *self.indices, *self._guard)
+        sizes = [name for name in variables(*everything) if name not in self._extents]
+        visit = Evaluator(conjunction(self._guard), *self.indices)
+        search = Search(
+            [*self._assumptions, *(var(n) == var(n) for n in sizes), *map(defined, extents)]
+        )
+        shapes = [] if self._loads else search.points(_SHAPES_TRIED if sizes else 1)
+        left = _MOST_ENUMERATED
+        for point in sorted(shapes, key=lambda point: sum(map(abs, point.values()))):
+            loops, shape = (
+                [evaluate(n, point) for n in ns] for ns in (self._extents.values(), extents)
+            )
+            if (count := max(math.prod(loops), *shape, math.prod(shape), 1)) > left:
+                continue
+            left -= count
+            visits = (
+                visit(point | dict(zip(self._extents, at, strict=True)))
+                for at in itertools.product(*map(range, loops))
+            )
+            reached = {tuple(index) for admitted, *index in visits if admitted}
+            for element in itertools.product(*map(range, shape)):
+                if element not in reached:
+                    at = {name.name: k for name, k in zip(target, element, strict=True)}
+                    return self._missed(statement, point | at, target, "trying every point")
+            if not sizes:
+                return Verdict("proved", statement, "trying every point", self._assumptions)
+        return Verdict("unknown", statement, "finding no inverse", self._assumptions)
+
+    def _missed(self, statement: str, point: Point, target: Sequence[Expr], method: str) -> Verdict:
+        detail = f"no loop point gives {Evaluator(*target)(point)}"
+        return Verdict("refuted", statement, method, self._assumptions, point, (detail,))
+
+    @cached_property
+    def _defined(self) -> Verdict:
+        claim = disjunction([conjunction([*self._guard, *(index == index for index in self.indices)]), TRUE])
+        verdict = decide(Query(claim, (*self._assumptions, *self._ranges)), budget=self._budget)
+        return self._as("the guard and the indices are defined", verdict)
+
+    @cached_property
+    def _loads(self) -> bool:
+        return any(node.op is Op.LOAD for node in postorder(*self.indices, *self._inside))
+
+    def _decide(self, claim: Expr) -> Verdict:
+        return decide(Query(claim, self._inside), self._scope, budget=self._budget)
+
+    def _as(self, statement: str, verdict: Verdict, through: str = "") -> Verdict:
+        method = f"{through}, and {verdict.method}" if through else verdict.method
+        return replace(verdict, statement=statement, method=method, assumptions=self._assumptions)
+
+    def _fresh(self, name: str, *others: Expr) -> str:
+        taken = variables(*self.indices, *self._inside, *others)
+        while name in taken:
+            name += "_"
+        return name
+
+    def _one_for_each(self, values: Iterable[ExprLike], what: str) -> tuple[Expr, ...]:
+        found = _integers(values, what)
+        if len(found) != len(self.indices):
+            raise InputError(f"Expected {len(self.indices)} {what}, one for each index.")
+        if what == "extents" and any(mentions(extent, self._extents) for extent in found):
+            raise InputError(f"The shape {list(found)} must not name an iterator.")
+        return found
+
+
+def _integers(values: Iterable[ExprLike], what: str) -> tuple[Expr, ...]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"The {what} are a list, such as [{values!r}].")
+    return tuple(map(as_integer, values))

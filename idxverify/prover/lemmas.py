@@ -1,0 +1,99 @@
+"""Facts about division that Z3 does not find, instantiated for a query's own terms."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from idxverify.expr import (
+    ZERO,
+    Expr,
+    Op,
+    defined,
+    disjunction,
+    lift,
+    negate,
+    parse,
+    postorder,
+    substitute,
+)
+from idxverify.expr.ops import DIVISIONS
+
+_MOST_MULTIPLIERS = 4
+_MOST_LEMMAS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class DivisionLemma:
+    """True for all integers. proofs/ proves the same object."""
+
+    name: str
+    statement: Expr
+
+    def at(self, **values: Expr | int) -> Expr:
+        filled = substitute(self.statement, {name: lift(v) for name, v in values.items()})
+        return disjunction([negate(defined(filled)), filled])
+
+
+MULTIPLES_ARE_ORDERED = DivisionLemma(
+    "multiples-are-ordered",
+    parse(
+        "(d*a + d*b + d*c >= d*k if d >= 0 else d*a + d*b + d*c <= d*k) if a + b + c >= k else "
+        "(d*a + d*b + d*c <= d*k - d if d >= 0 else d*a + d*b + d*c >= d*k - d)"
+    ),
+)
+GCD_DIVIDES = DivisionLemma(
+    "gcd-divides", parse("d == 0 or gcd(x, d) > 0 and x % gcd(x, d) == 0 and d % gcd(x, d) == 0")
+)
+REMAINDER_KEEPS_A_COMMON_DIVISOR = DivisionLemma(
+    "remainder-keeps-a-common-divisor",
+    parse(
+        "d == 0 or g <= 0 or x % g != 0 or d % g != 0 "
+        "or abs(x % d) + g <= abs(d) and (x % d == 0 or abs(x % d) >= g)"
+    ),
+)
+LEMMAS = (MULTIPLES_ARE_ORDERED, GCD_DIVIDES, REMAINDER_KEEPS_A_COMMON_DIVISOR)
+
+
+def division_lemmas(conditions: Sequence[Expr]) -> list[Expr]:
+    nodes = postorder(*conditions)
+    found = itertools.chain(_about_gcds(nodes), _about_multiples(nodes))
+    return list(itertools.islice(found, _MOST_LEMMAS))
+
+
+def _about_gcds(nodes: Sequence[Expr]) -> Iterator[Expr]:
+    divisors = {_unsigned(node.args[1]) for node in nodes if node.op in DIVISIONS}
+    for gcd in (node for node in nodes if node.op is Op.GCD):
+        for x, d in (pair for pair in (gcd.args, gcd.args[::-1]) if _unsigned(pair[1]) in divisors):
+            yield GCD_DIVIDES.at(x=x, d=d)
+            yield REMAINDER_KEEPS_A_COMMON_DIVISOR.at(x=x, d=d, g=gcd)
+
+
+def _about_multiples(nodes: Sequence[Expr]) -> Iterator[Expr]:
+    """To Z3, each product with a divisor is a new unknown. These tie up to three together."""
+    multipliers = _multipliers(nodes)
+    for count in (1, 2, 3):
+        for divisor, terms in multipliers.items():
+            for first, *rest in itertools.combinations(terms[:_MOST_MULTIPLIERS], count):
+                for signed in itertools.product(*((term, -term) for term in rest)):
+                    b, c = (*signed, ZERO, ZERO)[:2]
+                    for k in (-1, 0, 1, 2):
+                        yield MULTIPLES_ARE_ORDERED.at(d=divisor, a=first, b=b, c=c, k=k)
+
+
+def _multipliers(nodes: Sequence[Expr]) -> dict[Expr, list[Expr]]:
+    """For each symbolic divisor, its quotients and whatever else it is multiplied by."""
+    found: dict[Expr, dict[Expr, None]] = {}
+    for node in nodes:
+        if node.op in DIVISIONS and node.args[1].op is not Op.CONST:
+            found.setdefault(_unsigned(node.args[1]), {})[node.args[0] // node.args[1]] = None
+    for node in (node for node in nodes if node.op is Op.MUL):
+        for divisor, other in (node.args, node.args[::-1]):
+            if divisor in found and other.op is not Op.CONST:
+                found[divisor][other] = None
+    return {divisor: list(terms) for divisor, terms in found.items()}
+
+
+def _unsigned(divisor: Expr) -> Expr:
+    while divisor.op in (Op.NEG, Op.ABS):
+        [divisor] = divisor.args
+    return divisor
