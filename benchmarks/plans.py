@@ -70,10 +70,12 @@ def main():
         1e6 if sys.platform == "darwin" else 1e3
     )
     print(f"depth {arguments.depth}; peak memory of planning {peak:.0f} MB")
+    in_z3 = 0
     for row, (plans, ours) in rows.items():
         asked = [question for plan in plans for question in questions(plan)]
         answers = [plain_z3(*question, arguments.seconds) for question in asked]
         theirs = sum(seconds for _, seconds in answers)
+        in_z3 += theirs
         open_ours = sum(bound.witness is None for plan in plans for bound in plan.kept)
         open_theirs = sum(status == "unknown" for status, _ in answers)
         print(
@@ -81,6 +83,7 @@ def main():
             f"{theirs:.1f} s, {open_theirs} undecided; ratio 1/{theirs / ours:.0f}",
             flush=True,
         )
+    print(f"in all, ratio 1/{in_z3 / sum(ours for _, ours in rows.values()):.0f}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from idxverify.errors import InputError
 from idxverify.expr import Expr, Point, const, fold, negate, substitute
 from idxverify.prover import DEFAULT_BUDGET, find_example, solve
 
-_FIRST_TRIES, _MORE_TRIES = 80, 600
+_FIRST_TRIES, _MORE_TRIES = 200, 3000
 _SOLVED_SHAPES = 6
 
 

@@ -26,12 +26,11 @@ class Margins:
         self._sizes = sizes
         self._extent = {axis: self._range(axis.extent) & Interval(1, INF) for axis in domain.axes}
         self._loop_edges = [(axis, side) for axis in domain.loop for side in SIDES]
-        extent_ranges = {axis.extent: size for axis, size in self._extent.items()}
+        ranges = {axis.extent: size for axis, size in self._extent.items()}
         self._lemmas = [lemma for t in reversed(domain.transforms) for lemma in t.lemmas()]
-        self._size_ranges = [
-            [extent_ranges.get(size) or self._range(size) for size in lemma.sizes]
-            for lemma in self._lemmas
-        ]
+        for size in (size for lemma in self._lemmas for size in lemma.sizes if size not in ranges):
+            ranges[size] = self._range(size)
+        self._size_ranges = [[ranges[size] for size in lemma.sizes] for lemma in self._lemmas]
         self._users: dict[Edge, list[int]] = {}
         self._makers: dict[Edge | None, list[int]] = {}
         for number, lemma in enumerate(self._lemmas):
@@ -42,6 +41,8 @@ class Margins:
 
     def _range(self, size: Expr) -> Interval:
         """A constant range, with a harder look at the sign, on which the lemmas turn."""
+        if size.op is Op.CONST:
+            return Interval.of(size.value)
         found = self._sizes.range(size)
         if size.op is Op.MOD:
             found &= Interval(0, (self._sizes.range(size.args[1]) - 1).high)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
-import random
 from collections.abc import Collection
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from idxverify.domain import Axis, Domain, Edge
 from idxverify.evidence.search import Search, satisfies
@@ -14,7 +14,8 @@ from idxverify.evidence.shrink import shrink
 from idxverify.expr import Evaluator, Expr, Point
 from idxverify.expr.ops import TooLargeError
 
-_SHAPES = 48
+_SHAPES = 32
+_MODEST = 1 << 48
 
 
 class Shape:
@@ -40,12 +41,17 @@ class Shape:
         return self.sizes | {a.name: k for a, k in zip(self.domain.loop, loop_point, strict=True)}
 
 
+# For each try: its shape, the value of each size, and an index within each axis.
+_Batch: TypeAlias = tuple[list[Shape], dict[Expr, Any], dict[Axis, Any]]
+
+
 class Witnesses:
     def __init__(self, domain: Domain, example: Point) -> None:
         self._domain, self._example = domain, example
         self._legal = Evaluator(*domain.assumptions)
         self._sizes = Evaluator(*domain.size_expressions)
-        self._rng = random.Random(0)
+        self._rng = np.random.default_rng(0)
+        self._batches: dict[int, _Batch] = {}
         self._frontiers = [list(domain.logical)]
         for transform in domain.transforms:
             kept = [axis for axis in self._frontiers[-1] if axis not in transform.near]
@@ -84,25 +90,54 @@ class Witnesses:
         return shrink(point, lambda candidate: self.shows(candidate, target, others))
 
     def search(self, target: Edge, others: Collection[Edge], tries: int) -> Point | None:
-        """Put the target just outside and the axes beside it inside, and map that to the loops."""
-        cuts = [k for k, frontier in enumerate(self._frontiers) if target[0] in frontier]
-        for shape in itertools.islice(itertools.cycle(self.shapes), tries):
-            cut = self._rng.choice(cuts)
-            index = {axis: self._inside(shape.extent[axis]) for axis in self._frontiers[cut]}
-            beyond = 0 if self._rng.random() < 0.8 else self._rng.randint(1, 4)
-            axis, side = target
-            index[axis] = -1 - beyond if side == "lower" else shape.extent[axis] + beyond
-            index = self._domain.walk_to_loop(index, shape.size, cut)
-            at = [min(max(index[axis], 0), shape.extent[axis] - 1) for axis in self._domain.loop]
-            broken = shape.broken(shape.indices(at))
-            if target in broken and not any(edge in others for edge in broken):
-                return shape.point(at)
+        """Put the target just outside and the axes beside it inside, and map that to the loops.
+
+        All tries run at once as arrays, which can overflow, so a find is replayed.
+        """
+        domain, (goal, side) = self._domain, target
+        shapes, size, inside = self._batch(tries)
+        cuts = [k for k, frontier in enumerate(self._frontiers) if goal in frontier]
+        cut, beyond = self._rng.integers((cuts[0], -15), (cuts[-1] + 1, 5), (tries, 2)).T
+        beyond = np.maximum(beyond, 0)
+        index = inside | {goal: -1 - beyond if side == "lower" else size[goal.extent] + beyond}
+        for k, transform in enumerate(domain.transforms[cuts[0] :], cuts[0]):
+            mapped = transform.toward_loop(index, size.__getitem__)
+            for axis, value in zip(transform.far, mapped, strict=True):
+                index[axis] = np.where(cut > k, index[axis], value) if k < cuts[-1] else value
+        at = {a: np.minimum(np.maximum(index[a], 0), size[a.extent] - 1) for a in domain.loop}
+        index = domain.walk_to_logical(at, size.__getitem__)
+
+        def holds(axis: Axis, side: str) -> Any:
+            return index[axis] >= 0 if side == "lower" else index[axis] < size[axis.extent]
+
+        found = ~holds(*target)
+        for other in others:
+            found &= holds(*other)
+        for row in np.flatnonzero(found):
+            point = shapes[row].point([int(index[axis][row]) for axis in domain.loop])
+            if self.shows(point, target, others):
+                return point
         return None
 
-    def _inside(self, extent: int) -> int:
-        rng = self._rng
-        kind = rng.random()
-        if kind < 0.3:
-            return rng.randrange(extent)
-        offset = 0 if kind < 0.75 else rng.randrange(min(extent, 5))
-        return offset if rng.random() < 0.55 else extent - 1 - offset
+    def _batch(self, tries: int) -> _Batch:
+        if tries not in self._batches:
+            modest = [s for s in self.shapes if max(s.extent.values(), default=0) < _MODEST]
+            pool, sizes = modest or self.shapes, self._domain.size_expressions
+            rows = np.arange(tries) * len(pool) // tries
+            table = [[shape.size(size) for shape in pool] for size in sizes]
+            columns = np.array(table, np.int64 if modest else object)[:, rows]
+            size = dict(zip(sizes, columns, strict=True))
+            axes = self._domain.axes
+            inside = self._inside(np.array([size[axis.extent] for axis in axes]))
+            shapes = [pool[row] for row in rows]
+            self._batches[tries] = shapes, size, dict(zip(axes, inside, strict=True))
+        return self._batches[tries]
+
+    def _inside(self, extents: Any) -> Any:
+        """Anywhere within the extents, but mostly at or near an end."""
+        kind, draw = (
+            self._rng.random(extents.shape),
+            self._rng.integers(_MODEST, size=extents.shape),
+        )
+        offset = np.where(kind < 0.3, draw, np.where(kind < 0.75, 0, draw % 5)) % extents
+        return np.where(self._rng.random(extents.shape) < 0.55, offset, extents - 1 - offset)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from idxverify.domain.axis import SIDES, Axis, Edge, opposite
-from idxverify.expr import ZERO, Expr, Op, apply, fold, fold_top
+from idxverify.expr import ZERO, Expr, Op, apply, fold_top
 
 # The index maps run on ints and on expressions alike. `size` gives the value of a size expression.
 Number = Any
@@ -169,7 +169,7 @@ class Split(_Tiling):
 
     @property
     def holes(self) -> Expr:
-        return fold(-self.inputs[0].extent % self.factor)
+        return fold_top(fold_top(-self.inputs[0].extent) % self.factor)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

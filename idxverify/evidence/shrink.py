@@ -1,7 +1,7 @@
 """Making a counterexample small enough to check by eye."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from idxverify.expr import Point
 
@@ -10,16 +10,30 @@ _MOST_TRIALS = 1500
 
 def shrink(point: Point, still_shows: Callable[[Point], bool]) -> Point:
     """A point nearer to zero that shows the same thing."""
+    failed: set[tuple[int, ...]] = set()
     trials = 0
-    while trials < _MOST_TRIALS:
-        for candidate in _smaller(point):
+
+    def improves(candidates: Iterable[Point]) -> bool:
+        nonlocal point, trials
+        for candidate in candidates:
+            if (key := tuple(candidate.values())) in failed or trials >= _MOST_TRIALS:
+                continue
             trials += 1
             if still_shows(candidate):
                 point = candidate
-                break
-        else:
-            break
-    return point
+                return True
+            failed.add(key)
+        return False
+
+    while True:
+        before = point
+        while improves(_halved(point)):
+            pass
+        for name in _largest_first(point):
+            while improves({**point, name: value} for value in _toward_zero(point[name])):
+                pass
+        if point is before and not improves(_in_pairs(point)):
+            return point
 
 
 def _toward_zero(value: int) -> Iterator[int]:
@@ -35,14 +49,17 @@ def _toward_zero(value: int) -> Iterator[int]:
     yield from (value - sign * step for step in (2, 3, 4, 8) if step < abs(value))
 
 
-def _smaller(point: Point) -> Iterator[Point]:
-    names = sorted((name for name in point if point[name]), key=lambda name: -abs(point[name]))
+def _largest_first(point: Point) -> list[str]:
+    return sorted((name for name in point if point[name]), key=lambda name: -abs(point[name]))
+
+
+def _halved(point: Point) -> Iterator[Point]:
     if any(abs(value) > 3 for value in point.values()):
         yield {name: value // 2 if abs(value) > 3 else value for name, value in point.items()}
-    for name in names:
-        for value in _toward_zero(point[name]):
-            yield point | {name: value}
-    # Variables tied by a relation, such as an index and its extent, move only together.
-    for a, b in itertools.combinations(names[:8], 2):
+
+
+def _in_pairs(point: Point) -> Iterator[Point]:
+    """Variables tied by a relation, such as an index and its extent, move only together."""
+    for a, b in itertools.combinations(_largest_first(point)[:8], 2):
         for step in dict.fromkeys((abs(point[b]), (abs(point[b]) + 1) // 2, 1)):
             yield point | {n: point[n] - (step if point[n] > 0 else -step) for n in (a, b)}

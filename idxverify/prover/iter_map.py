@@ -14,6 +14,7 @@ from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
 from idxverify.evidence.verdict import Verdict, all_hold, show_point
 from idxverify.expr import (
+    TRUE,
     Conditions,
     Evaluator,
     Expr,
@@ -26,7 +27,6 @@ from idxverify.expr import (
     const,
     defined,
     disjunction,
-    TRUE,
     evaluate,
     mentions,
     negate,
@@ -221,7 +221,9 @@ class IterMap:
 
     @cached_property
     def _defined(self) -> Verdict:
-        claim = disjunction([conjunction([*self._guard, *(index == index for index in self.indices)]), TRUE])
+        claim = disjunction(
+            [conjunction([*self._guard, *(index == index for index in self.indices)]), TRUE]
+        )
         verdict = decide(Query(claim, (*self._assumptions, *self._ranges)), budget=self._budget)
         return self._as("the guard and the indices are defined", verdict)
 
