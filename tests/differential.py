@@ -55,8 +55,8 @@ def trial(seed, simplify=iv.simplify, prove=iv.prove):
     assumptions, small = random_assumptions(rng)
     is_condition = rng.random() < 0.25
     text = random_condition(rng, 2) if is_condition else random_expression(rng, rng.randint(2, 3))
-    points = points_for(text, assumptions, small, rng)
     simpler = simplify(text, assumptions)
+    points = points_for(f"{text} {simpler}", assumptions, small, rng)
     if changed := changed_points(text, simpler, points):
         return f"changed value: {text} to {simpler} at {changed[0]}, assuming {assumptions}"
     claim = text if is_condition else nearly_true_claim(text, points, rng)

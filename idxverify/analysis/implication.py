@@ -61,8 +61,8 @@ class Implications:
         shapes = self.witnesses.shapes if domain.sizes else []
         # First a short try at all sizes; then single shapes, where the question is linear.
         attempts: list[tuple[Shape | None, int]] = [(None, self._budget // 40)]
-        attempts += [(shape, self._budget // 20) for shape in _spread(shapes)]
-        attempts.append((None, self._budget // 4))
+        attempts += [(shape, self._budget // 10) for shape in _spread(shapes)]
+        attempts.append((None, self._budget))
         for shape, budget in attempts:
             if shape is None:
                 outcome = solve([*domain.assumptions, *failure], budget, lemmas)

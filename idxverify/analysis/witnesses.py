@@ -14,7 +14,7 @@ from idxverify.evidence.shrink import shrink
 from idxverify.expr import Evaluator, Expr, Point
 from idxverify.expr.ops import TooLargeError
 
-_SHAPES = 32
+_SHAPES = 48
 _MODEST = 1 << 48
 
 

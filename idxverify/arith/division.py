@@ -135,7 +135,7 @@ def truncated_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
     """By theorem truncated-signs, theorem truncated-exact and theorem truncated-unnest."""
     if not x or not d:
         return ZERO_POLY
-    if facts.positive(-d):
+    if facts.positive(-d) and not facts.positive(d):  # both hold where the facts contradict
         return -truncated_quotient(facts, x, -d)
     if facts.nonnegative(d):
         if facts.nonnegative(x):

@@ -10,7 +10,7 @@ from idxverify.prover.overflow import prove_fits
 
 def run_prove(arguments: argparse.Namespace) -> Result:
     claim, facts, budget = arguments.claim, arguments.assume, arguments.budget
-    if arguments.fits:
+    if arguments.fits is not None:
         verdict = prove_fits(claim, arguments.fits, facts, budget=budget)
     else:
         verdict = prove(claim, facts, budget=budget)

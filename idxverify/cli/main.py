@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 from cuda_backend import DeviceError
 from idxverify.cli.check import run_check
@@ -26,8 +27,13 @@ def _size(text: str) -> tuple[str, int]:
         raise argparse.ArgumentTypeError(f"write NAME=INTEGER, not {text}") from None
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}\n{self.format_usage().rstrip()}")
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="idxverify",
         description="Prove index arithmetic for every dynamic shape.",
         epilog="Exit status: 0 proved, 1 refuted, 2 bad input, 3 unknown.",
@@ -64,12 +70,13 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
     try:
+        arguments = _parser().parse_args(argv)
         result = arguments.run(arguments)
         print(json.dumps(result.data) if arguments.json else result.text, flush=True)
     except (InputError, DeviceError) as error:
-        if arguments.json:
+        if "--json" in argv:
             print(json.dumps({"status": "error", "error": str(error)}))
         print(f"idxverify: {error}", file=sys.stderr)
         return _BAD_INPUT

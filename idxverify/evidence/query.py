@@ -45,5 +45,8 @@ class Query:
 
         if not satisfies(failure, completed(point)):
             return None
-        point = completed(shrink(point, lambda smaller: satisfies(failure, completed(smaller))))
+        small = shrink(point, lambda smaller: satisfies(failure, completed(smaller)))
+        # Of an array, only the elements that are still read stay.
+        scalars = {name: value for name, value in small.items() if "[" not in name}
+        point = OpenPoint(scalars, lambda name: small.get(name, 0))
         return dict(point) if satisfies(failure, point) else None

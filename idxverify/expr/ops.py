@@ -61,7 +61,7 @@ COMPARISONS = frozenset(OPPOSITE)
 
 
 class TooLargeError(InputError):
-    """A shift would make a number too large to compute with."""
+    """A shift or a product would make a number too large to compute with."""
 
 
 def truncated_quotient(a: int, b: int) -> int:
@@ -71,7 +71,14 @@ def truncated_quotient(a: int, b: int) -> int:
 def _shift_left(a: int, count: int) -> int:
     if count > limits.SHIFT:
         raise TooLargeError(f"A shift by {count} is past the limit of {limits.SHIFT}.")
-    return a << count
+    return _multiply(a, 1 << count)
+
+
+def _multiply(a: int, b: int) -> int:
+    product = a * b
+    if type(product) is int and product.bit_length() > limits.EVALUATED_BITS:
+        raise TooLargeError(f"A product is past the limit of {limits.EVALUATED_BITS} bits.")
+    return product
 
 
 # An undefined value is None. A strict operator raises TypeError on it; the last four pass it on
@@ -80,7 +87,7 @@ MEANING: dict[Op, Callable[..., Any]] = {
     Op.NEG: operator.neg,
     Op.ADD: operator.add,
     Op.SUB: operator.sub,
-    Op.MUL: operator.mul,
+    Op.MUL: _multiply,
     Op.DIV: operator.floordiv,
     Op.MOD: operator.mod,
     Op.CEILDIV: lambda a, b: -(-a // b),

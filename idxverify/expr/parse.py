@@ -108,6 +108,8 @@ class SyntaxReader:
             case ast.UnaryOp(op=ast.UAdd()) if not args[0].is_condition:
                 return args[0]
             case ast.UnaryOp(op=ast.Invert()):
+                if args[0].is_condition:
+                    raise InputError("In text, ~ flips an integer's bits. For a condition: not.")
                 return -1 - args[0]
             case ast.UnaryOp(op=ast.Not()):
                 return apply(Op.NOT, args[0])

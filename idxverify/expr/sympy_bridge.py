@@ -5,7 +5,7 @@ from functools import cache, reduce
 from typing import Any
 
 from idxverify.errors import InputError
-from idxverify.expr.fold import fold_top, product
+from idxverify.expr.fold import fold, fold_top, product
 from idxverify.expr.node import ONE, Expr, apply, const, load, select
 from idxverify.expr.ops import MEANING, Op
 from idxverify.expr.parse import call_function, symbol
@@ -92,7 +92,7 @@ def _operands(node: Any) -> Sequence[Any]:
 
 def _whole(value: Fraction, node: Any) -> Expr:
     if value[1] is not ONE:
-        raise InputError(f"{node} needs an integer where it has a fraction. Wrap that in floor().")
+        raise InputError(f"{node} needs an integer where it has a fraction. Put floor() round the fraction.")
     return value[0]
 
 
@@ -181,12 +181,16 @@ def to_sympy(
     def truncated(a: Any, b: Any) -> Any:
         return sympy.Piecewise((sympy.floor(a / b), a * b >= 0), (sympy.ceiling(a / b), True))
 
+    def remainder(a: Any, b: Any) -> Any:
+        # sympy 1.14 squares a Mod that is a factor of another's dividend.
+        return a - b * sympy.floor(a / b) if a.has(sympy.Mod) else sympy.Mod(a, b, evaluate=False)
+
     def same(a: Any, b: Any) -> Any:
         return sympy.Eq(a, b) if isinstance(a, sympy.Expr) else sympy.Not(sympy.Xor(a, b))
 
     meaning: dict[Op, Callable[..., Any]] = MEANING | {
         Op.DIV: lambda a, b: sympy.floor(a / b),
-        Op.MOD: lambda a, b: sympy.Mod(a, b, evaluate=False),
+        Op.MOD: remainder,
         Op.CEILDIV: lambda a, b: sympy.ceiling(a / b),
         Op.TRUNCDIV: truncated,
         Op.TRUNCMOD: lambda a, b: a - b * truncated(a, b),
@@ -206,7 +210,7 @@ def to_sympy(
     for name in ("gcd", "bitwise_and", "bitwise_or", "bitwise_xor"):
         meaning[_OPERATORS[name]] = _integer_function(name, _OPERATORS[name])
     built: dict[Expr, Any] = {}
-    for node in postorder(root):
+    for node in postorder(root := fold(root)):
         args = [built[arg] for arg in node.args]
         if node.op is Op.VAR:
             built[node] = sympy.Symbol(

@@ -114,3 +114,8 @@ def defined(root: Expr) -> Expr:
         distinct = dict.fromkeys(piece for part in parts for piece in conjuncts(part))
         safe[node] = conjunction(distinct)
     return safe[root]
+
+
+def evaluates(*roots: Expr) -> Expr:
+    """A claim that fails only by being undefined, so that its refutation names the operation."""
+    return conjunction(apply(Op.OR, r, TRUE) if r.is_condition else r == r for r in roots)

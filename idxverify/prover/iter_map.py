@@ -14,7 +14,6 @@ from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
 from idxverify.evidence.verdict import Verdict, all_hold, show_point
 from idxverify.expr import (
-    TRUE,
     Conditions,
     Evaluator,
     Expr,
@@ -26,8 +25,8 @@ from idxverify.expr import (
     conjunction,
     const,
     defined,
-    disjunction,
     evaluate,
+    evaluates,
     mentions,
     negate,
     postorder,
@@ -142,8 +141,10 @@ class IterMap:
         """A counterexample holds the missed coordinates, as `index0`, `index1` and so on."""
         extents = self._one_for_each(shape, "extents")
         statement = f"every element of {list(extents)} is reached"
-        if (undefined := self._defined).status != "proved":
-            return undefined
+        shaped = decide(Query(evaluates(*extents), self._assumptions), budget=self._budget)
+        for undefined in (self._defined, self._as("the shape is defined", shaped)):
+            if undefined.status != "proved":
+                return undefined
         target = [var(self._fresh(f"index{k}", *extents)) for k in range(len(extents))]
         wanted = (*self._assumptions, *map(within, target, extents))
         hit = conjunction(
@@ -221,9 +222,7 @@ class IterMap:
 
     @cached_property
     def _defined(self) -> Verdict:
-        claim = disjunction(
-            [conjunction([*self._guard, *(index == index for index in self.indices)]), TRUE]
-        )
+        claim = evaluates(conjunction([*self._guard, evaluates(*self.indices)]))
         verdict = decide(Query(claim, (*self._assumptions, *self._ranges)), budget=self._budget)
         return self._as("the guard and the indices are defined", verdict)
 

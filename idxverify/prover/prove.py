@@ -103,6 +103,8 @@ def decide(query: Query, scope: Scope | None = None, *, budget: int = DEFAULT_BU
 def second_opinion(verdict: Verdict, *, budget: int = DEFAULT_BUDGET) -> Verdict:
     """The same question, put to Z3 alone: no normal form, no search and no lemmas."""
     check_budget(budget)
+    if not isinstance(verdict, Verdict):
+        raise InputError(f"second_opinion takes a Verdict, not {type(verdict).__name__}.")
     query = verdict.query
     opinion = _conclude(query, solve(query.failure, budget), "Z3 alone")
     return replace(opinion, statement=verdict.statement, requires=verdict.requires)

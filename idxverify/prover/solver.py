@@ -45,10 +45,15 @@ def solve(conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr] = ()) 
         return Outcome(impossible=True)
     if result == z3.sat:
         evaluator = Evaluator(*conditions)
-        point = _read_model(solver.model(), context, evaluator.names)
+        try:
+            point = _read_model(solver.model(), context, evaluator.names)
+        except ValueError:
+            return Outcome(stopped_by="values too large to replay")
         if satisfies(evaluator, point):
             return Outcome(point=dict(point))
-        return Outcome(stopped_by="Z3's partial knowledge of bit operations, shifts and gcd")
+        return Outcome(
+            stopped_by="huge values, or Z3's partial knowledge of bit operations and gcd"
+        )
     reason = solver.reason_unknown()
     if "keyboard" in reason:
         raise KeyboardInterrupt

@@ -60,3 +60,9 @@ def test_simplifying_changes_no_value(generate, seed):
 def test_contradictory_assumptions_simplify_nothing():
     with pytest.raises(iv.InputError, match="No values meet"):
         iv.simplify("i % 4", ["i > 5", "i < 2"])
+
+
+def test_a_divisor_that_can_only_be_zero_ends_the_simplification():
+    text = "truncmod(a >> c | 10, (c - b) % (c % 2))"
+
+    assert not iv.simplify(text, "b < 0").is_condition

@@ -98,3 +98,8 @@ def test_prove_exports_smtlib_and_asks_z3_alone(capsys):
     status, result = as_json(capsys, "prove", "x % 2 < 2", "--smtlib", "--z3-alone")
     assert (status, result["method"]) == (0, "Z3 alone")
     assert "(check-sat)" in result["smtlib"]
+
+
+def test_a_bad_option_is_an_error_in_json_too(capsys):
+    assert main(["prove", "x > 0", "--budget", "abc", "--json"]) == 2
+    assert json.loads(capsys.readouterr().out)["status"] == "error"

@@ -69,3 +69,12 @@ def test_a_symbols_sign_travels_both_ways():
 def test_what_is_not_an_integer_is_refused(theirs, message):
     with pytest.raises(iv.InputError, match=message):
         iv.from_sympy(theirs)
+
+
+@pytest.mark.parametrize("text", ["6 % 4 * x % 5", "x % n * y % 5", "1 if x < 7 % 4 else 0"])
+def test_a_converted_remainder_keeps_its_value_under_substitution(text):
+    converted, point = iv.to_sympy(text), {"x": 6, "n": 4, "y": 2}
+    for symbol in sorted(converted.free_symbols, key=str, reverse=True):
+        converted = converted.subs(symbol, point[symbol.name]).doit()
+
+    assert converted == python_value(text, point)

@@ -116,3 +116,9 @@ def test_verdicts_agree_with_brute_force(seed):
             assert all(truth(n)[k] for n in range(1, 6))
         elif verdict.status == "refuted":
             assert not truth(verdict.counterexample["n"])[k]
+
+
+def test_a_shape_that_may_divide_by_zero_is_not_reached():
+    verdict = iv.IterMap(["i"], {"i": 4}).surjective(["4 // n"])
+
+    assert verdict.counterexample == {"n": 0} and "divides by zero" in str(verdict)

@@ -178,3 +178,16 @@ def test_an_intermediate_can_overflow_where_the_result_fits():
 def test_a_branch_that_is_not_taken_cannot_overflow():
     assert prove_fits("2 * n if n < 64 else 0", "int8", "0 <= n < 128").status == "proved"
     assert prove_fits("2 * n if n <= 64 else 0", "int8", "0 <= n < 128").counterexample == {"n": 64}
+
+
+@pytest.mark.parametrize(
+    ("claim", "facts"), [("((x**128)**128)**128 != 2", []), ("x**5 < 0", ["x > 1 << 4000"])]
+)
+def test_values_too_large_to_replay_refute_nothing(claim, facts):
+    assert iv.prove(claim, facts, budget=0).status != "refuted"
+
+
+def test_a_counterexample_holds_only_the_elements_that_are_read():
+    point = iv.prove("p[i] != p[j]", ["0 <= i < j"]).counterexample
+
+    assert point.keys() == {"i", "j", f"p[{point['i']}]", f"p[{point['j']}]"}
