@@ -19,7 +19,7 @@ import idxverify as iv
 from idxverify.arith.cost import Costs
 from idxverify.expr import Op, postorder
 from idxverify.expr.ops import MEANING
-from idxverify.expr.parse import SyntaxReader
+from idxverify.formats.tvm_expressions import IndexReader, Names
 
 IN_TVM = MEANING | {
     Op.CEILDIV: tirx.ceildiv,
@@ -36,18 +36,6 @@ IN_TVM = MEANING | {
     Op.OR: tirx.Or,
     Op.SELECT: tirx.Select,
 }
-
-
-class TvmReader(SyntaxReader):
-    """Reads what TVM prints for an expression."""
-
-    def call(self, function, args):
-        name = function.removeprefix("T.")
-        if name in ("int64", "bool"):
-            return args[0]
-        if name == "Select":
-            return iv.where(*args)
-        return super().call({"Div": "truncdiv", "Mod": "truncmod"}.get(name, name), args)
 
 
 def with_tvm(text, assumptions):
@@ -67,7 +55,9 @@ def with_tvm(text, assumptions):
     analyzer, facts = sym.Analyzer(), list(map(convert, assumptions))
     with analyzer.constraint_scope(reduce(tirx.And, facts)) if facts else contextlib.nullcontext():
         result = analyzer.simplify(convert(text))
-    return TvmReader().read(ast.parse(result.script().splitlines()[-1], mode="eval").body)
+    names = Names()
+    names.bound.update({node.name: node for node in terms if node.op is Op.VAR})
+    return IndexReader(names).read(ast.parse(result.script().splitlines()[-1], mode="eval").body)
 
 
 def main():

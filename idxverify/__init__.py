@@ -4,15 +4,28 @@ The names listed here are the public API. Every submodule is internal.
 """
 
 from idxverify.analysis.baseline import baseline_predicates
+from idxverify.analysis.bounds import check_bounds
 from idxverify.analysis.plan import Plan, plan_predicates
 from idxverify.analysis.user_predicates import check_predicates
-from idxverify.api import maximum, minimum, simplify, simulate, to_sympy, where
+from idxverify.api import (
+    detect_reshape,
+    maximum,
+    minimum,
+    prove,
+    simplify,
+    simulate,
+    to_c,
+    to_sympy,
+    where,
+)
 from idxverify.domain import Bound, Domain
 from idxverify.errors import InputError, ScheduleError
 from idxverify.evidence.verdict import Verdict
-from idxverify.expr import Expr, all_of, any_of, ceildiv, gcd, parse, symbols, truncdiv, truncmod
+from idxverify.expr import Expr, all_of, any_of, ceildiv, gcd, symbols, truncdiv, truncmod
 from idxverify.expr.sympy_bridge import from_sympy
 from idxverify.formats.nvfuser import read_nvfuser
+from idxverify.formats.syntax import parse
+from idxverify.formats.tvmscript import read_tvmscript
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.elementwise import astype, exp, sqrt
 from idxverify.fusion.movement import (
@@ -27,7 +40,8 @@ from idxverify.fusion.movement import (
     squeeze,
 )
 from idxverify.fusion.tensor import tensor
-from idxverify.prover import prove, second_opinion
+from idxverify.lower.functions import copy_loops
+from idxverify.prover import second_opinion
 from idxverify.prover.iter_map import IterMap
 from idxverify.prover.overflow import prove_fits
 from idxverify.schedule import Schedule
@@ -50,8 +64,11 @@ __all__ = [
     "baseline_predicates",
     "broadcast_to",
     "ceildiv",
+    "check_bounds",
     "check_predicates",
     "concat",
+    "copy_loops",
+    "detect_reshape",
     "exp",
     "expand_dims",
     "flip",
@@ -66,6 +83,7 @@ __all__ = [
     "prove",
     "prove_fits",
     "read_nvfuser",
+    "read_tvmscript",
     "reshape",
     "roll",
     "second_opinion",
@@ -75,6 +93,7 @@ __all__ = [
     "squeeze",
     "symbols",
     "tensor",
+    "to_c",
     "to_sympy",
     "truncdiv",
     "truncmod",

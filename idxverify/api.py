@@ -1,15 +1,21 @@
 """The calls that span layers."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from idxverify.analysis.reshape import decide_reshape
 from idxverify.arith import Scope, Simplifier
+from idxverify.arith.c_division import with_c_division
+from idxverify.arith.cost import Costs
 from idxverify.auto import schedule_pointwise
 from idxverify.domain import Domain
 from idxverify.errors import InputError
+from idxverify.evidence.query import Query
+from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
     Conditions,
     Expr,
@@ -17,25 +23,62 @@ from idxverify.expr import (
     as_conditions,
     as_expr,
     defined,
+    printing,
     select,
     sympy_bridge,
 )
-from idxverify.expr.parse import call_function
+from idxverify.expr.parse import call_function, listed
+from idxverify.formats.syntax import Syntax, parse, parse_conditions, parse_facts, sign_caveats
 from idxverify.fusion import Fusion, Tensor, elementwise
 from idxverify.ir import simulate as simulator
 from idxverify.ir.calls import given_sizes
+from idxverify.ir.function import Function
 from idxverify.lower import Variants, lower_domain, lower_schedule
-from idxverify.prover import find_example
+from idxverify.lower.functions import as_function
+from idxverify.prover import DEFAULT_BUDGET, decide, find_example
+from idxverify.prover.prove import unless_vacuous
 from idxverify.schedule import Schedule
 
 Runnable = Fusion | Schedule | Domain
 
 
-def simplify(expr: ExprLike, assume: Conditions = ()) -> Expr:
-    """The cheapest form found that is equal wherever the assumptions hold and `expr` is defined."""
-    root = as_expr(expr)
-    scope = _scope_of(assume).assuming(defined(root))
-    return root if scope.facts.impossible else Simplifier(scope)(root)
+def prove(
+    claim: ExprLike,
+    assume: Conditions = (),
+    *,
+    budget: int = DEFAULT_BUDGET,
+    syntax: Syntax = "python",
+) -> Verdict:
+    """Decide whether the claim is defined and true for all integers that meet the assumptions.
+
+    `budget` limits each call to Z3, in its own steps. Assumptions that nothing meets are an error.
+    """
+    [goal], assume = parse_conditions([claim], syntax), listed(assume)
+    facts = parse_facts(assume, syntax, goal)
+    verdict = unless_vacuous(decide(Query(goal, facts), budget=budget), budget)
+    if syntax != "c":
+        return verdict
+    return replace(verdict, requires=tuple(sign_caveats([claim, *assume], facts)))
+
+
+def simplify(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "python") -> Expr:
+    """The cheapest form found that is equal wherever the assumptions hold and `expr` is defined.
+
+    With syntax="c" the result divides as C does, too.
+    """
+    root = parse(expr, syntax)
+    scope = _scope_of(parse_facts(assume, syntax, root)).assuming(defined(root))
+    if scope.facts.impossible:
+        return root
+    simpler = Simplifier(scope)(root)
+    if syntax != "c":
+        return simpler
+    return min((with_c_division(form, scope) for form in (simpler, root)), key=Costs())
+
+
+def to_c(expr: ExprLike, assume: Conditions = ()) -> str:
+    """C text with the same value. A floor division of unknown signs is spelled out."""
+    return printing.to_c(with_c_division(as_expr(expr), _scope_of(assume)))
 
 
 def _scope_of(assume: Conditions) -> Scope:
@@ -85,6 +128,14 @@ def _extreme(function: str, x1: Any, x2: Any) -> Expr | Tensor:
     if isinstance(x1, Tensor) or isinstance(x2, Tensor):
         return elementwise.apply_ufunc(function, x1, x2)
     return call_function(function[:3], [as_expr(x1), as_expr(x2)])
+
+
+def detect_reshape(
+    target: Function | Fusion, assume: Conditions = (), *, budget: int = DEFAULT_BUDGET
+) -> Verdict:
+    """Decide whether it only copies its input's elements to the same row-major positions."""
+    function = as_function(target) if isinstance(target, Fusion) else target
+    return decide_reshape(function, assume, budget)
 
 
 def variants_of(target: Runnable) -> Variants:

@@ -24,6 +24,9 @@ def _one_of_each() -> Iterator[tuple[str, Domain]]:
         "outer-split": Domain(["n"]).split(0, "f", inner=False),
         "merge": Domain(["m", "n"]).merge(0, 1),
         "resize": Domain(["n"]).resize(0, "left", "right"),
+        "zshape": Domain(["m", "n"]).swizzle("zshape", 0, 1),
+        "cyclic-shift": Domain(["m", "n"]).swizzle("cyclic_shift", 0, 1),
+        **{f"xor-{rows}": Domain([rows, "n"]).swizzle("xor", 0, 1) for rows in (2, 3, 8, 32)},
     }
     for name, domain in forward.items():
         yield name, domain

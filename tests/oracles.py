@@ -149,7 +149,7 @@ class Recipe:
         return [nest for nest in nests if nest.legal and nest.count <= most_points]
 
 
-def random_recipe(rng, symbolic, most_steps=5):
+def random_recipe(rng, symbolic, most_steps=5, swizzles=False):
     """A recipe that is legal, and small enough to enumerate, at some small sizes."""
 
     def amount(constants, symbols):
@@ -161,7 +161,10 @@ def random_recipe(rng, symbolic, most_steps=5):
         steps = []
         for _ in range(rng.randint(1, most_steps)):
             kind = rng.choice(("split", "split", "resize", "resize", "merge", "merge", "reorder"))
-            if kind == "merge" and rank > 1:
+            if swizzles and rank > 1 and rng.random() < 0.4:
+                kind = rng.choice(("xor", "zshape", "cyclic_shift"))
+                steps.append(("swizzle", kind, *rng.sample(range(rank), 2)))
+            elif kind == "merge" and rank > 1:
                 steps.append((kind, *rng.sample(range(rank), 2)))
                 rank -= 1
             elif kind == "reorder" and rank > 1:
@@ -174,15 +177,22 @@ def random_recipe(rng, symbolic, most_steps=5):
                 steps.append(("split", rng.randrange(rank), factor, rng.random() < 0.7))
                 rank += 1
         recipe = Recipe(extents, tuple(steps), inverse=rng.random() < 0.25)
-        if bool(recipe.sizes) == symbolic and recipe.small_nests():
+        swizzled = any(step[0] == "swizzle" for step in steps)
+        if (bool(recipe.sizes), swizzled) == (symbolic, swizzles) and recipe.small_nests():
             return recipe
+
+
+def swizzled(kind, x, y, rows, columns, divide=divmod):
+    if kind == "zshape":
+        return columns - 1 - y if x % 2 else y
+    return x ^ y if kind == "xor" else divide(x + y, rows)[1]
 
 
 class Nest:
     """A recipe at concrete sizes. An edge is (axis name, "lower" or "upper")."""
 
     def __init__(self, recipe, sizes=()):
-        self.sizes, self.extent, self._links = dict(sizes), {}, []
+        self.sizes, self.extent, self._links, self.legal = dict(sizes), {}, [], True
         first = [self._axis(self._size(extent)) for extent in recipe.extents]
         last = list(first)
         for method, *arguments in recipe.steps:
@@ -190,7 +200,7 @@ class Nest:
         self.logical, self.loop = (last, first) if recipe.inverse else (first, last)
         if not recipe.inverse:
             self._links.reverse()
-        self.legal = min(self.extent.values()) >= 1
+        self.legal &= min(self.extent.values()) >= 1
         self.count = math.prod(self.extent[axis] for axis in self.loop)
         self.edges = [(axis, side) for axis in self.extent for side in ("lower", "upper")]
 
@@ -220,6 +230,16 @@ class Nest:
         self._links.append(("shift", loop[at], resized, self._size(left)))
         loop[at] = resized
 
+    def _swizzle(self, loop, kind, x, y):
+        rows, columns = self.extent[loop[x]], self.extent[loop[y]]
+        table = {
+            (a, b): swizzled(kind, a, b, rows, columns) for a in range(rows) for b in range(columns)
+        }
+        self.legal &= {(a, f) for (a, _), f in table.items()} == set(table)
+        self.legal &= kind != "cyclic_shift" or rows == columns
+        before, (loop[x], loop[y]) = (loop[x], loop[y]), (self._axis(rows), self._axis(columns))
+        self._links.append((kind, *before, (loop[x], loop[y])))
+
     def _reorder(self, loop, permutation):
         loop[:] = [loop[position] for position in permutation]
 
@@ -236,6 +256,14 @@ class Nest:
                 index[y] = index[x] + z
             elif kind == "shift":
                 index[x] = index[y] - z
+            elif kind != "tile":
+                backward = x in index
+                (a, b), (c, d) = ((x, y), z) if backward else (z, (x, y))
+                extents = self.extent[x], self.extent[y]
+                row = (
+                    index[a] * (extents[0] - 1) if backward and kind == "cyclic_shift" else index[a]
+                )
+                index[c], index[d] = index[a], swizzled(kind, row, index[b], *extents, divide)
             elif x in index:
                 index[y], index[z] = divide(index[x], self.extent[z])
             else:

@@ -28,7 +28,7 @@ from idxverify.expr import (
     within,
 )
 from idxverify.ir import Element, For, If, IndexValue, Load, Statement, Store, values
-from idxverify.prover import decide
+from idxverify.prover import DEFAULT_BUDGET, decide
 
 _CASES = 16
 _STARTS = 10
@@ -50,18 +50,19 @@ class Context:
     loops: tuple[For, ...] = ()
     branches: tuple[Expr, ...] = ()
     element: Element = _NO_ELEMENT  # the last one proved to be within its shape
+    budget: int = DEFAULT_BUDGET
 
     @staticmethod
-    def of(assumptions: Sequence[Expr]) -> Context:
+    def of(assumptions: Sequence[Expr], budget: int = DEFAULT_BUDGET) -> Context:
         sizes = Scope(assumptions)
-        return Context(sizes, sizes, tuple(assumptions))
+        return Context(sizes, sizes, tuple(assumptions), budget=budget)
 
     @property
     def lemmas(self) -> tuple[Expr, ...]:
         return self.scope.lemmas
 
     def decide(self, claim: Expr) -> Verdict:
-        return decide(Query(claim, (*self.facts, *self.lemmas)), self.scope)
+        return decide(Query(claim, (*self.facts, *self.lemmas)), self.scope, budget=self.budget)
 
     def shows(self, claim: Expr) -> bool:
         """Without a solver. The claim must be defined here."""
@@ -140,23 +141,26 @@ class Site:
     expressions: tuple[Expr, ...]
     access: Load | Store | None = None
     obstacle: Verdict | None = None  # to the hint of a store
+    line: int = 0
 
 
 def sites(body: Sequence[Statement], context: Context) -> Iterator[Site]:
     for statement in body:
         match statement:
             case For():
-                yield Site(context, (statement.extent,))
+                yield Site(context, (statement.extent,), line=statement.line)
                 yield from sites(statement.body, context.inside(statement))
             case If():
-                yield Site(context, (statement.condition,))
+                yield Site(context, (statement.condition,), line=statement.line)
                 yield from sites(statement.then, context.taking(statement.condition))
                 if statement.otherwise:
                     yield from sites(
                         statement.otherwise, context.taking(negate(statement.condition))
                     )
             case Store():
-                yield from _store_sites(statement, context)
+                yield from (
+                    replace(s, line=statement.line) for s in _store_sites(statement, context)
+                )
 
 
 def _store_sites(store: Store, context: Context) -> Iterator[Site]:

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
 
+from idxverify.analysis.axis_names import Division, in_loop_indices
 from idxverify.analysis.coverage import coverage
+from idxverify.analysis.hoisting import check_hoisted, hoisted_guard
 from idxverify.analysis.implication import Answer, Implications
+from idxverify.arith import Scope
+from idxverify.arith.c_division import with_c_division
 from idxverify.domain import Bound, Domain, Edge, truncating
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Status, Verdict, show_point
-from idxverify.expr import Expr, Op, postorder
+from idxverify.expr import Conditions, Expr, Op, postorder
 from idxverify.expr.printing import to_c
 from idxverify.prover import DEFAULT_BUDGET, decide
-
-Division = Literal["floor", "trunc"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +60,24 @@ class Plan:
         query = Query(bound.condition, facts)
         return Verdict(
             status, bound.condition, bound.reason, facts, bound.witness, queries=(query,)
+        )
+
+    def hoist(self, position: int | str) -> Expr:
+        """A condition on the loops before `position`, under which the rest need no predicate."""
+        domain, edges = self.domain, [bound.edge for bound in self.kept]
+        floor = {bound.edge: bound.condition for bound in domain.bounds}
+        inner = domain.loop[domain.position(position) :]
+        guard = hoisted_guard(domain, [floor[edge] for edge in edges], inner, self._budget)
+        if self.division == "floor":
+            return guard
+        return with_c_division(guard, Scope([*domain.assumptions, *domain.loop_ranges]))
+
+    def check_hoisted(self, position: int | str, guard: Conditions) -> Verdict:
+        """Whether the loops from `position` on need no predicate wherever the guard holds."""
+        domain = self.domain
+        conditions = in_loop_indices(domain, guard, self.division)
+        return check_hoisted(
+            domain, conditions, domain.loop[domain.position(position) :], self._budget
         )
 
     def show(self, condition: Expr) -> str:

@@ -2,41 +2,30 @@
 
 import itertools
 import math
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
+from idxverify.analysis.axis_names import Division, Predicates, in_loop_indices
 from idxverify.analysis.implication import Implications
 from idxverify.analysis.liveness import excluded_live_point, unenforced_bound
-from idxverify.analysis.plan import Division, check_planning_arguments, plan_predicates
+from idxverify.analysis.plan import check_planning_arguments, plan_predicates
 from idxverify.analysis.witnesses import Shape
 from idxverify.arith import Scope
-from idxverify.domain import Bound, Domain, truncating
-from idxverify.errors import InputError
+from idxverify.domain import Domain, truncating
 from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Status, Verdict, show_point
 from idxverify.expr import (
     Evaluator,
     Expr,
-    ExprLike,
-    Op,
     Point,
-    as_condition,
     conjunction,
-    conjuncts,
     defined,
     evaluate,
-    postorder,
-    substitute,
-    variables,
 )
 from idxverify.expr.evaluate import why_undefined
 from idxverify.prover import DEFAULT_BUDGET, decide
 
 _STATEMENT = "the predicates visit each element of the domain exactly once, and nothing else"
 _MOST_ENUMERATED = 200_000
-
-Predicates = ExprLike | Bound | Iterable[ExprLike | Bound]
 
 
 def check_predicates(
@@ -53,29 +42,6 @@ def check_predicates(
     """
     check_planning_arguments(domain, division)
     return _Judge(domain, in_loop_indices(domain, conditions, division), division, budget).verdict()
-
-
-def in_loop_indices(domain: Domain, conditions: Predicates, division: Division) -> list[Expr]:
-    """The conditions with each axis's name replaced by its index."""
-    if isinstance(conditions, str) or not isinstance(conditions, Iterable):
-        conditions = [conditions]
-    indices = {axis.name: index for axis, index in domain.indices.items()}
-    for axis in domain.loop:  # ithreadIdx.x7 also goes by threadIdx.x
-        if bound_to := re.fullmatch(r".((?:thread|block)Idx\.[xyz])\d+", axis.name):
-            indices.setdefault(bound_to[1], axis.index)
-    indices |= {f"i{name[1:]}": index for name, index in indices.items() if name[0] == "?"}
-    written = [c.condition if isinstance(c, Bound) else as_condition(c) for c in conditions]
-    arrays = [node.name for node in postorder(*written) if node.op is Op.LOAD]
-    for name in (*variables(*written), *arrays):
-        if name in arrays or (name not in indices and name not in domain.sizes):
-            raise InputError(
-                f"Unknown axis or size {name}. The loop axes are {list(domain.loop)}, the logical "
-                f"axes {list(domain.logical)} and the sizes {list(domain.sizes)}."
-            )
-    if division == "trunc":
-        indices = {name: truncating(index, domain.loop) for name, index in indices.items()}
-    indices = {name: index for name, index in indices.items() if name not in domain.sizes}
-    return [part for c in written for part in conjuncts(substitute(c, indices))]
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,85 @@
-"""`idxverify check`."""
+"""`idxverify check` and `idxverify reshape`."""
 
 import argparse
+from collections.abc import Callable
 from typing import Any
 
+from idxverify.analysis.axis_names import in_loop_indices
 from idxverify.analysis.baseline import baseline_predicates
+from idxverify.analysis.bounds import check_bounds
 from idxverify.analysis.plan import plan_predicates
-from idxverify.cli.common import Result, indented, read_domains, read_text
+from idxverify.analysis.user_predicates import check_predicates
+from idxverify.api import detect_reshape
+from idxverify.cli.common import Result, gathered, indented, read_domains, read_text
 from idxverify.domain import Bound, Domain
-from idxverify.evidence.verdict import worst
+from idxverify.errors import InputError
+from idxverify.evidence.verdict import Verdict
+from idxverify.expr import Expr, variables
 from idxverify.expr.printing import to_c
+from idxverify.formats.syntax import parse_conditions
+from idxverify.formats.tvmscript import is_tvmscript, read_tvmscript
+
+
+def run_reshape(arguments: argparse.Namespace) -> Result:
+    return _each_function(read_text(arguments.file), detect_reshape, arguments)
+
+
+def _each_function(
+    text: str, judge: Callable[..., Verdict], arguments: argparse.Namespace
+) -> Result:
+    """An assumption goes to the functions that have its sizes."""
+    functions, facts = read_tvmscript(text), parse_conditions(arguments.assume, arguments.syntax)
+    own = {
+        name: [fact for fact in facts if set(variables(fact)) <= set(function.sizes)]
+        for name, function in functions.items()
+    }
+    for fact in set(facts).difference(*own.values()):
+        raise InputError(f"No function has all the sizes that {fact} names.")
+    verdicts = {name: judge(f, own[name], budget=arguments.budget) for name, f in functions.items()}
+    return gathered("functions", {name: Result.of(verdict) for name, verdict in verdicts.items()})
 
 
 def run_check(arguments: argparse.Namespace) -> Result:
-    domains = read_domains(read_text(arguments.file), arguments)
-    results = {name: _plan(domain, arguments.budget) for name, domain in domains.items()}
-    return gathered("tensors", results)
+    text = read_text(arguments.file)
+    if is_tvmscript(text):
+        if arguments.guard or arguments.tensor or arguments.hoist is not None:
+            raise InputError("--guard, --hoist and --tensor are for nvFuser dumps, not TVMScript.")
+        return _each_function(text, check_bounds, arguments)
+    guard = parse_conditions(arguments.guard, arguments.syntax)
+    domains = _that_fit(read_domains(text, arguments), guard, arguments.hoist)
+    return gathered("tensors", {n: _check(d, guard, arguments) for n, d in domains.items()})
 
 
-def gathered(kind: str, results: dict[str, Result]) -> Result:
-    status = worst(*(result.status for result in results.values()))
-    text = "\n\n".join(f"{name}: {result.text}" for name, result in results.items())
-    return Result(status, text, {"status": status, kind: {n: r.data for n, r in results.items()}})
+def _that_fit(
+    domains: dict[str, Domain], guard: tuple[Expr, ...], hoist: int | str | None
+) -> dict[str, Domain]:
+    """The tensors that have every axis that the options name."""
+    fitting, faults = {}, []
+    for name, domain in domains.items():
+        try:
+            in_loop_indices(domain, guard, "floor")
+            if hoist is not None:
+                domain.position(hoist)
+            fitting[name] = domain
+        except InputError as error:
+            faults.append(f"In {name}: {error}")
+    if not fitting:
+        raise InputError("\n".join(faults[-3:]))
+    return fitting
+
+
+def _check(domain: Domain, guard: tuple[Expr, ...], arguments: argparse.Namespace) -> Result:
+    budget, position = arguments.budget, arguments.hoist
+    if position is None and guard:
+        return Result.of(check_predicates(domain, guard, "trunc", budget=budget))
+    if position is None:
+        return _plan(domain, budget)
+    plan = plan_predicates(domain, "trunc", budget=budget)
+    if guard:
+        return Result.of(plan.check_hoisted(position, guard))
+    hoisted = to_c(plan.hoist(position))
+    text = f"from {domain.loop[domain.position(position)].name} in, no predicate if ({hoisted})"
+    return Result("proved", text, {"status": "proved", "guard": hoisted})
 
 
 def _plan(domain: Domain, budget: int) -> Result:

@@ -2,27 +2,32 @@
 
 import argparse
 
-from idxverify.api import simplify
+from idxverify.api import prove, simplify, to_c
 from idxverify.cli.common import Result
-from idxverify.prover import prove, second_opinion
+from idxverify.formats.syntax import parse, parse_facts
+from idxverify.prover import second_opinion
 from idxverify.prover.overflow import prove_fits
 
 
 def run_prove(arguments: argparse.Namespace) -> Result:
     claim, facts, budget = arguments.claim, arguments.assume, arguments.budget
     if arguments.fits is not None:
-        verdict = prove_fits(claim, arguments.fits, facts, budget=budget)
+        expr = parse(claim, arguments.syntax)
+        known = parse_facts(facts, arguments.syntax, expr)
+        verdict = prove_fits(expr, arguments.fits, known, budget=budget)
     else:
-        verdict = prove(claim, facts, budget=budget)
+        verdict = prove(claim, facts, budget=budget, syntax=arguments.syntax)
     if arguments.z3_alone:
         verdict = second_opinion(verdict, budget=budget)
     if arguments.smtlib:
-        return Result(
-            verdict.status, verdict.to_smtlib(), verdict.to_dict() | {"smtlib": verdict.to_smtlib()}
-        )
-    return Result(verdict.status, str(verdict), verdict.to_dict())
+        script = verdict.to_smtlib()
+        return Result(verdict.status, script, verdict.to_dict() | {"smtlib": script})
+    return Result.of(verdict)
 
 
 def run_simplify(arguments: argparse.Namespace) -> Result:
-    text = str(simplify(arguments.expression, arguments.assume))
+    syntax = arguments.syntax
+    simpler = simplify(arguments.expression, arguments.assume, syntax=syntax)
+    facts = parse_facts(arguments.assume, syntax, simpler)
+    text = to_c(simpler, facts) if syntax == "c" else str(simpler)
     return Result("proved", text, {"status": "proved", "result": text})

@@ -7,14 +7,25 @@ from typing import Any, NamedTuple
 from idxverify import limits
 from idxverify.domain import Domain
 from idxverify.errors import InputError
-from idxverify.evidence.verdict import Status
+from idxverify.evidence.verdict import Status, Verdict, worst
 from idxverify.formats.nvfuser import read_nvfuser
+from idxverify.formats.syntax import parse_conditions
 
 
 class Result(NamedTuple):
     status: Status
     text: str
     data: dict[str, Any]
+
+    @staticmethod
+    def of(verdict: Verdict) -> "Result":
+        return Result(verdict.status, str(verdict), verdict.to_dict())
+
+
+def gathered(kind: str, results: dict[str, Result]) -> Result:
+    status = worst(*(result.status for result in results.values()))
+    text = "\n\n".join(f"{name}: {result.text}" for name, result in results.items())
+    return Result(status, text, {"status": status, kind: {n: r.data for n, r in results.items()}})
 
 
 def read_text(path: str) -> str:
@@ -30,7 +41,7 @@ def read_text(path: str) -> str:
 
 
 def read_domains(text: str, arguments: argparse.Namespace) -> dict[str, Domain]:
-    domains = read_nvfuser(text, assume=arguments.assume)
+    domains = read_nvfuser(text, parse_conditions(arguments.assume, arguments.syntax))
     if arguments.tensor is None:
         return domains
     if arguments.tensor not in domains:

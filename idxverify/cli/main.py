@@ -3,12 +3,13 @@
 import argparse
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from cuda_backend import DeviceError
-from idxverify.cli.check import run_check
+from idxverify.cli.check import run_check, run_reshape
 from idxverify.cli.claims import run_prove, run_simplify
 from idxverify.cli.common import Result
 from idxverify.cli.run import run_run
@@ -25,6 +26,10 @@ def _size(text: str) -> tuple[str, int]:
         return name.strip(), int(value)
     except ValueError:
         raise argparse.ArgumentTypeError(f"write NAME=INTEGER, not {text}") from None
+
+
+def _axis(text: str) -> int | str:
+    return int(text) if re.fullmatch(r"-?[0-9]{1,9}", text) else text
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,6 +51,9 @@ def _parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=purpose, description=purpose)
         sub.set_defaults(run=run)
         sub.add_argument("--assume", action="append", default=[], metavar="FACT", help="repeatable")
+        sub.add_argument(
+            "--syntax", choices=("python", "c"), default="python", help="of expressions"
+        )
         sub.add_argument("--json", action="store_true", help="print one JSON object")
         return sub.add_argument
 
@@ -56,12 +64,17 @@ def _parser() -> argparse.ArgumentParser:
     prove("--smtlib", action="store_true", help="print the query as SMT-LIB")
     simplify = command("simplify", run_simplify, "find a cheaper form of an expression")
     simplify("expression", help="such as '(i*n + j) %% n'")
-    check = command("check", run_check, "find the bounds checks that a loop nest needs")
+    check = command("check", run_check, "plan a dump's predicates, or prove TVMScript in bounds")
+    check("file", help="an nvFuser dump or TVMScript, or - for standard input")
+    check("--guard", action="append", default=[], metavar="EXPR", help="judge your own; repeatable")
+    check("--hoist", type=_axis, metavar="LOOP", help="one guard for this loop and those inside it")
+    reshape = command("reshape", run_reshape, "decide whether each function is a reshape")
+    reshape("file", help="TVMScript, or - for standard input")
     run = command("run", run_run, "compile and run a kernel that counts visits to each element")
+    run("file", help="an nvFuser dump, or - for standard input")
     for add in (check, run):
-        add("file", help="an nvFuser dump, or - for standard input")
         add("--tensor", metavar="NAME", help="only this tensor")
-    for add in (prove, check):
+    for add in (prove, check, reshape):
         add("--budget", type=int, default=DEFAULT_BUDGET, metavar="STEPS", help="for each Z3 call")
     run("--size", action="append", default=[], type=_size, metavar="NAME=N", help="repeatable")
     run("--simulate", action="store_true", help="run on the CPU even if there is a GPU")

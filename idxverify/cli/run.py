@@ -9,8 +9,7 @@ import cuda_backend
 from idxverify.analysis.implication import Implications
 from idxverify.analysis.witnesses import Shape
 from idxverify.api import simulate
-from idxverify.cli.check import gathered
-from idxverify.cli.common import Result, indented, read_domains, read_text
+from idxverify.cli.common import Result, gathered, indented, read_domains, read_text
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Status, show_point

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from idxverify import limits
 from idxverify.domain.axis import SIDES, Axis, Bound, bound_on
+from idxverify.domain.swizzles import SWIZZLES
 from idxverify.domain.transforms import Merge, Number, Resize, Size, Split, Transform
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import (
@@ -107,6 +108,17 @@ class Domain:
         widths = fold(as_integer(left)), fold(as_integer(right))
         return self._then(Resize((self.loop[self.position(axis)],), (), *widths))
 
+    def swizzle(self, kind: str, x: int | str, y: int | str) -> Domain:
+        """Iteration (x, y) takes element (x, f(x, y)), for "xor", "zshape" or "cyclic_shift"."""
+        pair = self.loop[self.position(x)], self.loop[self.position(y)]
+        if not isinstance(kind, str) or kind not in SWIZZLES:
+            raise ScheduleError(f"There is no swizzle {kind!r}. Choose from {', '.join(SWIZZLES)}.")
+        if pair[0] is pair[1]:
+            raise ScheduleError(f"Cannot swizzle {pair[0]} with itself. Name two loop axes.")
+        draft = SWIZZLES[kind](pair, ())
+        draft.check()
+        return self._then(draft)
+
     def reorder(self, permutation: Sequence[int | str]) -> Domain:
         """The new position k takes the loop axis `permutation[k]`."""
         if not isinstance(permutation, Iterable):
@@ -140,10 +152,17 @@ class Domain:
             name for k in range(len(taken), 2 * len(taken) + 2) if (name := f"iS{k}") not in taken
         )
         outputs = tuple(Axis(next(fresh), extent) for extent in draft.output_extents())
-        at = min(self.loop.index(axis) for axis in draft.inputs)
-        after = [axis for axis in self.loop[at:] if axis not in draft.inputs]
         transforms = (*self.transforms, dataclasses.replace(draft, outputs=outputs))
-        loop = (*self.loop[:at], *outputs, *after)
+        if len(outputs) == len(draft.inputs):
+            heirs = dict(zip(draft.inputs, outputs, strict=True))
+            loop = [heirs.get(axis, axis) for axis in self.loop]
+        else:
+            at = min(self.loop.index(axis) for axis in draft.inputs)
+            loop = [
+                *self.loop[:at],
+                *outputs,
+                *(a for a in self.loop[at:] if a not in draft.inputs),
+            ]
         return Domain._of(self.logical, loop, transforms, self.assumptions)
 
     # What follows from them

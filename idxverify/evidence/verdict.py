@@ -89,7 +89,7 @@ def all_hold(statement: str, parts: Iterable[Verdict]) -> Verdict:
             undecided = replace(part, statement=statement, details=details, assumptions=())
             if part.status == "refuted":
                 break
-        methods[part.method] = None
+        methods.update(dict.fromkeys(part.method.split("; ")))
         queries += part.queries
     if undecided is not None:
         return undecided

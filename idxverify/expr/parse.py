@@ -7,7 +7,7 @@ import numbers
 import re
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from idxverify import limits
 from idxverify.errors import InputError
@@ -55,13 +55,13 @@ class PlacedError(InputError):
 
 
 class SyntaxReader:
-    """Turns Python's syntax tree into an Expr. A dialect overrides `name`, `call` and `element`."""
+    """Turns Python's syntax tree into an Expr. A dialect overrides `operands` and `build`."""
 
     def read(self, root: ast.expr) -> Expr:
         read: dict[ast.expr, Expr] = {}
         for node in topological([root], self.operands):
             try:
-                read[node] = self._build(node, [read[arg] for arg in self.operands(node)])
+                read[node] = self.build(node, [read[arg] for arg in self.operands(node)])
             except PlacedError:
                 raise
             except InputError as error:
@@ -86,23 +86,14 @@ class SyntaxReader:
                 return node.slice.elts if isinstance(node.slice, ast.Tuple) else (node.slice,)
         return ()
 
-    def name(self, name: str) -> Expr:
-        if name in FUNCTIONS:
-            raise InputError(f"{name} is a function, so it cannot name a variable.")
-        return var(name)
-
-    def element(self, array: str, index: list[Expr]) -> Expr:
-        return load(array, *index)
-
-    def call(self, function: str, args: list[Expr]) -> Expr:
-        return call_function(function, args)
-
-    def _build(self, node: ast.expr, args: list[Expr]) -> Expr:
+    def build(self, node: ast.expr, args: list[Expr]) -> Expr:
         match node:
             case ast.Constant(value=int() as value):
                 return const(value)
+            case ast.Name(id=name) if name in FUNCTIONS:
+                raise InputError(f"{name} is a function, so it cannot name a variable.")
             case ast.Name() | ast.Attribute():
-                return self.name(dotted_name(node))
+                return var(dotted_name(node))
             case ast.UnaryOp(op=ast.USub()):
                 return const(-args[0].value) if args[0].op is Op.CONST else -args[0]
             case ast.UnaryOp(op=ast.UAdd()) if not args[0].is_condition:
@@ -125,9 +116,9 @@ class SyntaxReader:
             case ast.IfExp():
                 return select(*args)
             case ast.Call(keywords=[]):
-                return self.call(dotted_name(node.func), args)
+                return call_function(dotted_name(node.func), args)
             case ast.Subscript() if args:
-                return self.element(dotted_name(node.value), args)
+                return load(dotted_name(node.value), *args)
         raise InputError(f"{ast.unparse(node)[:80]} is not part of the notation for integers.")
 
 
@@ -221,10 +212,13 @@ def as_condition(value: ExprLike) -> Expr:
     return expr
 
 
+def listed(value: Any) -> list[Any]:
+    """One thing or several, as a list."""
+    return [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
+
+
 def as_conditions(values: Conditions) -> tuple[Expr, ...]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        return (as_condition(values),)
-    return tuple(map(as_condition, values))
+    return tuple(map(as_condition, listed(values)))
 
 
 def symbol(name: str) -> Expr:

@@ -92,7 +92,9 @@ def _operands(node: Any) -> Sequence[Any]:
 
 def _whole(value: Fraction, node: Any) -> Expr:
     if value[1] is not ONE:
-        raise InputError(f"{node} needs an integer where it has a fraction. Put floor() round the fraction.")
+        raise InputError(
+            f"{node} needs an integer where it has a fraction. Put floor() round the fraction."
+        )
     return value[0]
 
 

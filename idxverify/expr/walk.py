@@ -4,7 +4,16 @@ import operator
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import TypeVar
 
-from idxverify.expr.node import FALSE, TRUE, Expr, apply, conjunction, select, with_args
+from idxverify.expr.node import (
+    FALSE,
+    TRUE,
+    Expr,
+    apply,
+    conjunction,
+    disjunction,
+    select,
+    with_args,
+)
 from idxverify.expr.ops import DIVISIONS, OPPOSITE, SHIFTS, Op
 
 Node = TypeVar("Node")
@@ -119,3 +128,19 @@ def defined(root: Expr) -> Expr:
 def evaluates(*roots: Expr) -> Expr:
     """A claim that fails only by being undefined, so that its refutation names the operation."""
     return conjunction(apply(Op.OR, r, TRUE) if r.is_condition else r == r for r in roots)
+
+
+def reached_when(root: Expr) -> dict[Expr, Expr]:
+    """Each node, innermost first, with the condition under which evaluation reaches it."""
+    nodes = postorder(root)
+    ways: dict[Expr, dict[Expr, None]] = {root: {TRUE: None}}
+    reached: dict[Expr, Expr] = {}
+    for node in reversed(nodes):
+        reached[node] = here = TRUE if TRUE in ways[node] else disjunction(ways[node])
+        for position, arg in enumerate(node.args):
+            way = here
+            if position and node.op in (Op.AND, Op.OR, Op.SELECT):
+                taken = node.op is Op.AND or (node.op is Op.SELECT and position == 1)
+                way = conjunction([here, node.args[0] if taken else negate(node.args[0])])
+            ways.setdefault(arg, {})[way] = None
+    return {node: reached[node] for node in nodes}

@@ -1,16 +1,29 @@
 """Reading C and CUDA integer expressions, as they stand in generated kernels.
 
 Signed values are unbounded here, as everywhere: overflow is a question of its own. Unsigned
-arithmetic wraps in ways that depend on types that the text does not give, so it is refused.
+arithmetic wraps in ways that depend on types that the text does not give, so it is refused, except
+that CUDA's built-in variables are read as signed. `unsigned_operands` tells where that can matter.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 from idxverify.errors import InputError
-from idxverify.expr import Expr, Op, apply, const, load, negate, select
+from idxverify.expr import (
+    Expr,
+    Op,
+    apply,
+    const,
+    load,
+    negate,
+    postorder,
+    select,
+    substitute,
+    var,
+    variables,
+)
 from idxverify.expr.parse import at_column, call_function, one_line, symbol
 
 _OPERATORS = {op.value: op for op in Op} | {
@@ -19,6 +32,9 @@ _OPERATORS = {op.value: op for op in Op} | {
     "&&": Op.AND,
     "||": Op.OR,
 }
+BUILT_IN = re.compile(r"(threadIdx|blockIdx|blockDim|gridDim)\.[xyz]")
+_UNCAST = "#"  # ends the name of a built-in variable until a cast makes it signed
+_SEES_SIGNS = {Op.LT, Op.LE, Op.GT, Op.GE, Op.TRUNCDIV, Op.TRUNCMOD, Op.SHR, Op.MIN, Op.MAX, Op.ABS}
 _ALIASES = {"fmin": "min", "fmax": "max", "llabs": "abs", "labs": "abs"}
 _LITERAL = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9]\d*)(l{0,2})(u?)(l{0,2})", re.IGNORECASE)
 # A cast to one of these keeps the value if it fits. The narrow ones are there to wrap, so they do.
@@ -34,6 +50,11 @@ def _as_int(expr: Expr) -> Expr:
 
 def as_truth(expr: Expr) -> Expr:
     return expr if expr.is_condition else expr != 0
+
+
+def _signed(expr: Expr) -> Expr:
+    uncast = [name for name in variables(expr) if name.endswith(_UNCAST)]
+    return substitute(expr, {name: var(name[:-1]) for name in uncast}) if uncast else expr
 
 
 def _placed(build: Callable[..., Expr]) -> Callable[[Any, list[Any]], Expr]:
@@ -71,6 +92,8 @@ class _Builder:
 
     @_placed
     def name(self, token: str) -> Expr:
+        if BUILT_IN.fullmatch(token):
+            return var(token + _UNCAST)
         return const(token == "true") if token in ("true", "false") else symbol(str(token))
 
     @_placed
@@ -110,7 +133,7 @@ class _Builder:
 
     @_placed
     def cast(self, token: str, operand: Expr) -> Expr:
-        words = set(re.findall(r"\w+", token))
+        words, operand = set(re.findall(r"\w+", token)), _signed(operand)
         if "bool" in words:
             return as_truth(operand)
         if words & {"float", "double"}:
@@ -128,7 +151,7 @@ class _Builder:
             return self.choose(list(args))
         values = list(map(_as_int, args))
         if function == "__to_index" and len(values) == 1:
-            return values[0]
+            return _signed(values[0])
         if function == "ceilDiv" and len(values) == 2:
             a, b = values
             if self._positive_ceildiv:
@@ -149,6 +172,21 @@ def _parser(positive_ceildiv: bool) -> Any:
 
 def parse_c(text: str, *, positive_ceildiv: bool = False) -> Expr:
     """`ceilDiv(a, b)` is `(a + b - 1) / b`, as kernels define it, unless known to get positives."""
+    return _signed(_parse(text, positive_ceildiv))
+
+
+def unsigned_operands(text: str) -> Iterator[Expr]:
+    """Operands that C may convert to unsigned, of operations in which a sign matters."""
+    unsigned: set[Expr] = set()
+    for node in postorder(_parse(text, False)):
+        meets = node.name.endswith(_UNCAST) or not unsigned.isdisjoint(node.args)
+        if meets and not node.is_condition:
+            unsigned.add(node)
+        if meets and node.op in _SEES_SIGNS:
+            yield from map(_signed, node.args)
+
+
+def _parse(text: str, positive_ceildiv: bool) -> Expr:
     from lark import UnexpectedInput
 
     line = one_line(re.sub(r"/\*.*?\*/", " ", text, flags=re.DOTALL)).rstrip("; ")

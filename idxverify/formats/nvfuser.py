@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 
 from idxverify.arith import Scope
-from idxverify.domain import Axis, Domain, Merge, Resize, Split, Transform
+from idxverify.domain import SWIZZLES, Axis, Domain, Merge, Resize, Split, Swizzle, Transform
 from idxverify.errors import InputError
+from idxverify.evidence.query import Query
 from idxverify.expr import ZERO, Conditions, Expr, Op, as_conditions, fold, variables
 from idxverify.formats.c import parse_c
 from idxverify.formats.nvfuser_text import (
@@ -16,10 +17,12 @@ from idxverify.formats.nvfuser_text import (
     fail,
     printed_tensors,
 )
+from idxverify.prover import decide
 
 _METADATA = re.compile(
     r"\( ?\( ?\( ?\( ?getMetaData\((\w+)\) ?\) ?\) ?\.logical_size ?\) ?\) ?(?=\[)"
 )
+_SWIZZLES = {kind.__name__: kind for kind in SWIZZLES.values()} | {"NoSwizzle": Swizzle}
 
 
 def read_nvfuser(text: str, assume: Conditions = ()) -> dict[str, Domain]:
@@ -172,7 +175,7 @@ class _TensorReader:
         if printed.kind == "Resize":
             return Resize(inputs, (), *amounts)
         if printed.kind.endswith("(2D)"):
-            fail(printed.line, f"The transform {printed.kind} is not supported.")
+            return _swizzle(printed, inputs)
         if any(offset is not ZERO for offset in amounts[1:]):
             fail(printed.line, "A split with a start or stop offset is not supported.")
         if amounts[0].op is Op.CONST and amounts[0].value < 1:
@@ -195,13 +198,16 @@ class _TensorReader:
         """The axis, once its printed extent is checked against what it has to be."""
         axis, extent = self._axes[printed.number], self._extent(printed)
         if extent is not axis.extent:
-            positive = Scope([known.extent >= 1 for known in self._axes.values()])
-            same = positive.decide(extent == axis.extent)
-            if same is False:
+            facts = (*self._stated, *(known.extent >= 1 for known in self._axes.values()))
+            same = decide(Query(extent == axis.extent, facts))
+            # Other scalars, or a constant, may say what the sizes are. The same scalars cannot.
+            restates = set(variables(extent)) == set(variables(axis.extent))
+            never = Scope(facts).holds(extent != axis.extent)
+            if same.status == "refuted" and (restates or never):
                 fail(
                     printed.line, f"{printed.name} prints extent {extent}, but it is {axis.extent}."
                 )
-            if same is None:
+            if same.status != "proved":
                 self._stated.append(extent == axis.extent)
         return axis
 
@@ -221,6 +227,17 @@ class _TensorReader:
                 fail(line, f"{expr} is a condition, where an extent or a width should be.")
             self._expressions[text] = fold(expr)
         return self._expressions[text]
+
+
+def _swizzle(printed: PrintedTransform, inputs: tuple[Axis, ...]) -> Swizzle:
+    kind = _SWIZZLES.get(printed.kind.removesuffix("(2D)"))
+    if kind is None:
+        fail(printed.line, f"The transform {printed.kind} is not supported.")
+    try:
+        (swizzle := kind(inputs, ())).check()
+    except InputError as error:
+        fail(printed.line, str(error))
+    return swizzle
 
 
 def _far(transform: PrintedTransform, backward: bool) -> tuple[PrintedAxis, ...]:

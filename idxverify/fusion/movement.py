@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from idxverify.errors import InputError
 from idxverify.expr import ONE, ZERO, Expr, ExprLike, Op, as_integer, product
+from idxverify.expr.parse import listed
 from idxverify.fusion.elementwise import as_type, common_dtype
 from idxverify.fusion.operations import Broadcast, Concat, Pad, Permute, Reshape, Roll, is_unit
 from idxverify.fusion.sizes import Sizes
@@ -18,13 +19,9 @@ ShapeLike = ExprLike | Iterable[ExprLike]
 Axes = int | Sequence[int]
 
 
-def _listed(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
-
-
 def _axes(axis: Axes, ndim: int, function: str, *, repeats: bool = False) -> tuple[int, ...]:
     try:
-        return tuple(normalize_axis_tuple(_listed(axis), ndim, allow_duplicate=repeats))
+        return tuple(normalize_axis_tuple(listed(axis), ndim, allow_duplicate=repeats))
     except (TypeError, ValueError) as error:
         raise InputError(f"{function}: {error}.") from None
 
@@ -32,7 +29,7 @@ def _axes(axis: Axes, ndim: int, function: str, *, repeats: bool = False) -> tup
 def reshape(a: Tensor, shape: ShapeLike) -> Tensor:
     """The same elements in row-major order. One extent may be -1, to be worked out."""
     sizes = Sizes([expect_tensor(a, "reshape")])
-    extents = [sizes.simplify(extent) for extent in _listed(shape)]
+    extents = [sizes.simplify(extent) for extent in listed(shape)]
     reason = f"Reshaping {list(a.shape)} to {extents} must keep the number of elements"
     free = [k for k, extent in enumerate(extents) if extent.op is Op.CONST and extent.value == -1]
     if len(free) > 1:
@@ -79,7 +76,7 @@ def permute_dims(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
 
 def expand_dims(a: Tensor, axis: Axes) -> Tensor:
     """New broadcast axes, at these positions of the result."""
-    ndim = expect_tensor(a, "expand_dims").ndim + len(_listed(axis))
+    ndim = expect_tensor(a, "expand_dims").ndim + len(listed(axis))
     new, extents = _axes(axis, ndim, "expand_dims"), iter(a.shape)
     shape = [ONE if k in new else next(extents) for k in range(ndim)]
     groups = tuple((int(k not in new), 1) for k in range(ndim))
@@ -101,7 +98,7 @@ def squeeze(a: Tensor, axis: Axes | None = None) -> Tensor:
 def broadcast_to(array: Tensor, shape: ShapeLike) -> Tensor:
     """`array` repeated along its broadcast axes and along new leading ones."""
     sizes = Sizes([expect_tensor(array, "broadcast_to")])
-    extents = [sizes.simplify(extent) for extent in _listed(shape)]
+    extents = [sizes.simplify(extent) for extent in listed(shape)]
     reason = f"{list(array.shape)} must broadcast to {extents}"
     if len(extents) < array.ndim:
         raise InputError(f"{reason}, which has fewer axes.")
@@ -158,7 +155,7 @@ def roll(a: Tensor, shift: ShapeLike, axis: Axes | None = None) -> Tensor:
     sizes = Sizes([expect_tensor(a, "roll")])
     if axis is None:
         return reshape(roll(reshape(a, -1), shift, 0), a.shape)
-    axes, shifts = _axes(axis, a.ndim, "roll", repeats=True), _listed(shift)
+    axes, shifts = _axes(axis, a.ndim, "roll", repeats=True), listed(shift)
     count = max(len(axes), len(shifts))
     if {len(axes), len(shifts)} - {1, count}:
         raise InputError(f"roll got {len(shifts)} shifts for {len(axes)} axes. Give one for each.")

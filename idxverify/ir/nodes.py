@@ -30,6 +30,7 @@ class Buffer:
     dtype: DType
     shape: tuple[Expr, ...]
     strided: bool = False
+    memory: str = "global"  # or "shared", or "registers"
 
     @property
     def index_extents(self) -> tuple[Expr, ...]:
@@ -107,6 +108,7 @@ class Store:
     value: Value
     hint: Domain | None = None
     accumulate: bool = False
+    line: int = 0  # in the text that it was read from
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +116,7 @@ class If:
     condition: Expr
     then: tuple[Statement, ...]
     otherwise: tuple[Statement, ...] = ()
+    line: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +127,11 @@ class For:
     extent: Expr
     body: tuple[Statement, ...]
     binding: str = "serial"
+    line: int = 0
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.binding in ("serial", "unroll")
 
 
 Statement: TypeAlias = For | If | Store

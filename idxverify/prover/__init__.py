@@ -1,6 +1,6 @@
 """Deciding claims: the normal form, concrete search and Z3, in that order."""
 
-from idxverify.prover.prove import decide, find_example, prove, second_opinion
+from idxverify.prover.prove import decide, find_example, second_opinion
 from idxverify.prover.solver import DEFAULT_BUDGET, solve
 
-__all__ = ["DEFAULT_BUDGET", "decide", "find_example", "prove", "second_opinion", "solve"]
+__all__ = ["DEFAULT_BUDGET", "decide", "find_example", "second_opinion", "solve"]

@@ -57,12 +57,8 @@ class IterMap:
         *,
         budget: int = DEFAULT_BUDGET,
     ) -> None:
-        self.indices = _integers(indices, "indices")
-        if not isinstance(iterators, Mapping) or any(
-            as_integer(k).op is not Op.VAR for k in iterators
-        ):
-            raise InputError('The iterators are a dict from a name to its extent, as {"i": "n"}.')
-        self._extents = {as_integer(name).name: as_integer(n) for name, n in iterators.items()}
+        self.indices = as_integers(indices, "indices")
+        self._extents = as_iterators(iterators)
         self._guard, self._budget = as_conditions(guard), budget
         self._assumptions = (*as_conditions(assume), *(n >= 1 for n in self._extents.values()))
         for fact in (fact for fact in self._assumptions if mentions(fact, self._extents)):
@@ -244,7 +240,7 @@ class IterMap:
         return name
 
     def _one_for_each(self, values: Iterable[ExprLike], what: str) -> tuple[Expr, ...]:
-        found = _integers(values, what)
+        found = as_integers(values, what)
         if len(found) != len(self.indices):
             raise InputError(f"Expected {len(self.indices)} {what}, one for each index.")
         if what == "extents" and any(mentions(extent, self._extents) for extent in found):
@@ -252,7 +248,13 @@ class IterMap:
         return found
 
 
-def _integers(values: Iterable[ExprLike], what: str) -> tuple[Expr, ...]:
+def as_integers(values: Iterable[ExprLike], what: str) -> tuple[Expr, ...]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f"The {what} are a list, such as [{values!r}].")
     return tuple(map(as_integer, values))
+
+
+def as_iterators(given: Mapping[str, ExprLike] | Mapping[Expr, ExprLike]) -> dict[str, Expr]:
+    if not isinstance(given, Mapping) or any(as_integer(k).op is not Op.VAR for k in given):
+        raise InputError('The iterators are a dict from a name to its extent, as {"i": "n"}.')
+    return {as_integer(name).name: as_integer(extent) for name, extent in given.items()}

@@ -17,11 +17,10 @@ from idxverify.expr import (
     as_conditions,
     as_expr,
     conjunction,
-    disjunction,
     evaluate,
     negate,
-    postorder,
 )
+from idxverify.expr.walk import reached_when
 from idxverify.prover.prove import decide, unless_vacuous
 from idxverify.prover.solver import DEFAULT_BUDGET
 
@@ -67,20 +66,8 @@ def decide_fits(
 
 def _reached_values(root: Expr) -> Iterator[tuple[Expr, Expr]]:
     """Each integer computed, innermost first, with the condition under which it is."""
-    nodes = postorder(root)
-    ways: dict[Expr, dict[Expr, None]] = {root: {conjunction([]): None}}
-    reached: dict[Expr, Expr] = {}
-    for node in reversed(nodes):
-        always = [way for way in ways[node] if way.op is Op.TRUTH]
-        reached[node] = here = always[0] if always else disjunction(ways[node])
-        for position, arg in enumerate(node.args):
-            way = here
-            if position and node.op in (Op.AND, Op.OR, Op.SELECT):
-                taken = node.op is Op.AND or (node.op is Op.SELECT and position == 1)
-                way = conjunction([here, node.args[0] if taken else negate(node.args[0])])
-            ways.setdefault(arg, {})[way] = None
-    for node in nodes:
+    for node, reached in reached_when(root).items():
         if node.op is Op.TRUNCMOD:  # C leaves a % b undefined where a / b overflows
-            yield apply(Op.TRUNCDIV, *node.args), reached[node]
+            yield apply(Op.TRUNCDIV, *node.args), reached
         if not node.is_condition:
-            yield node, reached[node]
+            yield node, reached

@@ -9,13 +9,9 @@ from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
 from idxverify.evidence.verdict import Status, Verdict
 from idxverify.expr import (
-    Conditions,
     Evaluator,
     Expr,
-    ExprLike,
     Point,
-    as_condition,
-    as_conditions,
     conjuncts,
     evaluate,
 )
@@ -26,15 +22,6 @@ from idxverify.prover.solver import DEFAULT_BUDGET, Outcome, check_budget, solve
 
 _CASES = 64
 _FIRST_STARTS, _MORE_STARTS = 12, 150
-
-
-def prove(claim: ExprLike, assume: Conditions = (), *, budget: int = DEFAULT_BUDGET) -> Verdict:
-    """Decide whether the claim is defined and true for all integers that meet the assumptions.
-
-    `budget` limits each call to Z3, in its own steps. Assumptions that nothing meets are an error.
-    """
-    query = Query(as_condition(claim), as_conditions(assume))
-    return unless_vacuous(decide(query, budget=budget), budget)
 
 
 def unless_vacuous(verdict: Verdict, budget: int) -> Verdict:

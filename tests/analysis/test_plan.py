@@ -15,12 +15,17 @@ def kept(domain, division="floor"):
 
 @pytest.mark.parametrize("division", ["floor", "trunc"])
 @pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.parametrize("swizzles", [False, True])
 @pytest.mark.parametrize("seed", range(2))
-def test_plans_of_random_domains_are_exact_and_irredundant(division, symbolic, seed):
+def test_plans_of_random_domains_are_exact_and_irredundant(division, symbolic, swizzles, seed):
     rng, witnesses = random.Random(seed), 0
     for _ in range(30):
-        recipe = random_recipe(rng, symbolic, most_steps=6)
-        domain = recipe.build(iv.Domain)
+        recipe = random_recipe(rng, symbolic, most_steps=6, swizzles=swizzles)
+        try:
+            domain = recipe.build(iv.Domain)
+        except iv.ScheduleError as error:
+            assert "needs a constant extent" in str(error)
+            continue
 
         plan = iv.plan_predicates(domain, division)
 
@@ -40,7 +45,7 @@ def test_plans_of_random_domains_are_exact_and_irredundant(division, symbolic, s
             assert nest.legal and all(0 <= point[a] < nest.extent[a] for a in nest.loop), recipe
             assert nest.broken(point, division) & edges == edges_of([bound]), (recipe, point)
             witnesses += 1
-    assert witnesses >= 20
+    assert witnesses >= 15
 
 
 def test_the_oracle_catches_a_missing_bound_and_a_spare_one():

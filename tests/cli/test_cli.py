@@ -103,3 +103,43 @@ def test_prove_exports_smtlib_and_asks_z3_alone(capsys):
 def test_a_bad_option_is_an_error_in_json_too(capsys):
     assert main(["prove", "x > 0", "--budget", "abc", "--json"]) == 2
     assert json.loads(capsys.readouterr().out)["status"] == "error"
+
+
+SCRIPT = DUMP.replace("split_then_pad", "flatten_or_transpose")
+
+
+def test_reshape_gives_a_verdict_for_each_function(capsys):
+    status, result = as_json(capsys, "reshape", SCRIPT)
+
+    assert status == 1
+    assert [f["status"] for f in result["functions"].values()] == ["proved", "refuted"]
+    assert main(["reshape", SCRIPT, "--assume", "n == 1"]) == main(["check", SCRIPT]) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        (["--guard", "iS3 < 32"], 0),
+        (["--guard", "iS0 >= 0LL && iS0 < i0", "--syntax", "c"], 1),
+        (["--guard", "iS99 < 32"], 2),
+        (["--hoist", "1", "--guard", "iS1 < 2"], 1),
+    ],
+)
+def test_check_judges_the_authors_guard(options, status, tmp_path):
+    (dump := tmp_path / "dump.txt").write_text(
+        """T1_l[iS1{4}, iS3{64}]
+        logical domain : (iS0{i0})
+        Outer split: iS0{i0} by factor 4 -> iS1{4}, iS2{32}
+        Resize: iS2{32} by 0 and 32 -> iS3{64}
+        loop domain : (iS1{4}, iS3{64})"""
+    )
+
+    assert main(["check", str(dump), "--assume", "i0 == 128", *options]) == status
+
+
+def test_simplify_answers_c_in_c(capsys):
+    assert (
+        main(["simplify", "(i * 8LL + threadIdx.x) % 4", "--assume", "i >= 0", "--syntax", "c"])
+        == 0
+    )
+    assert capsys.readouterr().out == "threadIdx.x % 4\n"

@@ -118,3 +118,35 @@ def test_a_damaged_dump_is_refused_with_its_cause(old, new, message):
 def test_a_path_is_not_mistaken_for_the_text(tmp_path):
     with pytest.raises(iv.InputError, match="read_text"):
         iv.read_nvfuser(tmp_path / "dump.txt")
+
+
+SWIZZLED = """
+T3_s_float[iS4{4}, iS6{2}, iS7{3}]
+ logical domain : (iS1{4}, iS2{4})
+  KIND(2D): iS1{4} , iS2{4} -> iS4{4} , iS5{4}
+  Split: iS5{4} by factor 3 -> iS6{2}, iS7{3}
+ loop domain : (iS4{4}, iS6{2}, iS7{3})
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "second_row"),
+    [
+        ("Xor", [1, 0, 3, 2]),
+        ("ZShape", [3, 2, 1, 0]),
+        ("CyclicShift", [1, 2, 3, 0]),
+        ("NoSwizzle", [0, 1, 2, 3]),
+    ],
+)
+def test_a_swizzle_reads_with_its_index_map(kind, second_row):
+    domain = iv.read_nvfuser(SWIZZLED.replace("KIND", kind))["T3"]
+    column = domain.indices[domain.logical[1]]
+
+    points = ({"iS4": 1, "iS6": k // 3, "iS7": k % 3} for k in range(4))
+    assert [python_value(column, point) for point in points] == second_row
+    assert len(iv.plan_predicates(domain).kept) == 1
+
+
+def test_a_symbolic_extent_that_contradicts_its_split_is_not_taken_as_an_assumption():
+    with pytest.raises(iv.InputError, match="x43 prints extent"):
+        iv.read_nvfuser(TILED.replace("i2 ), 8)", "i2 ), 4)"))

@@ -1,0 +1,27 @@
+"""Rewriting an expression so that it divides only as C does."""
+
+from idxverify.arith.scope import Scope
+from idxverify.expr import Expr, Op, apply, rewrite, select
+
+
+def with_c_division(expr: Expr, scope: Scope) -> Expr:
+    """Equal wherever the scope holds: theorem floor-from-truncated."""
+
+    def step(node: Expr) -> Expr:
+        if node.op not in (Op.DIV, Op.MOD, Op.CEILDIV):
+            return node
+        a, b = node.args
+        quotient, rest = apply(Op.TRUNCDIV, a, b), apply(Op.TRUNCMOD, a, b)
+        positive = scope.holds(b > 0)
+        if positive and scope.holds(a >= 0):
+            return {Op.DIV: quotient, Op.MOD: rest}.get(node.op, node)
+        if node.op is Op.CEILDIV:
+            return quotient + select(rest > 0 if positive else rest * b > 0, 1, 0)
+        overshot = rest < 0 if positive else rest * b < 0
+        return (
+            quotient - select(overshot, 1, 0)
+            if node.op is Op.DIV
+            else rest + select(overshot, b, 0)
+        )
+
+    return rewrite(expr, step)
