@@ -1,5 +1,6 @@
 """A program as CUDA source. It prints the IR as it stands, and decides nothing."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -26,7 +27,11 @@ from idxverify.ir import (
     BLOCK_AXES,
     PARALLEL_AXES,
     THREAD_AXES,
+    WARP,
+    Allocate,
+    Barrier,
     Buffer,
+    Combine,
     Compute,
     Constant,
     For,
@@ -47,7 +52,7 @@ _INDEX_TYPES = {"int32": ("int", "unsigned"), "int64": ("long long", "unsigned l
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One __global__ function. It takes the inputs' pointers, the outputs', then `scalars`."""
+    """One __global__ function. It takes the pointers of all global buffers, then `scalars`."""
 
     name: str
     program: Program
@@ -91,9 +96,10 @@ class _Function:
     def __init__(self, program: Program, name: str, body: Sequence[Statement]) -> None:
         self._program, self._text = program, Text()
         self._index = IndexPrinter(program, self._text)
-        self._statements(body)
         parallel = parallel_extents(body)
         extents = tuple(parallel.get(axis, ONE) for axis in (*BLOCK_AXES, *THREAD_AXES))
+        self._block = extents[3:]
+        self._statements(body)
         sizes = tuple(size for size in program.sizes if self._text.has_identifier(var(size)))
         self.entry = Entry(name, program, extents, tuple(self._index.divisors), sizes)
         threads = fold(extents[3] * extents[4] * extents[5])
@@ -106,7 +112,7 @@ class _Function:
 
     def _parameters(self, sizes: Sequence[str]) -> Iterator[str]:
         program = self._program
-        for buffer in (*program.inputs, *program.outputs):
+        for buffer in (*program.inputs, *program.outputs, *program.scratch):
             const = "const " * (buffer in program.inputs)
             yield f"{const}{C_TYPES[buffer.dtype.name]}* __restrict__ {self._pointer(buffer)}"
         for buffer in (buffer for buffer in program.inputs if buffer.strided):
@@ -145,12 +151,49 @@ class _Function:
                         with text.block("else"):
                             self._statements(statement.otherwise)
                 case Store():
-                    value, place = self._value(statement.value), self._element(statement)
-                    text.line(
-                        f"atomicAdd(&{place}, {value});"
-                        if statement.accumulate
-                        else f"{place} = {value};"
-                    )
+                    self._assign(statement, self._value(statement.value))
+                case Allocate():
+                    self._allocate(statement)
+                case Barrier():
+                    text.line("__syncthreads();")
+                case Combine():
+                    self._combine(statement)
+
+    def _assign(self, store: Store, value: str) -> None:
+        place, dtype = self._element(store), store.buffer.dtype
+        if store.accumulate and store.buffer.memory == "global":
+            self._text.line(f"atomicAdd(&{place}, {value});")
+            return
+        if store.accumulate:
+            value = scalars.operation(store.accumulate, [place, value], dtype, dtype)
+        self._text.line(f"{place} = {value};")
+
+    def _allocate(self, allocation: Allocate) -> None:
+        buffer, fill = allocation.buffer, allocation.fill
+        place = "alignas(16) __shared__ " * (buffer.memory == "shared")
+        array = f"{C_TYPES[buffer.dtype.name]} {self._pointer(buffer)}[{buffer.index_extents[0]}]"
+        self._text.line(f"{place}{array};")
+        if fill is not None:
+            self._for_each_slot(buffer, scalars.literal(fill.value, fill.dtype))
+
+    def _for_each_slot(self, buffer: Buffer, value: str) -> None:
+        self._text.line(f"for (auto& slot : {self._pointer(buffer)}) slot = {value};")
+
+    def _combine(self, combine: Combine) -> None:
+        """Shuffles take as much of threadIdx.x as lies within whole warps."""
+        dtype, width, threads = combine.buffer.dtype, 1, 1024
+        if all(extent.op is Op.CONST for extent in self._block):
+            threads = math.prod(extent.value for extent in self._block)
+            if "threadIdx.x" in combine.axes and threads % WARP == 0:
+                width = math.gcd(self._block[0].value, WARP)
+        join = scalars.operation(combine.function, ["a", "b"], dtype, dtype)
+        across = (str(axis in combine.axes).lower() for axis in THREAD_AXES)
+        block = (f"(int)({self._index(extent)})" for extent in self._block)
+        self._for_each_slot(
+            combine.buffer,
+            f"combine<{width}, {threads // width}, {', '.join(across)}>"
+            f"(slot, {', '.join(block)}, [](auto a, auto b) {{ return {join}; }})",
+        )
 
     @contextmanager
     def _loop(self, loop: For) -> Iterator[None]:
@@ -189,12 +232,18 @@ class _Function:
                 for load in gathered:
                     with self._guarded(load):
                         text.line(f"{loads[load]}.lane[{lane}] = {self._element(load)};")
+        in_lanes = {load: f"{name}.lane[{lane}]" for load, name in loads.items()}
+        if store.buffer.memory == "registers":
+            with self._loop(lanes):
+                text.variables.update(in_lanes.items())
+                self._assign(store, self._value(store.value))
+            return
         if isinstance(store.value, Load):
             text.line(f"*{address(store)} = {loads[store.value]};")
             return
         text.line(f"{vector_type(store)} {(result := text.temporary())};")
         with self._loop(lanes):
-            text.variables.update({load: f"{name}.lane[{lane}]" for load, name in loads.items()})
+            text.variables.update(in_lanes.items())
             text.line(f"{result}.lane[{lane}] = {self._value(store.value)};")
         text.line(f"*{address(store)} = {result};")
 

@@ -18,7 +18,7 @@ from idxverify.analysis.checker import Report
 from idxverify.api import Runnable, variants_of
 from idxverify.expr import Expr
 from idxverify.ir import VECTOR_BYTES, Buffer, Store, statements
-from idxverify.ir.calls import Layout, given_sizes, output_shapes
+from idxverify.ir.calls import Layout, given_sizes, written_shapes
 
 _PLANS_KEPT = 256
 
@@ -140,7 +140,7 @@ class Kernel:
         ]
         body = [statement for launch in program.launches for statement in statements(launch)]
         zeroed = {store.buffer for store in body if isinstance(store, Store) and store.accumulate}
-        outputs = list(zip(program.outputs, output_shapes(program, sizes), strict=True))
+        outputs = list(written_shapes(program, sizes).items())
         return _Plan(outputs, zeroed, launches)
 
 

@@ -18,7 +18,7 @@ from idxverify.api import (
     to_sympy,
     where,
 )
-from idxverify.domain import Bound, Domain
+from idxverify.domain import Bound, Cute, Domain
 from idxverify.errors import InputError, ScheduleError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, all_of, any_of, ceildiv, gcd, symbols, truncdiv, truncmod
@@ -39,15 +39,20 @@ from idxverify.fusion.movement import (
     roll,
     squeeze,
 )
+from idxverify.fusion.reductions import max, mean, sum
+from idxverify.fusion.swizzling import swizzle
 from idxverify.fusion.tensor import tensor
 from idxverify.lower.functions import copy_loops
+from idxverify.lower.inspection import id_graphs, promote_loops
 from idxverify.prover import second_opinion
 from idxverify.prover.iter_map import IterMap
 from idxverify.prover.overflow import prove_fits
 from idxverify.schedule import Schedule
+from idxverify.schedule.splits import split_checks
 
 __all__ = [
     "Bound",
+    "Cute",
     "Domain",
     "Expr",
     "Fusion",
@@ -74,12 +79,16 @@ __all__ = [
     "flip",
     "from_sympy",
     "gcd",
+    "id_graphs",
+    "max",
     "maximum",
+    "mean",
     "minimum",
     "pad",
     "parse",
     "permute_dims",
     "plan_predicates",
+    "promote_loops",
     "prove",
     "prove_fits",
     "read_nvfuser",
@@ -89,8 +98,11 @@ __all__ = [
     "second_opinion",
     "simplify",
     "simulate",
+    "split_checks",
     "sqrt",
     "squeeze",
+    "sum",
+    "swizzle",
     "symbols",
     "tensor",
     "to_c",

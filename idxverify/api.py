@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from idxverify.analysis.reshape import decide_reshape
 from idxverify.arith import Scope, Simplifier
 from idxverify.arith.c_division import with_c_division
 from idxverify.arith.cost import Costs
-from idxverify.auto import schedule_pointwise
+from idxverify.auto import automatic_variants
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
@@ -33,7 +33,7 @@ from idxverify.fusion import Fusion, Tensor, elementwise
 from idxverify.ir import simulate as simulator
 from idxverify.ir.calls import given_sizes
 from idxverify.ir.function import Function
-from idxverify.lower import Variants, lower_domain, lower_schedule
+from idxverify.lower import Variants, Way, lower_domain, lower_schedule
 from idxverify.lower.functions import as_function
 from idxverify.prover import DEFAULT_BUDGET, decide, find_example
 from idxverify.prover.prove import unless_vacuous
@@ -147,8 +147,13 @@ def variants_of(target: Runnable) -> Variants:
 @lru_cache(maxsize=32)
 def _lowered(target: Runnable) -> Variants:
     if isinstance(target, Domain):
-        return lower_domain(target)
-    return lower_schedule(schedule_pointwise(target) if isinstance(target, Fusion) else target)
+        program = lower_domain(target)
+        return Variants(program, [Way(lambda: program)])
+    if isinstance(target, Schedule):
+        program = lower_schedule(target, strided=False)
+        strided = partial(lower_schedule, target, strided=True)
+        return Variants(program, [Way(lambda: program), Way(strided)])
+    return automatic_variants(target)
 
 
 def simulate(target: Runnable, *arrays: Any, sizes: Mapping[str, int] | None = None) -> Any:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from idxverify.domain import Axis, Domain, Edge, Lemma
+from idxverify.domain import Axis, Cute, Domain, Edge, Lemma
 from idxverify.expr import Expr, conjunction, lift, var, within
 from proofs.division import ROW_MAJOR
 from proofs.theorem import Theorem, theorem
@@ -27,6 +27,10 @@ def _one_of_each() -> Iterator[tuple[str, Domain]]:
         "zshape": Domain(["m", "n"]).swizzle("zshape", 0, 1),
         "cyclic-shift": Domain(["m", "n"]).swizzle("cyclic_shift", 0, 1),
         **{f"xor-{rows}": Domain([rows, "n"]).swizzle("xor", 0, 1) for rows in (2, 3, 8, 32)},
+        **{
+            f"cute-{cute.bits}-{cute.base}-{cute.shift}": Domain(["n"]).swizzle(cute, 0)
+            for cute in (*(Cute.tma(row) for row in (32, 64, 128)), Cute(2, 0, -2))
+        },
     }
     for name, domain in forward.items():
         yield name, domain

@@ -1,5 +1,6 @@
 """A model of nvFuser's rules of thumb for predicates, to set beside a plan."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from idxverify.analysis.implication import Implications
@@ -32,20 +33,22 @@ def _logical_edges(domain: Domain) -> list[Edge]:
 
 
 def _split_edges(domain: Domain) -> list[Edge]:
+    return [(split.inputs[0], "upper") for split in flagged_splits(domain)]
+
+
+def flagged_splits(domain: Domain) -> Iterator[Split]:
     """An overflow of a split's inner axis escapes the logical guards, as does one of its heirs'."""
     reachable: set[Axis] = set()
-    edges: list[Edge] = []
     for transform in domain.transforms:
         if isinstance(transform, Split) and not transform.reversed:
             whole, outer, inner = transform.tiling
             reachable.add(inner)
             if whole in reachable and transform.factor is not ONE and transform.holes is not ZERO:
-                edges.append((whole, "upper"))
+                yield transform
             elif whole in reachable:
                 reachable.add(outer)
         elif isinstance(transform, Merge) and transform.inputs[0] in reachable:
             reachable.add(transform.outputs[0])
-    return edges
 
 
 def _resize_edges(domain: Domain) -> list[Edge]:

@@ -16,11 +16,10 @@ from idxverify.expr import (
     conjunction,
     evaluates,
     load,
-    postorder,
     variables,
     within,
 )
-from idxverify.expr.walk import reached_when
+from idxverify.expr.walk import reached_when, reads_memory
 from idxverify.ir import Buffer
 from idxverify.ir.function import Function
 from idxverify.prover import DEFAULT_BUDGET, find_example
@@ -48,7 +47,7 @@ def check_bounds(
     """Decide whether every index that is reached is defined and within its buffer."""
     function = assuming(function, assume, budget)
     verdict = _all_in_bounds(function, budget)
-    if verdict.status != "proved" and (ragged := list(find_ragged(function))):
+    if verdict.status != "proved" and (ragged := find_ragged(function)):
         return _all_in_bounds(with_offsets_in_range(function, ragged), budget)
     return verdict
 
@@ -64,7 +63,7 @@ def _all_in_bounds(function: Function, budget: int) -> Verdict:
 def _at_site(site: Site, buffers: dict[str, Buffer]) -> Iterator[Verdict]:
     place = f"line {site.line}: " if site.line else ""
     for expr in site.expressions:
-        if any(node.op is Op.LOAD for node in postorder(expr)):
+        if reads_memory(expr):
             for node, reached in reached_when(expr).items():
                 if node.op is Op.LOAD and node.name in buffers:
                     context = site.context.given(reached)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from idxverify.analysis.context import Context, Site, sites
-from idxverify.analysis.exactly_once import check_exactly_once
+from idxverify.analysis.exactly_once import check_exactly_once, fault
 from idxverify.analysis.index_width import check_widths, largest_integer
+from idxverify.analysis.on_chip import OnChip, barriers_are_uniform
 from idxverify.evidence.verdict import Status, Verdict, all_hold, worst
 from idxverify.expr import (
     ZERO,
@@ -24,7 +25,17 @@ from idxverify.expr import (
 )
 from idxverify.expr.ops import SHIFTS
 from idxverify.expr.walk import own_precondition
-from idxverify.ir import PARALLEL_AXES, For, Load, Program, Store, parallel_extents
+from idxverify.ir import (
+    PARALLEL_AXES,
+    Allocate,
+    Barrier,
+    Combine,
+    For,
+    Load,
+    Program,
+    Store,
+    parallel_extents,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +70,8 @@ class Checker:
 
     def report(self, variant: Program) -> Report:
         checked = self._program
-        same = variant.launches is checked.launches and variant.outputs is checked.outputs
+        parts = ("launches", "outputs", "scratch")
+        same = all(getattr(variant, part) is getattr(checked, part) for part in parts)
         if not (same and set(checked.assumptions) <= set(variant.assumptions)):
             return Checker(variant).report(variant)
         widths = check_widths(variant, self._root, self._sites, self.largest_integer)
@@ -77,7 +89,14 @@ class Checker:
     def _shared_obligations(self) -> list[Verdict]:
         program, root = self._program, self._root
         verdicts = [all_hold("the loops form a valid launch", self._structure())]
-        for buffer in (*program.inputs, *program.outputs):
+        on_chip = [
+            OnChip(site, launch)
+            for launch in self._launches
+            for site in launch
+            if isinstance(site.marker, Allocate)
+        ]
+        written = (*program.outputs, *program.scratch)
+        for buffer in (*program.inputs, *written, *(chip.buffer for chip in on_chip)):
             accesses = [
                 (s.context, s.access) for s in self._sites if s.access and s.access.buffer is buffer
             ]
@@ -86,11 +105,22 @@ class Checker:
                 for context, access in accesses
             )
             verdicts.append(all_hold(f"every access to {buffer.name} is in bounds", in_bounds))
-        for buffer in program.outputs:
+        for buffer in written:
             once = check_exactly_once(buffer, root, self._sites)
             verdicts.append(
                 all_hold(f"{buffer.name} is written exactly once at each live point", once)
             )
+        for chip in on_chip:
+            name, reads = chip.buffer.name, chip.reads_find_their_elements()
+            verdicts.append(all_hold(f"each read of {name} finds its element", reads))
+            if chip.accumulates:
+                counts = chip.counts_each_element_once()
+                verdicts.append(all_hold(f"{name} counts each element exactly once", counts))
+            if chip.buffer.memory == "shared":
+                verdicts.append(all_hold(f"there is no race on {name}", chip.has_no_race()))
+        if any(isinstance(site.marker, Barrier | Combine) for site in self._sites):
+            uniform = barriers_are_uniform(self._sites)
+            verdicts.append(all_hold("all threads of a block reach each barrier", uniform))
         operands = (site.context.decide(_preconditions(site)) for site in self._sites)
         verdicts.append(
             all_hold("every division and shift gets operands that it can take", operands)
@@ -99,17 +129,27 @@ class Checker:
         return [*verdicts, all_hold("every wide access is contiguous and aligned", vectors)]
 
     def _structure(self) -> Iterator[Verdict]:
-        program = self._program
+        program, readable = self._program, set(self._program.inputs)
+        writable = {*program.outputs, *program.scratch}
         for body, launch in zip(program.launches, self._launches, strict=True):
             grid = parallel_extents(body)
+            allocated = [s.marker.buffer for s in launch if isinstance(s.marker, Allocate)]
+            if len(set(allocated)) < len(allocated) or any(b.memory == "global" for b in allocated):
+                yield fault("each on-chip buffer is allocated in one place")
             for site in launch:
-                if fault := _structural_fault(site, grid, program):
-                    yield Verdict("refuted", fault, "reading the IR", counterexample={})
+                allowed = readable if isinstance(site.access, Load) else writable
+                if site.access and site.access.buffer not in (*allowed, *allocated):
+                    yield fault("global memory is written in one launch, and read only after it")
+                if broken := _structural_fault(site, grid, program):
+                    yield fault(broken)
+            done = {s.access.buffer for s in launch if isinstance(s.access, Store)} & writable
+            readable, writable = readable | done, writable - done
 
     def _layouts(self, variant: Program) -> Iterator[Verdict]:
         stated = set(conjuncts(variant.condition))
         for load in (site.access for site in self._sites if isinstance(site.access, Load)):
-            buffer = load.buffer
+            if (buffer := load.buffer) not in variant.inputs:
+                continue
             needs = [buffer.is_contiguous] * (not buffer.strided) + [buffer.is_aligned] * load.wide
             for need in (need for need in needs if need not in stated):
                 yield Verdict("refuted", need, "reading the variant's condition", counterexample={})
@@ -124,12 +164,10 @@ def _structural_fault(site: Site, grid: dict[str, Expr], program: Program) -> st
     names = [*program.sizes, *(loop.name for loop in loops)]
     if len(set(names)) < len(names) or not set(variables(*site.expressions)) <= set(names):
         return "each variable is a size or the index of one loop around it"
-    if access is None:
+    if access is None and site.marker is None:
         return ""
-    if len(access.index) != len(access.buffer.index_extents):
+    if access is not None and len(access.index) != len(access.buffer.index_extents):
         return f"{access.buffer.name} gets one index for each of its axes"
-    if access.buffer not in (program.inputs if isinstance(access, Load) else program.outputs):
-        return "only inputs are read, and only outputs are written"
     parallel = [loop for loop in loops if loop.binding in PARALLEL_AXES]
     if sorted(loop.binding for loop in parallel) != sorted(grid):
         return "each access lies in exactly one loop over each block and thread axis"
@@ -148,7 +186,10 @@ def _structural_fault(site: Site, grid: dict[str, Expr], program: Program) -> st
 
 
 def _is_vector_loop(loop: For) -> bool:
-    stores = all(isinstance(inner, Store) and not inner.accumulate for inner in loop.body)
+    stores = all(
+        isinstance(inner, Store) and (inner.buffer.memory == "registers" or not inner.accumulate)
+        for inner in loop.body
+    )
     return stores and loop.extent.op is Op.CONST and loop.extent.value.bit_count() == 1
 
 
@@ -174,9 +215,14 @@ def _vector_access(site: Site) -> Iterator[Verdict]:
     access, loops = site.access, site.context.loops
     if access is None or not loops or loops[-1].binding != "vectorize":
         return
-    if isinstance(access, Load) and not access.wide:
+    in_registers = access.buffer.memory == "registers"
+    if not (access.wide if isinstance(access, Load) else not in_registers):
         return
-    if access.buffer.strided or mentions(getattr(access, "guard", ZERO), [loops[-1].name]):
-        yield Verdict("unknown", "", "a strided buffer, or a guard that depends on the lane")
+    if (
+        in_registers
+        or access.buffer.strided
+        or mentions(getattr(access, "guard", ZERO), [loops[-1].name])
+    ):
+        yield Verdict("unknown", "", "registers, strides, or a guard that depends on the lane")
     else:
         yield site.context.decide(wide_access(access.index, loops[-1]))

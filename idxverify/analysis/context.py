@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from idxverify.analysis.implication import Implications
+from idxverify.analysis.implication import implications_of
 from idxverify.analysis.liveness import unenforced_bound
 from idxverify.arith import Scope, follows
 from idxverify.domain import Domain
@@ -27,17 +27,24 @@ from idxverify.expr import (
     with_args,
     within,
 )
-from idxverify.ir import Element, For, If, IndexValue, Load, Statement, Store, values
+from idxverify.ir import (
+    Allocate,
+    Barrier,
+    Combine,
+    Element,
+    For,
+    If,
+    IndexValue,
+    Load,
+    Statement,
+    Store,
+    values,
+)
 from idxverify.prover import DEFAULT_BUDGET, decide
 
 _CASES = 16
 _STARTS = 10
 _NO_ELEMENT = Element((), ())
-
-
-@lru_cache(maxsize=16)
-def implications_of(domain: Domain) -> Implications:
-    return Implications(domain)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +58,7 @@ class Context:
     branches: tuple[Expr, ...] = ()
     element: Element = _NO_ELEMENT  # the last one proved to be within its shape
     budget: int = DEFAULT_BUDGET
+    path: tuple[tuple[Sequence[Statement], int], ...] = ()  # each body around it, and where in that
 
     @staticmethod
     def of(assumptions: Sequence[Expr], budget: int = DEFAULT_BUDGET) -> Context:
@@ -98,6 +106,12 @@ class Context:
         element = Element(index, tuple(axis.extent for axis in domain.logical))
         return self._admitting(element, inner), None
 
+    def noting(self, *lemmas: Expr) -> Context:
+        """They must have been proved here."""
+        scope, known = self.scope.copy(), set(self.lemmas)
+        scope.note(*(lemma for lemma in lemmas if lemma not in known))
+        return replace(self, scope=scope)
+
     def reaching(self, elements: Iterable[Element]) -> Context:
         """Admit that each element is within its shape, as far as that can be proved in turn."""
         context = self
@@ -122,10 +136,8 @@ class Context:
 
     def _admitting(self, element: Element, bounds: Sequence[Expr]) -> Context:
         """Its position is then within the size as well: theorem row-major-in-bounds."""
-        scope, known = self.scope.copy(), set(self.lemmas)
         position = conjuncts(within(flatten(*element), product(element.shape)))
-        scope.note(*(lemma for lemma in (*bounds, *position) if lemma not in known))
-        return replace(self, scope=scope, element=element)
+        return replace(self.noting(*bounds, *position), element=element)
 
 
 @lru_cache(maxsize=1024)
@@ -142,10 +154,12 @@ class Site:
     access: Load | Store | None = None
     obstacle: Verdict | None = None  # to the hint of a store
     line: int = 0
+    marker: Allocate | Barrier | Combine | None = None  # a statement that computes no index
 
 
-def sites(body: Sequence[Statement], context: Context) -> Iterator[Site]:
-    for statement in body:
+def sites(body: Sequence[Statement], outer: Context) -> Iterator[Site]:
+    for position, statement in enumerate(body):
+        context = replace(outer, path=(*outer.path, (body, position)))
         match statement:
             case For():
                 yield Site(context, (statement.extent,), line=statement.line)
@@ -161,10 +175,16 @@ def sites(body: Sequence[Statement], context: Context) -> Iterator[Site]:
                 yield from (
                     replace(s, line=statement.line) for s in _store_sites(statement, context)
                 )
+            case _:
+                yield Site(context, (), marker=statement)
 
 
 def _store_sites(store: Store, context: Context) -> Iterator[Site]:
-    context, obstacle = (context, None) if store.hint is None else context.visiting(store.hint)
+    hint = store.hint
+    context, obstacle = (context, None) if hint is None else context.visiting(hint.whole)
+    if hint is not None and hint.layout is not None and obstacle is None:
+        laid_out, obstacle = context.visiting(hint.layout)
+        context = replace(laid_out, element=context.element)
     yield Site(context, store.index, store, obstacle)
     for value in values(store.value):
         if isinstance(value, IndexValue):

@@ -69,7 +69,7 @@ def _span(index: Expr, spans: dict[Expr, Span], scope: Scope, tight: bool) -> Sp
     for node in postorder(index, done=found):
         args = [found[arg] for arg in node.args]
         if all(low is high for low, high in args):
-            found[node] = node, node
+            found[node] = (fixed := with_args(node, [low for low, _ in args])), fixed
             continue
         (low, high), (other_low, other_high) = args[0], args[-1]
         if node.op in (Op.ADD, Op.MUL, Op.DIV):

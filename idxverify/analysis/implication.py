@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from idxverify.analysis.margins import Closure, Margins
 from idxverify.analysis.witnesses import Shape, Witnesses
@@ -76,6 +77,12 @@ class Implications:
                 if self.witnesses.shows(point, goal, given):
                     return Answer(False, "Z3", point)
         return Answer(False, outcome.stopped_by)
+
+
+@lru_cache(maxsize=64)
+def implications_of(domain: Domain) -> Implications:
+    """For lowering and the checker, which come back to a domain many times."""
+    return Implications(domain)
 
 
 def _stated(edge: Edge) -> Expr:

@@ -9,7 +9,7 @@ from functools import cached_property
 from idxverify.analysis.axis_names import Division, in_loop_indices
 from idxverify.analysis.coverage import coverage
 from idxverify.analysis.hoisting import check_hoisted, hoisted_guard
-from idxverify.analysis.implication import Answer, Implications
+from idxverify.analysis.implication import Answer, Implications, implications_of
 from idxverify.arith import Scope
 from idxverify.arith.c_division import with_c_division
 from idxverify.domain import Bound, Domain, Edge, truncating
@@ -107,7 +107,14 @@ def plan_predicates(
     With division="trunc" the conditions use C's `/` and `%`, and the set is exact with those too.
     """
     check_planning_arguments(domain, division)
-    return _Planner(domain, division, budget).plan()
+    return _Planner(Implications(domain, budget), division, budget).plan()
+
+
+def exact_conditions(domain: Domain) -> tuple[Expr, ...]:
+    """A plan's conditions, without the time that it takes to make their witnesses small."""
+    return tuple(
+        b.condition for b in _Planner(implications_of(domain), "floor", DEFAULT_BUDGET).kept()
+    )
 
 
 def check_planning_arguments(domain: object, division: str) -> None:
@@ -136,9 +143,9 @@ def _from_the_loops(domain: Domain, bounds: Iterable[Bound]) -> list[Bound]:
 class _Planner:
     """Deletes greedily, in an order that fixes which of the irredundant sets comes out."""
 
-    def __init__(self, domain: Domain, division: Division, budget: int) -> None:
-        self._domain, self._division, self._budget = domain, division, budget
-        self._implications = Implications(domain, budget)
+    def __init__(self, implications: Implications, division: Division, budget: int) -> None:
+        self._domain = domain = implications.domain
+        self._implications, self._division, self._budget = implications, division, budget
         bounds = deletion_order(domain)
         if division == "trunc":
             bounds = [replace(b, condition=truncating(b.condition, domain.loop)) for b in bounds]
@@ -146,6 +153,10 @@ class _Planner:
         self._dropped: list[Bound] = []
 
     def plan(self) -> Plan:
+        kept = tuple(map(self._with_small_witness, self.kept()))
+        return Plan(self._domain, kept, tuple(self._dropped), self._division, self._budget)
+
+    def kept(self) -> list[Bound]:
         for edge in [edge for edge in self._kept if edge[0] in self._domain.loop]:
             self._record(edge, Answer(True, "is the loop's own range"))
         signs = self._signs_that_c_needs() if self._division == "trunc" else []
@@ -158,10 +169,7 @@ class _Planner:
                     )
         for edge in reversed(signs):
             self._record(edge, self._ask_in_c(edge))
-        kept = tuple(
-            map(self._with_small_witness, _from_the_loops(self._domain, self._kept.values()))
-        )
-        return Plan(self._domain, kept, tuple(self._dropped), self._division, self._budget)
+        return _from_the_loops(self._domain, self._kept.values())
 
     def _others(self, edge: Edge) -> dict[Edge, Bound]:
         return {other: bound for other, bound in self._kept.items() if other != edge}

@@ -12,6 +12,7 @@ from idxverify.analysis.context import Context, sites
 from idxverify.arith.iter_form import IterForms, NotIterMapError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
+    FALSE,
     TRUE,
     Expr,
     conjunction,
@@ -26,7 +27,7 @@ from idxverify.expr import (
     var,
     within,
 )
-from idxverify.ir import THREAD_AXES, Buffer, For, Load, Store, Value
+from idxverify.ir import PARALLEL_AXES, Buffer, For, Load, Store, Value, is_private
 from idxverify.ir.function import Function
 from idxverify.ir.origins import COMPUTED, ELSEWHERE, UNWRITTEN, choice
 
@@ -105,7 +106,7 @@ class Provenance:
         if len(depths) > 1 or writes[-1].order >= order:
             raise UntracedError(f"{buffer.name}, whose reads and writes are interleaved")
         [depth] = depths
-        cases = [self._written(write, depth, index) for write in writes]
+        cases = [self._written(write, depth, index, context) for write in writes]
         for (a, first), (b, second) in itertools.combinations(zip(writes, cases, strict=True), 2):
             if _shared_depth(a.context, b.context) > depth or _racing(a, depth):
                 agree = disjunction([negate(first[0]), negate(second[0]), first[1] == second[1]])
@@ -118,7 +119,9 @@ class Provenance:
             held = origin if self._shown(context, hit) else select(hit, origin, held)
         return held
 
-    def _written(self, write: Write, depth: int, index: Sequence[Expr]) -> tuple[Expr, Expr]:
+    def _written(
+        self, write: Write, depth: int, index: Sequence[Expr], reader: Context
+    ) -> tuple[Expr, Expr]:
         """Whether it writes the element in this iteration of the shared loops, and with what."""
         own, context = write.context.loops[depth:], write.context
         origin = self.origin(write.store.value, write, context)
@@ -133,8 +136,17 @@ class Provenance:
             # All writes to one element then agree with the one that the inverse picks.
             exact = [write.hits(own, back, write.store.index), origin == substitute(origin, back)]
             if self._shown(context, conjunction(exact)):
-                return write.hits(own, at, index), substitute(origin, at)
+                hit = write.hits(own, at, index)
+                self._need_own_copy(write, at, reader.given(hit))
+                return hit, substitute(origin, at)
         raise UntracedError(f"a store to {write.store.buffer.name} that has no known inverse")
+
+    def _need_own_copy(self, write: Write, at: dict[str, Expr], reader: Context) -> None:
+        buffer, reading = write.store.buffer, {x.binding: var(x.name) for x in reader.loops}
+        for loop in write.context.loops:
+            if loop.name in at and _has_own_copy(buffer, loop):
+                same = at[loop.name] == reading[loop.binding] if loop.binding in reading else FALSE
+                self._need(reader, same, f"{buffer.name}, which is not shared along {loop.binding}")
 
     def _shown(self, context: Context, claim: Expr) -> bool:
         verdict = context.decide(claim)
@@ -152,11 +164,9 @@ def _shared_depth(a: Context, b: Context) -> int:
 
 def _racing(write: Write, depth: int) -> list[int]:
     """Which of the outer loops have iterations that run at once on one copy of the buffer."""
-    memory = write.store.buffer.memory
+    buffer, outer = write.store.buffer, enumerate(write.context.loops[:depth])
+    return [k for k, loop in outer if not (loop.is_ordered or _has_own_copy(buffer, loop))]
 
-    def private(binding: str) -> bool:
-        on_chip = memory == "registers" or (memory == "shared" and binding not in THREAD_AXES)
-        return on_chip and "Idx" in binding
 
-    outer = enumerate(write.context.loops[:depth])
-    return [k for k, loop in outer if not (loop.is_ordered or private(loop.binding))]
+def _has_own_copy(buffer: Buffer, loop: For) -> bool:
+    return loop.binding in PARALLEL_AXES and is_private(buffer, loop.binding)

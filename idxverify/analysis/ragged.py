@@ -1,5 +1,6 @@
 """Loops over the rows of a ragged tensor: for each sequence, from one offset to the next."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,20 +9,18 @@ from idxverify.expr import (
     ONE,
     ZERO,
     Expr,
-    Op,
     Point,
     conjunction,
     evaluate,
     flatten,
     load,
     mentions,
-    postorder,
     product,
     substitute,
     var,
     variables,
 )
-from idxverify.ir import For, If, Statement, Store, statements
+from idxverify.ir import For, If, Load, Statement, Store, statements, values
 from idxverify.ir.function import Function
 from idxverify.ir.rewriting import expressions, map_expressions, replace_statements
 
@@ -43,16 +42,34 @@ class Ragged:
         return {f"{self.offsets}[0]": 0, f"{self.offsets}[1]": evaluate(self.rows, sizes)}
 
 
-def find_ragged(function: Function) -> Iterator[Ragged]:
+def find_ragged(function: Function) -> list[Ragged]:
+    """Loops that go through all of an array of offsets, and agree on its row count."""
     scope = Scope(function.assumptions)
+    found = list(_candidates(function, scope))
+    return [
+        ragged
+        for ragged in found
+        if all(
+            scope.holds(other.rows == ragged.rows)
+            for other in found
+            if other.offsets == ragged.offsets
+        )
+    ]
+
+
+def _candidates(function: Function, scope: Scope) -> Iterator[Ragged]:
+    arrays = [b for b in function.parameters if len(b.shape) == 1 and b.dtype.kind == "i"]
     for outer in (s for s in statements(function.body) if isinstance(s, For)):
-        sequence = var(outer.name)
-        for inner in (s for s in statements(outer.body) if isinstance(s, For)):
-            for name in dict.fromkeys(n.name for n in postorder(inner.extent) if n.op is Op.LOAD):
-                if scope.holds(inner.extent == load(name, sequence + 1) - load(name, sequence)):
-                    rows = _row_count(_by_row(outer, inner, name), function)
-                    if rows is not None and set(variables(outer.extent)) <= set(function.sizes):
-                        yield Ragged(outer, inner, name, rows)
+        sequence, inners = (
+            var(outer.name),
+            [s for s in statements(outer.body) if isinstance(s, For)],
+        )
+        for array, inner in itertools.product(arrays, inners):
+            length = load(array.name, sequence + 1) - load(array.name, sequence)
+            whole = scope.holds(array.shape[0] == outer.extent + 1)
+            if whole and scope.holds(inner.extent == length) and not scope.holds(outer.extent < 1):
+                rows = _row_count(_by_row(outer, inner, array.name), function)
+                yield from [Ragged(outer, inner, array.name, rows)] if rows is not None else []
 
 
 def _by_row(sequences: For, tokens: For, offsets: str) -> For:
@@ -76,16 +93,19 @@ def _working(body: Sequence[Statement]) -> tuple[Statement, ...]:
 
 def _row_count(by_row: For, function: Function) -> Expr | None:
     simplify = Simplifier(Scope(function.assumptions))
-    for store in (s for s in statements(by_row.body) if isinstance(s, Store)):
-        for index, extent in zip(store.index, store.buffer.index_extents, strict=True):
+    stores = [s for s in statements(by_row.body) if isinstance(s, Store)]
+    loads = [value for store in stores for value in values(store.value) if isinstance(value, Load)]
+    accesses: list[Load | Store] = [*stores, *loads]
+    for access in accesses:
+        for index, extent in zip(access.index, access.buffer.index_extents, strict=True):
             if index is var(by_row.name):
                 return extent
-        position = flatten(store.index, store.buffer.index_extents)
+        position = flatten(access.index, access.buffer.index_extents)
         first, second = (substitute(position, {by_row.name: row}) for row in (ZERO, ONE))
         stride = simplify(second - first)
         plain = set(variables(stride)) <= set(function.sizes)
         if plain and Scope(function.assumptions).holds(stride >= 1):
-            return simplify(product(store.buffer.shape) // stride)
+            return simplify(product(access.buffer.shape) // stride)
     return None
 
 
@@ -95,14 +115,16 @@ def with_offsets_in_range(function: Function, found: Sequence[Ragged]) -> Functi
     for ragged in found:
         sequence = var(ragged.sequences.name)
         start, end = load(ragged.offsets, sequence), load(ragged.offsets, sequence + 1)
-        in_range = conjunction([start <= end, start >= 0, end <= ragged.rows])
+        first, last = (load(ragged.offsets, k) for k in (0, ragged.sequences.extent))
+        ends = [first == 0, last == ragged.rows]
+        in_range = conjunction([*ends, start >= 0, start <= end, end <= ragged.rows])
         guarded[ragged.tokens] = (If(in_range, (ragged.tokens,), line=ragged.tokens.line),)
     return _requiring(function, found, replace_statements(function.body, guarded))
 
 
 def over_rows(function: Function) -> tuple[Function, list[Ragged]]:
     """With one loop over all rows for each pair of loops that uses nothing but the row."""
-    found = list(find_ragged(function))
+    found = find_ragged(function)
     joined: dict[Statement, tuple[Statement, ...]] = {}
     for ragged in found:
         by_row = replace(

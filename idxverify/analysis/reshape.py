@@ -218,7 +218,7 @@ class _Detector:
                 origin = run.origin(target, position) if run.wrote(target, position) else UNWRITTEN
                 if origin != position:
                     return self._refuted("running it", sizes, self._describe(position, origin))
-            if not names and not run.order_matters:
+            if not names and not run.may_race and not self._ragged:
                 return _verdict(self._function, "proved", "running it")
         return None
 

@@ -1,5 +1,14 @@
-"""Automatic schedulers. They use the same Schedule methods as anyone else."""
+"""Automatic schedulers."""
 
 from idxverify.auto.pointwise import schedule_pointwise
+from idxverify.lower import *
+from idxverify.schedule import Schedule
 
-__all__ = ["schedule_pointwise"]
+
+def automatic_variants(f):
+    s = Schedule(f)
+    for o in dict.fromkeys(f.outputs):
+        if not hasattr(o.operation, "keepdims"):
+            s = schedule_pointwise(s, o)
+    p = lower_schedule(s, strided=False)
+    return Variants(p, [Way(lambda: p), Way(lambda: lower_schedule(s, strided=True))])

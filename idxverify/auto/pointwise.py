@@ -1,7 +1,7 @@
 """The scheduler for elementwise work and data movement: one wide store for each thread."""
 
 from idxverify.expr import Expr, Op, topological, variables
-from idxverify.fusion import Fusion, Tensor
+from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Input
 from idxverify.ir import VECTOR_BYTES
 from idxverify.schedule import Schedule
@@ -10,18 +10,16 @@ _THREADS = 128
 _CACHE_LINE_BYTES = 128
 
 
-def schedule_pointwise(fusion: Fusion) -> Schedule:
-    schedule = Schedule(fusion)
-    for output in dict.fromkeys(fusion.outputs):
-        if not output.ndim:
-            continue
-        schedule = schedule.reorder(output, _order_for_reuse(schedule, output))
-        for _ in range(output.ndim - 1):
-            schedule = schedule.merge(output, 0, 1)
-        schedule = schedule.split(output, 0, VECTOR_BYTES // output.dtype.itemsize)
-        schedule = schedule.split(output, 0, _THREADS)
-        for position, kind in enumerate(("blockIdx.x", "threadIdx.x", "vectorize")):
-            schedule = schedule.parallelize(output, position, kind)
+def schedule_pointwise(schedule: Schedule, output: Tensor) -> Schedule:
+    if not output.ndim:
+        return schedule
+    schedule = schedule.reorder(output, _order_for_reuse(schedule, output))
+    for _ in range(output.ndim - 1):
+        schedule = schedule.merge(output, 0, 1)
+    schedule = schedule.split(output, 0, VECTOR_BYTES // output.dtype.itemsize)
+    schedule = schedule.split(output, 0, _THREADS)
+    for position, kind in enumerate(("blockIdx.x", "threadIdx.x", "vectorize")):
+        schedule = schedule.parallelize(output, position, kind)
     return schedule
 
 

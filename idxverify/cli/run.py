@@ -14,7 +14,7 @@ from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Status, show_point
 from idxverify.expr import Point, const, var
-from idxverify.ir.simulate import Array, check_size
+from idxverify.ir.points import Array, check_size
 
 _ARCH_WITHOUT_GPU = "sm_90"
 _TELLING_SIZE = 37  # a prime, so that most splits leave a remainder

@@ -1,15 +1,17 @@
 """Axes, the transforms between them, and domains."""
 
 from idxverify.domain.axis import SIDES, Axis, Bound, Edge, Side, bound_on, opposite
-from idxverify.domain.domain import Domain, truncating
-from idxverify.domain.swizzles import SWIZZLES, Swizzle
+from idxverify.domain.domain import Domain, side_by_side, truncating
+from idxverify.domain.swizzles import SWIZZLES, AnySwizzle, Cute, Swizzle
 from idxverify.domain.transforms import Lemma, Merge, Resize, Split, Transform
 
 __all__ = [
     "SIDES",
     "SWIZZLES",
+    "AnySwizzle",
     "Axis",
     "Bound",
+    "Cute",
     "Domain",
     "Edge",
     "Lemma",
@@ -21,5 +23,6 @@ __all__ = [
     "Transform",
     "bound_on",
     "opposite",
+    "side_by_side",
     "truncating",
 ]  # fmt: skip

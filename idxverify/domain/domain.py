@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
+import functools
+import itertools
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from idxverify import limits
 from idxverify.domain.axis import SIDES, Axis, Bound, bound_on
-from idxverify.domain.swizzles import SWIZZLES
+from idxverify.domain.swizzles import Cute, swizzle_of
 from idxverify.domain.transforms import Merge, Number, Resize, Size, Split, Transform
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import (
@@ -74,6 +75,12 @@ class Domain:
         made = {axis for transform in transforms for axis in transform.outputs}
         needs: list[tuple[object, Expr]] = [(a, a.extent >= 1) for a in self.axes if a not in made]
         needs += [(t, need) for t in transforms for need in t.requirements()]
+        needs += [
+            (t, axis.extent == extent)
+            for t in transforms
+            for axis, extent in zip(t.outputs, t.output_extents(), strict=True)
+            if axis.extent is not extent
+        ]
         stated = dict.fromkeys(assumptions)
         for owner, need in needs:
             if need not in stated and fold(need) is FALSE:
@@ -108,16 +115,12 @@ class Domain:
         widths = fold(as_integer(left)), fold(as_integer(right))
         return self._then(Resize((self.loop[self.position(axis)],), (), *widths))
 
-    def swizzle(self, kind: str, x: int | str, y: int | str) -> Domain:
-        """Iteration (x, y) takes element (x, f(x, y)), for "xor", "zshape" or "cyclic_shift"."""
-        pair = self.loop[self.position(x)], self.loop[self.position(y)]
-        if not isinstance(kind, str) or kind not in SWIZZLES:
-            raise ScheduleError(f"There is no swizzle {kind!r}. Choose from {', '.join(SWIZZLES)}.")
-        if pair[0] is pair[1]:
-            raise ScheduleError(f"Cannot swizzle {pair[0]} with itself. Name two loop axes.")
-        draft = SWIZZLES[kind](pair, ())
-        draft.check()
-        return self._then(draft)
+    def swizzle(self, kind: str | Cute, *axes: int | str) -> Domain:
+        """Iteration (x, y) takes element (x, f(x, y)), for "xor", "zshape" or "cyclic_shift".
+
+        A `Cute` swizzle takes one axis.
+        """
+        return self._then(swizzle_of(kind, [self.loop[self.position(axis)] for axis in axes]))
 
     def reorder(self, permutation: Sequence[int | str]) -> Domain:
         """The new position k takes the loop axis `permutation[k]`."""
@@ -134,7 +137,7 @@ class Domain:
 
         This is a consumer that loops over its producer's axes, as with a forward resize.
         """
-        flipped = [dataclasses.replace(t, reversed=not t.reversed) for t in self.transforms]
+        flipped = [t.flipped() for t in self.transforms]
         return Domain._of(self.loop, self.logical, flipped[::-1], self.assumptions)
 
     def position(self, axis: int | str) -> int:
@@ -146,24 +149,19 @@ class Domain:
             return names.index(axis)
         raise ScheduleError(f"No loop axis {axis!r}. The loop axes are {list(self.loop)}.")
 
-    def _then(self, draft: Transform) -> Domain:
-        taken = {axis.name for axis in self.axes}
-        fresh = (
-            name for k in range(len(taken), 2 * len(taken) + 2) if (name := f"iS{k}") not in taken
-        )
-        outputs = tuple(Axis(next(fresh), extent) for extent in draft.output_extents())
-        transforms = (*self.transforms, dataclasses.replace(draft, outputs=outputs))
-        if len(outputs) == len(draft.inputs):
-            heirs = dict(zip(draft.inputs, outputs, strict=True))
+    def _then(self, draft: Transform, extents: Sequence[Expr] = ()) -> Domain:
+        """The draft has only its axes on the logical side. `extents` are those of the others."""
+        taken = {*(axis.name for axis in self.axes), *self.sizes}
+        fresh = (n for k in itertools.count(len(self.axes)) if (n := f"iS{k}") not in taken)
+        far = tuple(Axis(next(fresh), extent) for extent in extents or draft.output_extents())
+        step = draft.between(draft.near, far)
+        if len(far) == len(step.near):
+            heirs = dict(zip(step.near, far, strict=True))
             loop = [heirs.get(axis, axis) for axis in self.loop]
         else:
-            at = min(self.loop.index(axis) for axis in draft.inputs)
-            loop = [
-                *self.loop[:at],
-                *outputs,
-                *(a for a in self.loop[at:] if a not in draft.inputs),
-            ]
-        return Domain._of(self.logical, loop, transforms, self.assumptions)
+            at = min(self.loop.index(axis) for axis in step.near)
+            loop = [*self.loop[:at], *far, *(a for a in self.loop[at:] if a not in step.near)]
+        return Domain._of(self.logical, loop, (*self.transforms, step), self.assumptions)
 
     # What follows from them
 
@@ -222,6 +220,15 @@ class Domain:
     def __repr__(self) -> str:
         steps = (f"  {t}{' (backward)' * t.reversed}" for t in self.transforms)
         return "\n".join([f"logical {list(self.logical)}", *steps, f"loop {list(self.loop)}"])
+
+
+@functools.lru_cache(maxsize=64)
+def side_by_side(a: Domain, b: Domain) -> Domain:
+    """Two domains with no axis in common, as one."""
+    if not a.logical:
+        return b
+    transforms, assumptions = (*a.transforms, *b.transforms), (*a.assumptions, *b.assumptions)
+    return Domain._of((*a.logical, *b.logical), (*a.loop, *b.loop), transforms, assumptions)
 
 
 def truncating(expr: Expr, loop: Iterable[Axis]) -> Expr:

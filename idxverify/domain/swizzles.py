@@ -15,6 +15,7 @@ from idxverify.errors import ScheduleError
 from idxverify.expr import FALSE, Expr, Op, fold, select
 
 _MOST_CELLS = 1 << 18
+_WIDEST = 20
 
 
 def _choose(condition: Any, then: Number, otherwise: Number) -> Number:
@@ -57,17 +58,7 @@ class Swizzle(Transform):
     def _column_lemmas(self, goal: Edge, row: Axis, column: Axis) -> Iterator[Lemma]:
         yield Lemma(goal, ((column, goal[1]),), lambda margin: margin)
 
-    def check(self) -> None:
-        """Refuse extents at which it can never be a bijection, and show why."""
-        for need in (need for need in self.requirements() if fold(need) is FALSE):
-            raise ScheduleError(
-                f"The {self.label} swizzle of {list(self.inputs)} is no bijection, which needs "
-                f"{need}{self._collision()}. Split the axes to suit it first."
-            )
-
-    def _collision(self) -> str:
-        if any(axis.extent.op is not Op.CONST for axis in self.inputs):
-            return ""
+    def collision(self) -> str:
         rows, columns = (axis.extent.value for axis in self.inputs)
         cells = ((x, y) for x in range(rows) for y in range(columns))
         first: dict[int, tuple[int, int]] = {}
@@ -126,4 +117,105 @@ class CyclicShift(Swizzle):
         return "cyclic_shift"
 
 
+@dataclass(frozen=True)
+class Cute:
+    """CuTe's Swizzle<B, M, S>: B bits of an offset, from bit M up, xored with those S higher."""
+
+    bits: int
+    base: int
+    shift: int
+
+    def __post_init__(self) -> None:
+        parts = self.bits, self.base, self.shift
+        if not all(type(part) is int and abs(part) <= _WIDEST for part in parts):
+            raise ScheduleError(f"{self} takes three integers, none above {_WIDEST}.")
+        if min(self.bits, self.base) < 0 or abs(self.shift) < self.bits:
+            pair = f": offsets 0 and {1 << max(self.base, 0)} collide" * (
+                self.shift == 0 < self.bits
+            )
+            raise ScheduleError(f"{self} needs bits >= 0, base >= 0 and |shift| >= bits{pair}.")
+
+    @staticmethod
+    def tma(row_bytes: int, element_bytes: int = 1) -> Cute:
+        """The 32, 64 or 128-byte mode of the tensor memory accelerator, on element offsets."""
+        if row_bytes not in (32, 64, 128) or element_bytes not in (1, 2, 4, 8, 16):
+            raise ScheduleError("TMA has rows of 32, 64 or 128 bytes, and elements of 1 to 16.")
+        return Cute(row_bytes.bit_length() - 5, 5 - element_bytes.bit_length(), 3)
+
+    @property
+    def span(self) -> int:
+        """It permutes aligned runs of this many offsets."""
+        return 1 << self.base + max(-self.shift, 0) + self.bits if self.bits else 1
+
+    def __call__(self, offset: Number) -> Number:
+        """The swizzled offset, for an int, an array or an Expr. It is its own inverse."""
+        if not self.bits:
+            return offset
+        unit, radix = 1 << self.base + max(-self.shift, 0), 1 << self.bits
+        key = offset // (1 << self.base + max(self.shift, 0)) % radix
+        # In digits rather than with a mask, so that the prover sees which bits stay.
+        digit = offset // unit % radix ^ key
+        return (offset // self.span * radix + digit) * unit + offset % unit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BitSwizzle(Transform):
+    """[n] -> [n]: iteration a takes element cute(a)."""
+
+    cute: Cute
+
+    def output_extents(self) -> tuple[Expr, ...]:
+        return (self.inputs[0].extent,)
+
+    def to_inputs(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]:
+        return (self.cute(index[0]),)
+
+    to_outputs = to_inputs
+
+    def requirements(self) -> tuple[Expr, ...]:
+        return (self.inputs[0].extent % self.cute.span == 0,)
+
+    def dividends(self) -> tuple[Axis, ...]:
+        return self.far
+
+    def lemmas(self) -> Iterator[Lemma]:
+        for (a, b), side in itertools.product(itertools.permutations(self.near + self.far), SIDES):
+            yield Lemma((a, side), (), inside, guards=((b, side),))
+
+    def collision(self) -> str:
+        size = self.inputs[0].extent.value
+        last_run = range(size - size % self.cute.span, size)[:_MOST_CELLS]
+        lost = (f": offset {a} lands on {self.cute(a)}" for a in last_run if self.cute(a) >= size)
+        return next(lost, "")
+
+    @property
+    def label(self) -> str:
+        return str(self.cute)
+
+
 SWIZZLES: dict[str, type[Swizzle]] = {"xor": Xor, "zshape": ZShape, "cyclic_shift": CyclicShift}
+AnySwizzle = Swizzle | BitSwizzle
+
+
+def swizzle_of(kind: str | Cute, axes: Sequence[Axis]) -> AnySwizzle:
+    """Without outputs as yet."""
+    if not isinstance(kind, Cute) and not (isinstance(kind, str) and kind in SWIZZLES):
+        raise ScheduleError(f"There is no swizzle {kind!r}. Use {', '.join(SWIZZLES)} or a Cute.")
+    wanted = 1 if isinstance(kind, Cute) else 2
+    if not len(set(axes)) == len(axes) == wanted:
+        raise ScheduleError(f"{kind} takes {wanted} different axes, not {list(axes)}.")
+    inputs = tuple(axes)
+    return bijective(
+        BitSwizzle(inputs, (), kind) if isinstance(kind, Cute) else SWIZZLES[kind](inputs, ())
+    )
+
+
+def bijective(swizzle: AnySwizzle) -> AnySwizzle:
+    """Refuse extents at which it can never be a bijection, and show why."""
+    for need in (need for need in swizzle.requirements() if fold(need) is FALSE):
+        static = all(axis.extent.op is Op.CONST for axis in swizzle.inputs)
+        raise ScheduleError(
+            f"The {swizzle.label} swizzle of {list(swizzle.inputs)} is a bijection only if "
+            f"{need}{swizzle.collision() if static else ''}. Split the axes to suit it first."
+        )
+    return swizzle

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 from idxverify.domain.axis import SIDES, Axis, Edge, opposite
 from idxverify.expr import ZERO, Expr, Op, apply, fold_top
@@ -70,6 +71,21 @@ class Transform(ABC):
     def far(self) -> tuple[Axis, ...]:
         """Its axes on the loops' side."""
         return self.inputs if self.reversed else self.outputs
+
+    def between(self, near: Iterable[Axis], far: Iterable[Axis]) -> Self:
+        """The same step on other axes."""
+        inputs, outputs = (far, near) if self.reversed else (near, far)
+        return replace(self, inputs=tuple(inputs), outputs=tuple(outputs))
+
+    def flipped(self) -> Self:
+        """With its logical side and its loops' side swapped."""
+        return replace(self, reversed=not self.reversed)
+
+    @cached_property
+    def kind(self) -> tuple[object, ...]:
+        """Equal for transforms that are alike: of one class, with the same factor or widths."""
+        own = (getattr(self, f.name) for f in fields(self)[3:])
+        return type(self), *(id(value) if isinstance(value, Expr) else value for value in own)
 
     def toward_logical(self, index: Mapping[Axis, Number], size: Size) -> tuple[Number, ...]:
         step = self.to_outputs if self.reversed else self.to_inputs

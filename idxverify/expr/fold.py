@@ -6,7 +6,7 @@ from functools import reduce
 from idxverify.expr.evaluate import closed_value
 from idxverify.expr.node import ONE, ZERO, Expr, apply, const
 from idxverify.expr.ops import COMPARISONS, Op
-from idxverify.expr.walk import defined, rewrite
+from idxverify.expr.walk import defined, reads_memory, rewrite
 
 _QUOTIENTS = (Op.DIV, Op.CEILDIV, Op.TRUNCDIV, Op.UDIV)
 _REMAINDERS = (Op.MOD, Op.TRUNCMOD, Op.UMOD)
@@ -42,7 +42,7 @@ def fold_top(node: Expr) -> Expr:
     vanishes = (
         (a is ZERO or b is ZERO) if node.op is Op.MUL else b is ONE and node.op in _REMAINDERS
     )
-    return ZERO if vanishes and defined(node).op is Op.TRUTH else node
+    return ZERO if vanishes and defined(node).op is Op.TRUTH and not reads_memory(node) else node
 
 
 def _split_offset(node: Expr) -> tuple[Expr, int]:

@@ -144,3 +144,7 @@ def reached_when(root: Expr) -> dict[Expr, Expr]:
                 way = conjunction([here, node.args[0] if taken else negate(node.args[0])])
             ways.setdefault(arg, {})[way] = None
     return {node: reached[node] for node in nodes}
+
+
+def reads_memory(root: Expr) -> bool:
+    return any(node.op is Op.LOAD for node in postorder(root))

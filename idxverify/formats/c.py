@@ -85,10 +85,13 @@ class _Builder:
         match = _LITERAL.fullmatch(token.replace("'", ""))
         if match is None or len(token) > 1300:
             raise InputError(f"{token[:40]} is not an integer literal.")
-        if match[3]:
-            raise InputError(_UNSIGNED)
-        digits = match[1]
-        return const(int(digits, 8 if digits.isdigit() and digits[0] == "0" else 0))
+        digits, is_long = match[1], match[2] or match[4]
+        value = int(digits, 8 if digits.isdigit() and digits[0] == "0" else 0)
+        # Outside decimal, a literal that fills its type to the top bit is unsigned.
+        fills = value.bit_length() in ((64,) if is_long else (32, 64))
+        if match[3] or (digits[0] == "0" and fills):
+            raise InputError(f"{token} is unsigned. {_UNSIGNED}")
+        return const(value)
 
     @_placed
     def name(self, token: str) -> Expr:

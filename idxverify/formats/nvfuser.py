@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from idxverify.arith import Scope
 from idxverify.domain import SWIZZLES, Axis, Domain, Merge, Resize, Split, Swizzle, Transform
+from idxverify.domain.swizzles import bijective
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.expr import ZERO, Conditions, Expr, Op, as_conditions, fold, variables
@@ -229,15 +230,14 @@ class _TensorReader:
         return self._expressions[text]
 
 
-def _swizzle(printed: PrintedTransform, inputs: tuple[Axis, ...]) -> Swizzle:
+def _swizzle(printed: PrintedTransform, inputs: tuple[Axis, ...]) -> Transform:
     kind = _SWIZZLES.get(printed.kind.removesuffix("(2D)"))
     if kind is None:
         fail(printed.line, f"The transform {printed.kind} is not supported.")
     try:
-        (swizzle := kind(inputs, ())).check()
+        return bijective(kind(inputs, ()))
     except InputError as error:
         fail(printed.line, str(error))
-    return swizzle
 
 
 def _far(transform: PrintedTransform, backward: bool) -> tuple[PrintedAxis, ...]:

@@ -7,21 +7,23 @@ import numpy as np
 
 from idxverify.expr import Expr, Op, var, variables
 from idxverify.expr.parse import PlacedError
+from idxverify.expr.walk import reads_memory
 from idxverify.formats.tvm_expressions import (
     INTEGER_TYPE,
     SCALAR_TYPE,
+    WRAPPING_TYPE,
     Names,
     ValueReader,
     View,
     as_type,
     intrinsic,
-    reads_memory,
     refuse,
 )
-from idxverify.ir import Buffer, Constant, DType
+from idxverify.ir import Allocate, Buffer, Constant, DType
 
-_ALLOCATIONS = ("alloc_buffer", "sblock_alloc_buffer")
-DECLARATIONS = ("match_buffer", "Buffer", "decl_buffer", *_ALLOCATIONS)
+_SCOPES = {"alloc_shared": "shared", "alloc_local": "local"}
+_ALLOCATIONS = ("alloc_buffer", "sblock_alloc_buffer", *_SCOPES)
+DECLARATIONS = ("match_buffer", "Buffer", "decl_buffer", "view", *_ALLOCATIONS)
 # These say where the elements lie in memory, which changes nothing about their coordinates.
 _PLACEMENT = ("strides", "elem_offset", "layout", "axis_separators")
 _OPTIONS = ("shape", "dtype", "data", *_PLACEMENT, "scope", "align", "offset_factor")
@@ -68,16 +70,22 @@ class Buffers:
                 buffers.append((name, annotation))
             elif kind == "handle":
                 self._names.bound[name] = None
-            elif INTEGER_TYPE.fullmatch(kind):
-                self._names.bound[name] = var(name)
             elif SCALAR_TYPE.fullmatch(kind):
-                self._names.bound[name] = Constant(None, np.dtype(object))
+                self.declare_scalar(name, kind)
             else:
                 refuse(parameter, "is not a buffer, a handle or a scalar")
         for name, call in buffers:
             self._add(name, call, arguments(call, *_OPTIONS), self.parameters)
 
-    def declare(self, name: str, call: ast.Call) -> None:
+    def declare_scalar(self, name: str, kind: str) -> None:
+        is_integer = INTEGER_TYPE.fullmatch(kind)
+        self._names.bound[name] = var(name) if is_integer else Constant(None, np.dtype(object))
+        if WRAPPING_TYPE.fullmatch(kind):
+            self._names.wrapping.add(name)
+        if is_integer and is_integer[1]:
+            self._names.facts.append(var(name) >= 0)
+
+    def declare(self, name: str, call: ast.Call) -> tuple[Allocate, ...]:
         kind = intrinsic(call)
         if kind == "match_buffer":
             given = arguments(call, "param", *_OPTIONS)
@@ -86,10 +94,17 @@ class Buffers:
                 refuse(call, "is supported only once for each T.handle, and not on a region")
             self._names.bound[handle.id] = "matched"
             self._add(name, call, given, self.parameters)
+        elif kind == "view" and isinstance(call.func, ast.Attribute) and not call.keywords:
+            data = ast.Attribute(call.func.value, "data")
+            shape = call.args[0] if len(call.args) == 1 else ast.Tuple(call.args)
+            self._alias(name, call, {"data": data, "shape": shape})
         elif "data" in (given := arguments(call, *_OPTIONS)):
-            self._alias(name, call, given)
+            self._alias(name, call, {"dtype": ast.Constant("float32")} | given)
         else:
-            self._add(name, call, given, self.scratch)
+            scope = {"scope": ast.Constant(_SCOPES[kind])} if kind in _SCOPES else {}
+            self._add(name, call, scope | given, self.scratch)
+            return (Allocate(self.scratch[-1]),)
+        return ()
 
     def temporary(self, name: str, dtype: DType) -> Buffer:
         self.scratch.append(buffer := Buffer(self._fresh(name), dtype, (), True, "registers"))
@@ -105,6 +120,8 @@ class Buffers:
         self._names.bound[name] = View(buffer, shape)
         if given.keys() & set(_PLACEMENT):
             self._placed.add(buffer)
+        if "strides" in given and name in self._names.written:
+            self._names.requires[f"the strides of {name} keep its elements apart"] = None
 
     def _alias(self, name: str, call: ast.Call, given: dict[str, ast.expr]) -> None:
         view, data = None, given["data"]
@@ -114,7 +131,7 @@ class Buffers:
             not isinstance(view, View)
             or view.buffer in self._placed
             or given.keys() & set(_PLACEMENT)
-            or view.buffer.dtype != self._dtype(given)
+            or ("dtype" in given and view.buffer.dtype != self._dtype(given))
             or not view.buffer.shape
         ):
             refuse(call, "is supported only as a contiguous buffer of one type in another shape")

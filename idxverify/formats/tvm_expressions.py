@@ -22,13 +22,13 @@ from idxverify.expr import (
     fold_top,
     load,
     negate,
-    postorder,
     select,
     unflatten,
     var,
     variables,
 )
 from idxverify.expr.parse import PlacedError, SyntaxReader, dotted_name
+from idxverify.expr.walk import reads_memory
 from idxverify.ir import Buffer, Compute, Constant, DType, IndexValue, Load, Value, values
 
 _OPERATORS = {
@@ -60,8 +60,10 @@ _MATH = re.compile(
     r"|ceil(div)?|round|nearbyint|trunc|fmod|hypot|copysign|is(nan|inf|finite)|popcount|clz"
     rf"|bitwise_not|Not|likely|reinterpret|{'|'.join(_OPERATORS)}"
 )
+_OVERFLOWS = re.compile(r"Add|Sub|Mul|Pow|LShift|Invert|shift_left|bitwise_not|ceildiv|abs")
 _LIMITS = ("min_value", "max_value", "infinity")
 INTEGER_TYPE = re.compile(r"(u?)int(8|16|32|64)")
+WRAPPING_TYPE = re.compile(r"uint\d+|int(8|16)")
 SCALAR_TYPE = re.compile(r"(u?int|b?float)\d\w*|bool")
 
 
@@ -87,6 +89,9 @@ class Names:
     bound: ChainMap[str, Expr | View | Value | str | None] = field(default_factory=ChainMap)
     index_reads: dict[Buffer, ast.AST] = field(default_factory=dict)
     elements: dict[Expr, Load] = field(default_factory=dict)  # those reads, as data
+    written: set[str] = field(default_factory=set)  # buffers, by the names that stores give them
+    wrapping: set[str] = field(default_factory=set)  # scalars of a type whose arithmetic wraps
+    facts: list[Expr] = field(default_factory=list)
     requires: dict[str, None] = field(default_factory=dict)
 
 
@@ -137,11 +142,37 @@ class _DataError(PlacedError):
 class IndexReader(SyntaxReader):
     def __init__(self, names: Names) -> None:
         self._names = names
+        self._wrapping: set[ast.expr] = set()
+
+    def wraps(self, node: ast.expr) -> bool:
+        """Whether what has been read is of an unsigned or narrow type."""
+        return node in self._wrapping
+
+    def _note_type(self, node: ast.expr, args: list[Expr]) -> None:
+        """Such a value can be compared, divided or cast, with its like or a constant. No more."""
+        if cast := _cast(node):
+            wraps = bool(WRAPPING_TYPE.fullmatch(cast[0]))
+        elif isinstance(node, ast.Subscript):
+            wraps = bool(WRAPPING_TYPE.fullmatch(self.view(node.value).buffer.dtype.name))
+        elif isinstance(node, ast.Name):
+            wraps = node.id in self._names.wrapping
+        else:
+            pairs = [
+                (n, a) for n, a in zip(self.operands(node), args, strict=True) if not a.is_condition
+            ]
+            wraps = any(self.wraps(operand) for operand, _ in pairs)
+            alike = all(self.wraps(n) or (a.op is Op.CONST and a.value >= 0) for n, a in pairs)
+            operation = type(getattr(node, "op", None)).__name__ + intrinsic(node)
+            if wraps and (not alike or _OVERFLOWS.search(operation)):
+                raise _DataError("Arithmetic in an unsigned or narrow type is not supported.", node)
+        if wraps:
+            self._wrapping.add(node)
 
     def operands(self, node: ast.expr) -> Sequence[ast.expr]:
         return (cast[1],) if (cast := _cast(node)) else super().operands(node)
 
     def build(self, node: ast.expr, args: list[Expr]) -> Expr:
+        self._note_type(node, args)
         if cast := _cast(node):
             return self._converted(cast[0], args[0], node)
         match node:
@@ -176,6 +207,9 @@ class IndexReader(SyntaxReader):
         buffer = view.buffer
         if buffer.dtype.kind not in "iub":
             raise _DataError(f"{buffer.name} holds {buffer.dtype}, not integers.", node)
+        if ast.unparse(node.value) in self._names.written:
+            why = f"{ast.unparse(node)} is not supported as an index: the function writes it."
+            raise _DataError(why, node)
         self._names.index_reads.setdefault(buffer, node)
         at = view.index(index, buffer.name)
         element = load(buffer.name, *at)
@@ -223,10 +257,6 @@ class IndexReader(SyntaxReader):
         refuse(node)
 
 
-def reads_memory(expr: Expr) -> bool:
-    return any(node.op is Op.LOAD for node in postorder(expr))
-
-
 class ValueReader:
     """Data stays opaque: all that matters is which elements are read, and whether it is a copy."""
 
@@ -237,6 +267,9 @@ class ValueReader:
     def index(self, node: ast.expr) -> Expr:
         expr = self._index.read(node)
         return refuse(node, "is a condition, not an integer") if expr.is_condition else expr
+
+    def wraps(self, node: ast.expr) -> bool:
+        return self._index.wraps(node)
 
     def integer(self, node: ast.expr) -> Expr | None:
         """None if it is other data."""
@@ -269,7 +302,7 @@ class ValueReader:
         self._tests += 1
         scalars = (v for v in self._names.bound.values() if isinstance(v, Expr))
         reads = _reads(self.value(node))
-        return load(f"test.{self._tests}", *reads, *map(var, variables(*scalars))) != 0
+        return load("test.", self._tests, *reads, *map(var, variables(*scalars))) != 0
 
     def value(self, node: ast.expr, guard: Expr = TRUE) -> Value:
         name, opaque = intrinsic(node) if isinstance(node, ast.Call) else "", np.dtype(object)
@@ -289,7 +322,9 @@ class ValueReader:
         operands = self._index.operands(node)
         if (name in _CHOICES or isinstance(node, ast.IfExp)) and len(operands) == 3:
             return self._choice(operands, guard, lazy=name != "Select")
-        if _MATH.fullmatch(name) or isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare):
+        if operands and (
+            _MATH.fullmatch(name) or isinstance(node, ast.BinOp | ast.UnaryOp | ast.Compare)
+        ):
             return Compute("math", tuple(self.value(arg, guard) for arg in operands), opaque)
         if isinstance(node, ast.BoolOp):
             return IndexValue(conjunction([guard, self.condition(node)]), opaque)

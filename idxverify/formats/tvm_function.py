@@ -21,16 +21,17 @@ from idxverify.expr import (
     variables,
 )
 from idxverify.expr.parse import PlacedError
+from idxverify.expr.walk import reads_memory
 from idxverify.formats.tvm_buffers import DECLARATIONS, Buffers, arguments
 from idxverify.formats.tvm_expressions import (
     SCALAR_TYPE,
     Names,
     ValueReader,
     intrinsic,
-    reads_memory,
     refuse,
 )
 from idxverify.ir import (
+    PARALLEL_AXES,
     Compute,
     For,
     If,
@@ -68,6 +69,8 @@ class FunctionReader:
         self._first_step: list[Expr] = []  # for the block being read: that its reduction starts
 
     def read(self, node: ast.FunctionDef) -> Function:
+        places = (n for n in ast.walk(node) if isinstance(n, ast.Subscript))
+        self._names.written = {ast.unparse(n.value) for n in places if isinstance(n.ctx, ast.Store)}
         with self._scope():
             self._buffers.read_signature(node)
             body = self._statements(node.body)
@@ -79,7 +82,7 @@ class FunctionReader:
             if buffer in written or buffer in buffers.scratch:
                 refuse(place, f"is not supported as an index: the function writes {buffer.name}")
         shapes = [n for buffer in (*buffers.parameters, *buffers.scratch) for n in buffer.shape]
-        names = variables(*shapes, *expressions(body))
+        names = variables(*shapes, *expressions(body), *self._names.facts)
         sizes = tuple(name for name in names if name not in self._loops)
         extents = [n for buffer in buffers.parameters for n in buffer.shape]
         for name in (name for name in variables(*extents) if name in self._loops):
@@ -90,7 +93,7 @@ class FunctionReader:
             tuple(buffers.scratch),
             body,
             sizes,
-            shape_facts(extents),
+            (*shape_facts(extents), *self._names.facts),
             tuple(self._names.requires),
         )
 
@@ -167,21 +170,19 @@ class FunctionReader:
         if not isinstance(value, ast.Call):
             return self._let(target, value)
         if kind in DECLARATIONS:
-            self._buffers.declare(target.id, value)
-        elif kind in _AXES:
+            return self._buffers.declare(target.id, value)
+        if kind in _AXES:
             return self._axis(target, value)
-        elif kind == "env_thread" and len(value.args) == 1:
+        if kind == "env_thread" and len(value.args) == 1:
             self._names.bound[target.id] = self._buffers.text(value.args[0])
         elif kind in ("var", "SizeVar") or (SCALAR_TYPE.fullmatch(kind) and not value.args):
-            self._names.bound[target.id] = self._size(target)
+            if target.id in self._loops:
+                refuse(target, "names a loop, so it cannot be declared as a size")
+            named = [self._buffers.text(arg) for arg in value.args[:1]] if kind == "var" else []
+            self._buffers.declare_scalar(target.id, (*named, kind.replace("SizeVar", "int64"))[0])
         else:
             return self._let(target, value)
         return ()
-
-    def _size(self, target: ast.Name) -> Expr:
-        if target.id in self._loops:
-            refuse(target, "names a loop, so it cannot be declared as a size")
-        return var(target.id)
 
     def _let(self, target: ast.Name, node: ast.expr) -> Sequence[Statement]:
         local = any(target.id in names for names in self._names.bound.maps[:-1])
@@ -189,15 +190,16 @@ class FunctionReader:
             refuse(target, "is assigned twice, which is not supported")
         self._lets.add(target.id)
         if (expr := self._values.integer(node)) is not None:
-            return self._bind(target.id, expr)
+            return self._bind(target.id, expr, node)
         # Data is read here, and may be overwritten before it is used.
         value = self._values.value(node)
         scalar = self._buffers.temporary(target.id, value.dtype)
         self._names.bound[target.id] = Load(scalar, ())
         return (Store(scalar, (), value),)
 
-    def _bind(self, name: str, expr: Expr) -> Sequence[Statement]:
+    def _bind(self, name: str, expr: Expr, node: ast.expr) -> Sequence[Statement]:
         self._names.bound[name] = expr
+        self._names.wrapping |= {name} if self._values.wraps(node) else set()
         harmless = defined(expr) is TRUE and not reads_memory(expr)
         return () if harmless else (If(evaluates(expr), ()),)
 
@@ -225,7 +227,7 @@ class FunctionReader:
                 self._values.index(span.elts[0]) if isinstance(span, ast.Tuple) and span.elts else 0
             )
             self._first_step.append(value == start)
-        return self._bind(target.id, value)
+        return self._bind(target.id, value, given["binding"])
 
     def _remap(self, target: ast.expr, call: ast.Call) -> Sequence[Statement]:
         given, names = arguments(call, "kinds", "bindings", "dtype"), _names(target)
@@ -260,7 +262,7 @@ class FunctionReader:
             refuse(call, "is not supported as a loop")
         if len(names) != len(ranges):
             refuse(node, f"has {len(names)} variables for {len(ranges)} loops")
-        return self._loop_nest(names, ranges, binding, node.body)
+        return self._loop_nest(names, ranges, binding, node.body, call)
 
     def _range(self, call: ast.Call, given: dict[str, ast.expr]) -> tuple[Expr, Expr, Expr]:
         ends = [self._values.index(given[key]) for key in ("start", "stop") if key in given]
@@ -276,7 +278,7 @@ class FunctionReader:
         thread, extent = self._buffers.text(call.args[0]), self._values.index(call.args[1])
         target = call.args[0] if target is None else target
         name = target.id if isinstance(target, ast.Name) else "thread"
-        return self._loop_nest([name], [(ZERO, extent, ONE)], thread, body)
+        return self._loop_nest([name], [(ZERO, extent, ONE)], thread, body, call)
 
     def _loop_nest(
         self,
@@ -284,10 +286,17 @@ class FunctionReader:
         ranges: Sequence[tuple[Expr, Expr, Expr]],
         binding: str,
         nodes: Sequence[ast.stmt],
+        place: ast.Call,
     ) -> Body:
         loops = []
         with self._scope():
             for name, (start, extent, step) in zip(names, ranges, strict=True):
+                # Loops that are bound to one thread axis have one index between them.
+                if isinstance(thread := self._names.bound.get(f"#{binding}"), Expr):
+                    if extent is not self._names.bound[f"#{binding} extent"]:
+                        refuse(place, f"has another extent than the {binding} around it")
+                    self._names.bound[name] = fold_top(start + fold_top(thread * step))
+                    continue
                 known = (e for scope in self._names.bound.maps for e in scope.values())
                 taken = {
                     *variables(*(e for e in known if isinstance(e, Expr))),
@@ -299,6 +308,10 @@ class FunctionReader:
                 self._loops.append(own)
                 self._names.bound[name] = fold_top(start + fold_top(var(own) * step))
                 self._names.bound[f"#{own}"] = var(own)  # it stays taken, even if shadowed
+                if binding in PARALLEL_AXES:
+                    self._names.bound.update(
+                        {f"#{binding}": var(own), f"#{binding} extent": extent}
+                    )
                 loops.append(For(own, extent, (), binding))
             body = self._statements(nodes)
         for loop in reversed(loops):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 
@@ -57,7 +58,8 @@ def _parse(text: str) -> ast.AST:
     code = (line for line in text.splitlines() if line.strip() and line.strip()[0] != "#")
     indented = next(code, "").startswith((" ", "\t"))
     try:
-        tree = ast.parse("if True:\n" * indented + text)
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            tree = ast.parse("if True:\n" * indented + text)
     except SyntaxError as error:
         line = max((error.lineno or 1) - indented, 1)
         raise InputError(f"Line {line}: this is not Python: {error.msg}.") from None

@@ -9,7 +9,7 @@ from idxverify.errors import InputError
 from idxverify.expr import ONE, Expr, Op
 from idxverify.fusion.operations import Elementwise, Scalar, is_unit
 from idxverify.fusion.sizes import Sizes
-from idxverify.fusion.tensor import Tensor, expect_tensor
+from idxverify.fusion.tensor import Tensor, expect_tensor, unnamed
 from idxverify.ir import DType, as_dtype, is_float
 
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
@@ -33,8 +33,8 @@ def apply_ufunc(function: str, *operands: Any) -> Tensor:
         and not (type(operands[1]) is int and operands[1] >= 0)
     ):
         raise InputError("An integer tensor's exponent must be an int >= 0. Convert with astype.")
-    promoted = [as_type(x, as_dtype(dtype)) for x, dtype in zip(operands, inputs, strict=True)]
-    return _combine(function, promoted, as_dtype(output))
+    converted = [promoted(x, as_dtype(dtype)) for x, dtype in zip(operands, inputs, strict=True)]
+    return _combine(function, converted, as_dtype(output))
 
 
 def _power_shortcut(base: Any, exponent: Any) -> Tensor | None:
@@ -56,6 +56,11 @@ def _kind(operand: Any, function: str) -> Any:
     if isinstance(operand, int | Expr):
         return int
     return float if isinstance(operand, float) else expect_tensor(operand, function)
+
+
+def promoted(operand: Any, dtype: DType) -> Tensor:
+    result = as_type(operand, dtype)
+    return result if result is operand else unnamed(result)
 
 
 def as_type(operand: Any, dtype: DType) -> Tensor:
@@ -107,7 +112,7 @@ def astype(x: Tensor, dtype: Any) -> Tensor:
 
 def where(condition: Any, x: Any, y: Any) -> Tensor:
     dtype = common_dtype("where", x, y)
-    operands = [as_type(condition, np.dtype(bool)), as_type(x, dtype), as_type(y, dtype)]
+    operands = [promoted(condition, np.dtype(bool)), promoted(x, dtype), promoted(y, dtype)]
     return _combine("where", operands, dtype)
 
 

@@ -10,16 +10,18 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from idxverify.errors import InputError
 from idxverify.expr import ONE, ZERO, Expr, ExprLike, Op, as_integer, product
 from idxverify.expr.parse import listed
-from idxverify.fusion.elementwise import as_type, common_dtype
+from idxverify.fusion.elementwise import common_dtype, promoted
 from idxverify.fusion.operations import Broadcast, Concat, Pad, Permute, Reshape, Roll, is_unit
 from idxverify.fusion.sizes import Sizes
-from idxverify.fusion.tensor import Tensor, expect_tensor
+from idxverify.fusion.tensor import Tensor, expect_tensor, unnamed
 
 ShapeLike = ExprLike | Iterable[ExprLike]
 Axes = int | Sequence[int]
 
 
-def _axes(axis: Axes, ndim: int, function: str, *, repeats: bool = False) -> tuple[int, ...]:
+def normalized_axes(
+    axis: Axes, ndim: int, function: str, *, repeats: bool = False
+) -> tuple[int, ...]:
     try:
         return tuple(normalize_axis_tuple(listed(axis), ndim, allow_duplicate=repeats))
     except (TypeError, ValueError) as error:
@@ -68,7 +70,11 @@ def _matching_runs(
 def permute_dims(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
     """Axis k of the result is axis `axes[k]` of `a`. By default the axes are reversed."""
     ndim = expect_tensor(a, "permute_dims").ndim
-    order = tuple(reversed(range(ndim))) if axes is None else _axes(axes, ndim, "permute_dims")
+    order = (
+        tuple(reversed(range(ndim)))
+        if axes is None
+        else normalized_axes(axes, ndim, "permute_dims")
+    )
     if len(order) != ndim:
         raise InputError(f"permute_dims: {axes} must name each of the {ndim} axes of {a} once.")
     return Tensor([a.shape[k] for k in order], a.dtype, Permute((a,), order), a.requirements)
@@ -77,7 +83,7 @@ def permute_dims(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
 def expand_dims(a: Tensor, axis: Axes) -> Tensor:
     """New broadcast axes, at these positions of the result."""
     ndim = expect_tensor(a, "expand_dims").ndim + len(listed(axis))
-    new, extents = _axes(axis, ndim, "expand_dims"), iter(a.shape)
+    new, extents = normalized_axes(axis, ndim, "expand_dims"), iter(a.shape)
     shape = [ONE if k in new else next(extents) for k in range(ndim)]
     groups = tuple((int(k not in new), 1) for k in range(ndim))
     return Tensor(shape, a.dtype, Reshape((a,), groups), a.requirements)
@@ -87,7 +93,7 @@ def squeeze(a: Tensor, axis: Axes | None = None) -> Tensor:
     """Without the given axes of extent 1; by default, without all that are the constant 1."""
     sizes = Sizes([expect_tensor(a, "squeeze")])
     units = [k for k, extent in enumerate(a.shape) if is_unit(extent)]
-    gone = units if axis is None else _axes(axis, a.ndim, "squeeze")
+    gone = units if axis is None else normalized_axes(axis, a.ndim, "squeeze")
     for k in gone:
         sizes.require(a.shape[k] == 1, f"Axis {k} of {list(a.shape)} must be 1 to be squeezed")
     shape = [extent for k, extent in enumerate(a.shape) if k not in gone]
@@ -115,8 +121,8 @@ def concat(arrays: Sequence[Tensor], axis: int | None = 0) -> Tensor:
     if not isinstance(arrays, Sequence) or not arrays:
         raise InputError("concat takes a list of one tensor or more.")
     dtype = common_dtype("concat", *(expect_tensor(array, "concat") for array in arrays))
-    parts = [as_type(reshape(array, -1) if axis is None else array, dtype) for array in arrays]
-    [along] = _axes(axis or 0, parts[0].ndim, "concat")
+    parts = [promoted(unnamed(reshape(x, -1)) if axis is None else x, dtype) for x in arrays]
+    [along] = normalized_axes(axis or 0, parts[0].ndim, "concat")
     sizes, shape = Sizes(parts), list(parts[0].shape)
     reason = f"Shapes {[list(part.shape) for part in parts]} must agree on all axes but {along}"
     for part in parts[1:]:
@@ -146,7 +152,7 @@ def pad(array: Tensor, pad_width: Any, mode: str = "constant", constant_values: 
         sizes.simplify(n + left + right)
         for n, (left, right) in zip(array.shape, widths, strict=True)
     ]
-    operation = Pad((array, as_type(constant_values, array.dtype)), widths)
+    operation = Pad((array, promoted(constant_values, array.dtype)), widths)
     return Tensor(shape, array.dtype, operation, sizes.requirements)
 
 
@@ -154,8 +160,8 @@ def roll(a: Tensor, shift: ShapeLike, axis: Axes | None = None) -> Tensor:
     """Elements moved along axes, with those that fall off one end coming back at the other."""
     sizes = Sizes([expect_tensor(a, "roll")])
     if axis is None:
-        return reshape(roll(reshape(a, -1), shift, 0), a.shape)
-    axes, shifts = _axes(axis, a.ndim, "roll", repeats=True), listed(shift)
+        return reshape(unnamed(roll(unnamed(reshape(a, -1)), shift, 0)), a.shape)
+    axes, shifts = normalized_axes(axis, a.ndim, "roll", repeats=True), listed(shift)
     count = max(len(axes), len(shifts))
     if {len(axes), len(shifts)} - {1, count}:
         raise InputError(f"roll got {len(shifts)} shifts for {len(axes)} axes. Give one for each.")
@@ -169,5 +175,5 @@ def roll(a: Tensor, shift: ShapeLike, axis: Axes | None = None) -> Tensor:
 def flip(m: Tensor, axis: Axes | None = None) -> Tensor:
     """The elements in reverse order along the given axes, or along all."""
     ndim = expect_tensor(m, "flip").ndim
-    flipped = range(ndim) if axis is None else _axes(axis, ndim, "flip")
+    flipped = range(ndim) if axis is None else normalized_axes(axis, ndim, "flip")
     return m[tuple(slice(None, None, -1 if k in flipped else 1) for k in range(ndim))]

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from idxverify.domain import Transform
 from idxverify.expr import TRUE, ZERO, Expr, conjunction, flatten, fold, select, unflatten, within
 
 if TYPE_CHECKING:
@@ -145,3 +146,32 @@ class Concat(Operation):
             found.append(Read(operand, inner, within(at, operand.shape[self.axis])))
             at = fold(at - operand.shape[self.axis])
         return found
+
+
+@dataclass(frozen=True, eq=False)
+class Swizzled(Operation):
+    transform: Transform
+    axes: tuple[int, ...]
+    inverse: bool
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        step = self.transform.to_inputs if self.inverse else self.transform.to_outputs
+        moved = dict(zip(self.axes, step([index[k] for k in self.axes], lambda n: n), strict=True))
+        return [Read(self.operands[0], tuple(moved.get(k, at) for k, at in enumerate(index)))]
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(Operation):
+    """Its index runs over the operand's shape."""
+
+    name: str  # "sum", "mean" or "max"
+    axes: tuple[int, ...]
+    keepdims: bool
+    count: Expr  # what the total is divided by
+
+    @property
+    def function(self) -> str:
+        return "maximum" if self.name == "max" else "add"
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        return [Read(self.operands[0], index)]

@@ -9,7 +9,7 @@ from idxverify.expr import ONE, ZERO, Expr, Op, apply, as_integer, ceildiv, sele
 from idxverify.fusion.movement import expand_dims, squeeze
 from idxverify.fusion.operations import Slice
 from idxverify.fusion.sizes import Sizes
-from idxverify.fusion.tensor import Tensor
+from idxverify.fusion.tensor import Tensor, unnamed
 
 
 def subscript(source: Tensor, key: Any) -> Tensor:
@@ -25,10 +25,10 @@ def subscript(source: Tensor, key: Any) -> Tensor:
     starts, steps, shape = (tuple(part[k] for part in ranges) for k in range(3))
     result = Tensor(shape, source.dtype, Slice((source,), starts, steps), sizes.requirements)
     if dropped := [k for k, item in enumerate(indexers) if not isinstance(item, slice)]:
-        result = squeeze(result, dropped)
+        result = squeeze(unnamed(result), dropped)
     remaining = [item for item in items if item is None or isinstance(item, slice)]
     added = [k for k, item in enumerate(remaining) if item is None]
-    return expand_dims(result, added) if added else result
+    return expand_dims(unnamed(result), added) if added else result
 
 
 def _without_ellipsis(source: Tensor, key: tuple[Any, ...]) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from idxverify.errors import InputError
 from idxverify.expr import Expr, ExprLike, as_integer, fold
-from idxverify.fusion.operations import Input, Operation
+from idxverify.fusion.operations import Input, Operation, Reduce
 from idxverify.fusion.sizes import Sizes
 from idxverify.ir import DType, Requirement, as_dtype
 
@@ -41,6 +41,7 @@ class Tensor:
         self.dtype = dtype
         self.operation = operation
         self.requirements = tuple(requirements)
+        self._is_unnamed = False
 
     @property
     def ndim(self) -> int:
@@ -93,6 +94,22 @@ def tensor(name: str, shape: Iterable[ExprLike], dtype: Any) -> Tensor:
     for extent in extents:
         sizes.require(extent >= 1, f"{name} must not be empty")
     return Tensor(extents, as_dtype(dtype), Input((), name), sizes.requirements)
+
+
+def unnamed(step: Tensor) -> Tensor:
+    """Mark a step inside an operation. The user cannot name it, so schedules look through it."""
+    step._is_unnamed = True
+    return step
+
+
+def is_unnamed(tensor: Tensor) -> bool:
+    return tensor._is_unnamed
+
+
+def loop_shape(tensor: Tensor) -> tuple[Expr, ...]:
+    """What its loops run over: for a reduction, the reduced axes too."""
+    reduces = isinstance(tensor.operation, Reduce)
+    return tensor.operation.operands[0].shape if reduces else tensor.shape
 
 
 def expect_tensor(value: Any, function: str) -> Tensor:

@@ -116,5 +116,6 @@ def accepts(program: Program, layouts: Sequence[Layout], sizes: Point) -> bool:
     return bool(evaluate(program.condition, point))
 
 
-def output_shapes(program: Program, sizes: Point) -> list[tuple[int, ...]]:
-    return [tuple(Evaluator(*buffer.shape)(sizes)) for buffer in program.outputs]
+def written_shapes(program: Program, sizes: Point) -> dict[Buffer, tuple[int, ...]]:
+    """The outputs, then the scratch buffers."""
+    return {b: tuple(Evaluator(*b.shape)(sizes)) for b in (*program.outputs, *program.scratch)}

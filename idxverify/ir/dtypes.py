@@ -26,3 +26,18 @@ def as_dtype(dtype: Any) -> DType:
 
 def is_float(dtype: DType) -> bool:
     return "float" in dtype.name
+
+
+def accumulator_type(dtype: DType) -> DType:
+    return (
+        DTYPES["float32" if dtype.itemsize < 8 else "float64"]
+        if is_float(dtype)
+        else DTYPES["int64"]
+    )
+
+
+def neutral(function: str, dtype: DType) -> Any:
+    """What "add" or "maximum" can be given without changing the result."""
+    if function == "add":
+        return dtype.type(0)
+    return dtype.type(-np.inf if is_float(dtype) else np.iinfo(dtype).min)

@@ -6,11 +6,12 @@ An expression in it is strict: every part of it may be computed where it stands,
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from idxverify.domain import Domain
+from idxverify.domain import Domain, side_by_side
 from idxverify.expr import TRUE, Expr, product, topological, var
 from idxverify.ir.dtypes import DType
 
@@ -18,6 +19,7 @@ BLOCK_AXES = ("blockIdx.x", "blockIdx.y", "blockIdx.z")
 THREAD_AXES = ("threadIdx.x", "threadIdx.y", "threadIdx.z")
 PARALLEL_AXES = (*BLOCK_AXES, *THREAD_AXES)
 VECTOR_BYTES = 16
+WARP = 32
 
 IndexType: TypeAlias = Literal["int32", "int64"]
 
@@ -31,6 +33,7 @@ class Buffer:
     shape: tuple[Expr, ...]
     strided: bool = False
     memory: str = "global"  # or "shared", or "registers"
+    holds: object = None  # the tensor, for reports
 
     @property
     def index_extents(self) -> tuple[Expr, ...]:
@@ -52,6 +55,32 @@ class Element(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Visit:
+    """The hint of a buffer's stores: between them, they run once at each live point of a domain.
+
+    An output's position is that of the domain's logical axes. On chip, a point writes `element`
+    to the slot that is the position of the layout's. An accumulator also runs over `reduced`.
+    """
+
+    domain: Domain
+    element: tuple[Expr, ...] = ()
+    layout: Domain | None = None
+    reduced: Domain | None = None
+
+    @cached_property
+    def whole(self) -> Domain:
+        return self.domain if self.reduced is None else side_by_side(self.domain, self.reduced)
+
+
+@dataclass(frozen=True, eq=False)
+class Fetch:
+    """The hint of a read on chip: the element that it wants, and the loop point that wrote it."""
+
+    element: tuple[Expr, ...]
+    writer: Mapping[str, Expr]
+
+
+@dataclass(frozen=True, eq=False)
 class Load:
     """Zero where the guard fails. If `wide`, the lanes of the loop around it read as one.
 
@@ -63,6 +92,7 @@ class Load:
     guard: Expr = TRUE
     wide: bool = False
     hint: tuple[Element, ...] = ()
+    fetch: Fetch | None = None
 
     @property
     def dtype(self) -> DType:
@@ -97,17 +127,17 @@ Value: TypeAlias = Load | Constant | IndexValue | Compute
 
 @dataclass(frozen=True, eq=False)
 class Store:
-    """With `accumulate`, an atomic add to a buffer that starts at zero.
+    """`accumulate` names the ufunc that joins the value to what is there.
 
-    The hint is the domain whose live points this store, with any others of its buffer, visits. Its
-    transforms, run backward, are the store's inverse map.
+    In global memory that is an atomic add to a buffer that starts at zero. In a vector loop, a
+    store is wide unless it is to registers.
     """
 
     buffer: Buffer
     index: tuple[Expr, ...]
     value: Value
-    hint: Domain | None = None
-    accumulate: bool = False
+    hint: Visit | None = None
+    accumulate: str = ""
     line: int = 0  # in the text that it was read from
 
 
@@ -134,7 +164,33 @@ class For:
         return self.binding in ("serial", "unroll")
 
 
-Statement: TypeAlias = For | If | Store
+@dataclass(frozen=True, eq=False)
+class Allocate:
+    """An on-chip buffer, for the statements after it in the same body."""
+
+    buffer: Buffer
+    fill: Constant | None = None
+    line: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Barrier:
+    """Every thread of the block waits for the others."""
+
+    line: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Combine:
+    """Each register of the buffer is joined across these thread axes. All threads take part."""
+
+    buffer: Buffer
+    function: str
+    axes: tuple[str, ...]
+    line: int = 0
+
+
+Statement: TypeAlias = For | If | Store | Allocate | Barrier | Combine
 
 
 class Requirement(NamedTuple):
@@ -155,6 +211,7 @@ class Program:
     requirements: tuple[Requirement, ...]  # a call that breaks one is an error
     index_type: IndexType = "int64"
     condition: Expr = TRUE  # a call that breaks this goes to a later variant
+    scratch: tuple[Buffer, ...] = ()  # in global memory, from one launch to a later one
 
     @property
     def assumptions(self) -> tuple[Expr, ...]:
@@ -182,3 +239,8 @@ def values(root: Value) -> list[Value]:
 def parallel_extents(body: Sequence[Statement]) -> dict[str, Expr]:
     loops = (statement for statement in statements(body) if isinstance(statement, For))
     return {loop.binding: loop.extent for loop in loops if loop.binding in PARALLEL_AXES}
+
+
+def is_private(buffer: Buffer, binding: str) -> bool:
+    """Whether each index along a block or thread axis has a copy of the buffer to itself."""
+    return buffer.memory == "registers" or (buffer.memory == "shared" and binding in BLOCK_AXES)

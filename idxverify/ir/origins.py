@@ -1,12 +1,24 @@
 """Running a function at one shape, on where its values come from instead of on values."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
 from idxverify.expr import Evaluator, Expr, Point
 from idxverify.ir.function import Function
-from idxverify.ir.nodes import Buffer, Compute, For, If, IndexValue, Load, Statement, Store, Value
+from idxverify.ir.nodes import (
+    Allocate,
+    Buffer,
+    Compute,
+    For,
+    If,
+    IndexValue,
+    Load,
+    Statement,
+    Store,
+    Value,
+)
 
 # An origin is a row-major position in the source, or one of these.
 UNWRITTEN, COMPUTED, ELSEWHERE = -1, -2, -3
@@ -28,19 +40,23 @@ def choice(value: Value) -> tuple[Expr, Value, Value] | None:
 class Run:
     def __init__(self, function: Function, source: Buffer | None, sizes: Point, steps: int) -> None:
         self.steps_left = steps
-        self.order_matters = False  # and is not fixed, as among threads
+        self._reuses = self._is_parallel = False
         self._function, self._source, self._point = function, source, dict(sizes)
         self._evaluator = cache(Evaluator)
-        self._held: dict[tuple[Buffer, int], int] = {}
-        self._in_parallel = 0
+        self._held: defaultdict[Buffer, dict[int, int]] = defaultdict(dict)
         self._execute(function.body)
+
+    @property
+    def may_race(self) -> bool:
+        """Whether another order of the parallel iterations might end otherwise."""
+        return self._reuses and self._is_parallel
 
     def origin(self, buffer: Buffer, position: int) -> int:
         first = ELSEWHERE if buffer in self._function.parameters else UNWRITTEN
-        return self._held.get((buffer, position), position if buffer is self._source else first)
+        return self._held[buffer].get(position, position if buffer is self._source else first)
 
     def wrote(self, buffer: Buffer, position: int) -> bool:
-        return (buffer, position) in self._held
+        return position in self._held[buffer]
 
     def count(self, buffer: Buffer) -> int:
         return math.prod(map(self._value, buffer.shape))
@@ -61,19 +77,20 @@ class Run:
         for statement in body:
             match statement:
                 case For():
-                    self._in_parallel += not statement.is_ordered
+                    self._is_parallel |= not statement.is_ordered
                     for index in range(self._value(statement.extent)):
                         self._point[statement.name] = index
                         self._execute(statement.body)
-                    self._in_parallel -= not statement.is_ordered
                 case If():
                     taken = self._value(statement.condition)
                     self._execute(statement.then if taken else statement.otherwise)
                 case Store():
-                    place = statement.buffer, self._position(statement)
+                    held, position = self._held[statement.buffer], self._position(statement)
                     origin = self._origin_of(statement.value)
-                    self.order_matters |= self._held.get(place, origin) != origin
-                    self._held[place] = origin
+                    self._reuses |= held.get(position, origin) != origin
+                    held[position] = origin
+                case Allocate():
+                    self._held[statement.buffer].clear()
 
     def _position(self, access: Load | Store) -> int:
         position = 0
@@ -88,5 +105,5 @@ class Run:
             value = parts[1] if self._value(parts[0]) else parts[2]
         if not isinstance(value, Load) or not self._value(value.guard):
             return COMPUTED
-        self.order_matters |= bool(self._in_parallel) and value.buffer is not self._source
+        self._reuses |= value.buffer is not self._source
         return self.origin(value.buffer, self._position(value))

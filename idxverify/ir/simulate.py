@@ -1,20 +1,19 @@
 """Running the loop IR with NumPy: every iteration at once, with a check on every access."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from idxverify import limits
-from idxverify.errors import InputError
-from idxverify.expr import Expr, Op, Point, postorder
-from idxverify.expr.arrays import evaluate_arrays
-from idxverify.ir.calls import Layout, output_shapes
+from idxverify.expr import Point
+from idxverify.ir.calls import Layout, written_shapes
+from idxverify.ir.chip_memory import ChipMemory
 from idxverify.ir.nodes import (
     VECTOR_BYTES,
+    Allocate,
+    Barrier,
     Buffer,
+    Combine,
     Compute,
     Constant,
     For,
@@ -27,12 +26,7 @@ from idxverify.ir.nodes import (
     Value,
     values,
 )
-
-Array = NDArray[Any]
-
-
-class SimulationError(RuntimeError):
-    """The program did what a proved one never does."""
+from idxverify.ir.points import Array, Points, SimulationError, check_size
 
 
 def layout_of(array: Array) -> Layout:
@@ -41,66 +35,30 @@ def layout_of(array: Array) -> Layout:
 
 
 def run(program: Program, arrays: Sequence[Array], sizes: Point) -> list[Array]:
-    shapes = output_shapes(program, sizes)
-    check_size(sum(map(math.prod, shapes)))
-    outputs = [np.zeros(shape, b.dtype) for b, shape in zip(program.outputs, shapes, strict=True)]
-    machine = _Machine(program, [*arrays, *outputs])
+    shapes = written_shapes(program, sizes)
+    check_size(sum(map(math.prod, shapes.values())))
+    written = {buffer: np.zeros(shape, buffer.dtype) for buffer, shape in shapes.items()}
+    machine = _Machine(dict(zip(program.inputs, arrays, strict=True)), written)
     with np.errstate(all="ignore"):
         for launch in program.launches:
-            machine.execute(launch, _Points(1, sizes, {}))
+            machine.execute(launch, Points(1, sizes))
     for buffer, writes in machine.writes.items():
         if (writes != 1).any():
             position = int(np.flatnonzero(writes != 1)[0])
             raise SimulationError(f"{buffer.name}[{position}] is written {writes[position]} times.")
-    return outputs
-
-
-def check_size(points: int) -> None:
-    if points > limits.SIMULATED_POINTS:
-        raise InputError(
-            f"The simulator is limited to {limits.SIMULATED_POINTS} points, and this needs "
-            f"{points}. Use smaller sizes, or a GPU."
-        )
-
-
-class _Points:
-    """The iterations that have reached a statement."""
-
-    def __init__(self, count: int, sizes: Point, columns: dict[str, Array]) -> None:
-        self.count, self._sizes, self._columns = count, sizes, columns
-
-    def __call__(self, expr: Expr) -> Array:
-        scope = self._sizes | self._columns
-        for node in postorder(expr):
-            if node.op in (Op.UDIV, Op.UMOD) and self.count:
-                dividend, divisor = (evaluate_arrays(arg, scope) for arg in node.args)
-                if np.min(dividend) < 0 or np.min(divisor) < 1:
-                    raise SimulationError(f"{node} meets an operand with the wrong sign.")
-        return np.broadcast_to(evaluate_arrays(expr, scope), (self.count,))
-
-    def where(self, mask: Array) -> "_Points":
-        columns = {name: column[mask] for name, column in self._columns.items()}
-        return _Points(int(mask.sum()), self._sizes, columns)
-
-    def looping(self, loop: For) -> "_Points":
-        extents = np.maximum(self(loop.extent), 0)
-        check_size(count := int(extents.sum(dtype=np.float64)))
-        columns = {name: np.repeat(column, extents) for name, column in self._columns.items()}
-        columns[loop.name] = np.arange(count) - np.repeat(np.cumsum(extents) - extents, extents)
-        return _Points(count, self._sizes, columns)
+    return [written[buffer] for buffer in program.outputs]
 
 
 class _Machine:
-    def __init__(self, program: Program, arrays: Sequence[Array]) -> None:
+    def __init__(self, inputs: Mapping[Buffer, Array], written: Mapping[Buffer, Array]) -> None:
         self._memory = {
             buffer: array if buffer.strided else array.reshape(-1)
-            for buffer, array in zip((*program.inputs, *program.outputs), arrays, strict=True)
+            for buffer, array in (*inputs.items(), *written.items())
         }
-        self.writes: dict[Buffer, Array] = {
-            buffer: np.zeros(self._memory[buffer].size, np.int64) for buffer in program.outputs
-        }
+        self._on_chip: dict[Buffer, ChipMemory] = {}
+        self.writes = {buffer: np.zeros(array.size, np.int64) for buffer, array in written.items()}
 
-    def execute(self, body: Sequence[Statement], points: _Points) -> None:
+    def execute(self, body: Sequence[Statement], points: Points) -> None:
         for statement in body:
             match statement:
                 case For():
@@ -111,29 +69,52 @@ class _Machine:
                     self.execute(statement.otherwise, points.where(~taken))
                 case Store():
                     self._store(statement, points)
+                case Allocate():
+                    memory = self._on_chip[statement.buffer] = ChipMemory(statement, points)
+                    points = memory.points
+                case Barrier():
+                    points.check_whole_blocks()
+                    for memory in self._on_chip.values():
+                        memory.synchronize()
+                case Combine():
+                    points.check_whole_blocks()
+                    self._on_chip[statement.buffer].combine(statement)
+        for allocation in (statement for statement in body if isinstance(statement, Allocate)):
+            self._on_chip.pop(allocation.buffer).release()
 
-    def _store(self, store: Store, points: _Points) -> None:
+    def _store(self, store: Store, points: Points) -> None:
         computed: dict[Value, Array] = {}
         for value in values(store.value):
             computed[value] = self._compute(value, computed, points)
-        index, memory = self._index(store, points), self._memory[store.buffer]
-        if store.accumulate:
-            np.add.at(memory, index, computed[store.value])
+        index, result = self._index(store, points), computed[store.value]
+        if store.buffer in self._on_chip:
+            self._on_chip[store.buffer].write(points, index[0], result, store.accumulate)
+        elif store.accumulate:
+            np.add.at(self._memory[store.buffer], index, result)
             self.writes.pop(store.buffer, None)
         else:
-            memory[index] = computed[store.value]
-            self.writes[store.buffer] += np.bincount(index[0], minlength=memory.size)
+            self._memory[store.buffer][index] = result
+            self.writes[store.buffer] += np.bincount(
+                index[0], minlength=len(self.writes[store.buffer])
+            )
 
-    def _index(self, access: Load | Store, points: _Points) -> tuple[Array, ...]:
+    def _load(self, load: Load, points: Points) -> Array:
+        index = self._index(load, points)
+        if load.buffer in self._on_chip:
+            return self._on_chip[load.buffer].read(points, index[0])
+        loaded: Array = self._memory[load.buffer][index]
+        return loaded
+
+    def _index(self, access: Load | Store, points: Points) -> tuple[Array, ...]:
         index = tuple(map(points, access.index))
-        for column, extent in zip(index, self._memory[access.buffer].shape, strict=True):
-            if (outside := (column < 0) | (column >= extent)).any():
+        for column, extent in zip(index, access.buffer.index_extents, strict=True):
+            if (outside := (column < 0) | (column >= points(extent))).any():
                 raise SimulationError(
                     f"{access.buffer.name} is accessed at {column[outside][0]}, outside {extent}."
                 )
         return index
 
-    def _compute(self, value: Value, computed: dict[Value, Array], points: _Points) -> Array:
+    def _compute(self, value: Value, computed: dict[Value, Array], points: Points) -> Array:
         match value:
             case Constant():
                 return np.full(points.count, value.value, value.dtype)
@@ -141,9 +122,7 @@ class _Machine:
                 return points(value.expr).astype(value.dtype)
             case Load():
                 loaded, active = np.zeros(points.count, value.dtype), points(value.guard)
-                loaded[active] = self._memory[value.buffer][
-                    self._index(value, points.where(active))
-                ]
+                loaded[active] = self._load(value, points.where(active))
                 return loaded
             case Compute(function="astype"):
                 return computed[value.operands[0]].astype(value.dtype)

@@ -70,7 +70,7 @@ def as_function(fusion: Fusion) -> Function:
         outputs.append(Buffer(f"output {number}", y.dtype, y.shape))
         loops = [For(f"i#{k}", extent, ()) for k, extent in enumerate(y.shape)]
         index = tuple(var(loop.name) for loop in loops)
-        value = ValueLowering(inputs, root.inside(*loops), None).element(y, index)
+        value = ValueLowering(inputs, root.inside(*loops)).element(y, index)
         body.append(_nested(loops, Store(outputs[-1], (flatten(index, y.shape),), value)))
     sizes = tuple(variables(*fusion.size_expressions, *assumptions))
     return Function("the fusion", (*inputs.values(), *outputs), (), tuple(body), sizes, assumptions)

@@ -1,100 +1,294 @@
-"""The loop nest of one domain, holding only the predicates that its plan keeps."""
+"""The loop nest of one launch."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
-from idxverify.analysis.checker import wide_access
+from idxverify import limits
 from idxverify.analysis.context import Context
-from idxverify.analysis.plan import plan_predicates
-from idxverify.domain import Axis, Domain
+from idxverify.analysis.exactly_once import position_in
+from idxverify.analysis.hoisting import hoisted_guard
+from idxverify.domain import Axis, Domain, side_by_side
 from idxverify.errors import ScheduleError
 from idxverify.expr import (
+    FALSE,
+    ONE,
     TRUE,
+    ZERO,
     Expr,
     conjunction,
     const,
-    flatten,
-    mentions,
     negate,
-    substitute,
+    topological,
+    var,
 )
-from idxverify.ir import Buffer, For, If, Statement, Store, Value
-from idxverify.lower.index_code import guard_code, index_code, tidy
+from idxverify.fusion import Tensor
+from idxverify.fusion.operations import Index, Reduce
+from idxverify.ir import (
+    BLOCK_AXES,
+    PARALLEL_AXES,
+    THREAD_AXES,
+    Allocate,
+    Barrier,
+    Buffer,
+    Combine,
+    Compute,
+    Constant,
+    DType,
+    Fetch,
+    For,
+    If,
+    IndexValue,
+    Load,
+    Statement,
+    Value,
+    Visit,
+    statements,
+)
+from idxverify.ir.dtypes import accumulator_type, neutral
+from idxverify.ir.rewriting import Body
+from idxverify.lower.index_code import index_code
+from idxverify.lower.stages import Loop, Stage, Stages
+from idxverify.lower.storage import fetch, plain_layout, size_of, stored_loops, swizzled_layout
+from idxverify.lower.values import ValueLowering
+from idxverify.lower.writes import Write, kept_bounds
 
-# Builds the value to store, given what is known there and the vector loop around it, if any.
-ValueBuilder = Callable[[Context, For | None], Value]
-Body = tuple[Statement, ...]
+
+def all_stages(final: Stage) -> list[Stage]:
+    return topological([final], lambda stage: stage.producers.values())
+
+
+def grid_of(final: Stage, root: Context) -> dict[str, Expr]:
+    """The extent of each block and thread axis: the largest of those that are bound to it."""
+    widest: dict[str, tuple[Axis, Tensor]] = {}
+    for stage in reversed(all_stages(final)):
+        for loop in (loop for loop in stage.path[stage.depth :] if loop.binding in PARALLEL_AXES):
+            axis, owner = widest.setdefault(loop.binding, (loop.axis, stage.tensor))
+            if axis.extent is loop.axis.extent or root.shows(axis.extent >= loop.axis.extent):
+                continue
+            if not root.shows(axis.extent <= loop.axis.extent):
+                raise ScheduleError(
+                    f"{loop.binding} is bound to {axis} of {owner} and to {loop.axis} of "
+                    f"{stage.tensor}, and neither is known to be the larger. Split them alike."
+                )
+            widest[loop.binding] = loop.axis, stage.tensor
+    return {kind: widest[kind][0].extent for kind in PARALLEL_AXES if kind in widest}
+
+
+def partial_axes(final: Stage) -> list[Axis]:
+    """The reduced loops that are bound to blocks. Each block then writes a total of its own."""
+    return [axis for axis in final.reduced.loop if axis.name in BLOCK_AXES] if final.reduced else []
 
 
 class Nest:
-    def __init__(
-        self, domain: Domain, buffer: Buffer, value: ValueBuilder, *, accumulate: bool = False
-    ) -> None:
-        self._domain, self._buffer, self._value = domain, buffer, value
-        self._accumulate = accumulate
-        self._guards = plan_predicates(domain).conditions
-        self._position = flatten([domain.indices[a] for a in domain.logical], buffer.shape)
+    """Block and thread axes stand outermost, so the body is what each thread runs."""
 
-    def build(self, bindings: Mapping[Axis, str], root: Context) -> Body:
-        loops = [
-            For(axis.name, index_code(axis.extent, root), (), bindings.get(axis, "serial"))
-            for axis in self._domain.loop
-        ]
-        if any(loop.binding == "vectorize" for loop in loops[:-1]):
-            raise ScheduleError(
-                f"Only the innermost loop of {self._buffer.name} can be vectorized. "
-                "Reorder it there."
-            )
-        lanes = loops.pop() if loops and loops[-1].binding == "vectorize" else None
-        context = root.inside(*loops)
-        body = self._guarded(context) if lanes is None else self._vectorized(context, lanes)
+    def __init__(
+        self,
+        stages: Stages,
+        final: Stage,
+        target: Buffer,
+        sources: Mapping[Tensor, Buffer],
+        root: Context,
+    ) -> None:
+        self._stages, self._final, self._sources, self._root = stages, final, sources, root
+        self._grid = grid_of(final, root)
+        # A stage under an unswitched loop is emitted twice, and these hold the later one's.
+        self._buffers = {final: target}
+        self._accumulators: dict[Stage, tuple[Buffer, Visit]] = {}
+        self._read_across: set[Buffer] = set()
+        self._visits = {stage: self._visit(stage) for stage in all_stages(final)}
+
+    def build(self, outermost: Sequence[Stage]) -> Body:
+        loops = [For(kind, index_code(n, self._root), (), kind) for kind, n in self._grid.items()]
+        context = self._root.inside(*loops)
+        body = self._after(outermost, context, False, partial(self._rest, self._final, 0))
+        self._check_capacity(body)
         for loop in reversed(loops):
             body = (replace(loop, body=body),)
         return body
 
-    def _guarded(self, context: Context) -> Body:
-        guard = index_code(conjunction(self._guards), context)
-        return _branch(guard, (self._store(context.taking(guard), None),))
-
-    def _vectorized(self, context: Context, lanes: For) -> Body:
-        """Whole, aligned vectors go as one, and anything else lane by lane."""
-        in_lanes = context.inside(lanes)
-        guard = guard_code(conjunction(self._guards), in_lanes, lanes)
-        position = tidy(self._position, in_lanes)
-        whole = self._for_every_lane(guard, in_lanes, lanes)
-        contiguous, aligned = wide_access([position], lanes).args
-        if not in_lanes.given(whole).shows(contiguous):
+    def _visit(self, stage: Stage) -> Visit:
+        if stage is self._final:
+            parts = partial_axes(stage)
+            return Visit(side_by_side(Domain._of(parts, parts, (), ()), stage.domain))
+        for axis in partial_axes(stage):
             raise ScheduleError(
-                f"Cannot vectorize {lanes.name} of {self._buffer.name}: its lanes are not known to "
-                f"store to neighbouring elements, at {position}. Vectorize an inner split of the "
-                "last axis, or of the axes merged in their own order."
+                f"{stage.tensor} is reduced across {axis.name}, so it cannot stay on chip. Store "
+                "it in global memory."
             )
-        if context.given(whole).shows(aligned):
-            aligned = TRUE
-        fast = index_code(conjunction([whole, aligned]), context)
-        store = self._store(context.taking(fast).inside(lanes), lanes)
-        slow, one_by_one = context.taking(negate(fast)), replace(lanes, binding="serial")
-        needs_tail = fast is not TRUE and not slow.inside(lanes).shows(negate(guard))
-        tail = (replace(one_by_one, body=self._guarded(slow.inside(lanes))),) if needs_tail else ()
-        return _branch(fast, (replace(lanes, body=(store,)),), tail)
+        layout = plain_layout(stage, stored_loops(stage, stage.memory, stage.depth), self._root)
+        if (swizzle := self._stages.setup.data_swizzles.get(stage.tensor)) is not None:
+            layout = swizzled_layout(stage, layout, swizzle, self._root)
+        return Visit(stage.domain, stage.element, layout)
 
-    @staticmethod
-    def _for_every_lane(guard: Expr, in_lanes: Context, lanes: For) -> Expr:
-        """The first and last lanes speak for the rest, unless a remainder wraps between them."""
-        if not mentions(guard, [lanes.name]):
-            return guard
-        each = [substitute(guard, {lanes.name: const(k)}) for k in range(lanes.extent.value)]
-        ends = conjunction([each[-1], each[0]])
-        enough = (c for c in (each[-1], ends) if in_lanes.given(c).shows(guard))
-        return next(enough, conjunction(reversed(each)))
+    def _on_chip(
+        self, stage: Stage, suffix: str, dtype: DType, layout: Domain | None, memory: str
+    ) -> Buffer:
+        assert layout is not None
+        number = [*map(id, self._stages.setup.fusion.tensors)].index(id(stage.tensor))
+        size = (const(size_of(layout)),)
+        return Buffer(f"T{number}{suffix}", dtype, size, memory=memory, holds=stage.tensor)
 
-    def _store(self, context: Context, lanes: For | None) -> Store:
-        context, _ = context.visiting(self._domain)
-        index = (index_code(self._position, context),)
-        return Store(
-            self._buffer, index, self._value(context, lanes), self._domain, self._accumulate
+    def _after(
+        self,
+        placed: Sequence[Stage],
+        context: Context,
+        fast: bool,
+        rest: Callable[[Context, bool], Body],
+    ) -> Body:
+        """The stages that are placed here and then the rest, with the barriers that they need."""
+        nests = {}
+        for stage in self._stages.in_order(placed):
+            layout = self._visits[stage].layout
+            buffer = self._buffers[stage] = self._on_chip(
+                stage, "", stage.tensor.dtype, layout, stage.memory
+            )
+            nests[buffer] = (Allocate(buffer), *self._rest(stage, stage.depth, context, fast))
+        last, body = rest(context, fast), list[Statement]()
+        for buffer, nest in nests.items():
+            body += [*nest, *[Barrier()] * (buffer in self._read_across)]
+        again = any(loop.binding not in PARALLEL_AXES for loop in context.loops)
+        return (*body, *last, *[Barrier()] * (again and not self._read_across.isdisjoint(nests)))
+
+    def _rest(self, stage: Stage, depth: int, context: Context, fast: bool) -> Body:
+        """The stage's loops from this depth in."""
+        first = next(
+            (k for k, loop in enumerate(stage.path) if loop.reduces and k >= stage.depth), None
+        )
+        if depth == first:
+            return self._reduction(stage, depth, context, fast)
+        return self._loops(stage, depth, context, fast)
+
+    def _loops(self, stage: Stage, depth: int, context: Context, fast: bool) -> Body:
+        if depth == len(stage.path):
+            return self._write(stage, fast).guarded(context)
+        loop, inner = stage.path[depth], partial(self._rest, stage, depth + 1)
+        if loop.binding in PARALLEL_AXES:
+            return self._after(loop.placed, context, fast, inner)
+        header = self._header(loop)
+        if loop.binding == "vectorize":
+            if depth + 1 < len(stage.path):
+                raise ScheduleError(
+                    f"Only the innermost loop of {stage.tensor} can be vectorized, which "
+                    f"{loop.axis} is not. Reorder it there."
+                )
+            return self._write(stage, fast).vectorized(context, header)
+
+        def nest(context: Context, fast: bool) -> Body:
+            return (
+                replace(header, body=self._after(loop.placed, context.inside(header), fast, inner)),
+            )
+
+        if loop.binding != "unswitch" or fast:
+            return nest(context, fast)
+        whole = index_code(self._no_predicate_needed(stage, depth), context)
+        if whole is TRUE or whole is FALSE:
+            return nest(context, whole is TRUE)
+        return (
+            If(
+                whole, nest(context.taking(whole), True), nest(context.taking(negate(whole)), False)
+            ),
         )
 
+    def _header(self, loop: Loop) -> For:
+        binding = loop.binding
+        if binding == "unswitch":
+            binding = "serial" if loop.axis.extent.args or loop.axis.extent.name else "unroll"
+        return For(loop.name, index_code(loop.axis.extent, self._root), (), binding)
 
-def _branch(condition: Expr, then: Body, otherwise: Body = ()) -> Body:
-    return then if condition is TRUE else (If(condition, then, otherwise),)
+    def _no_predicate_needed(self, stage: Stage, depth: int) -> Expr:
+        loop = stage.path[depth]
+        within = [other for other in self._visits if loop in other.path]
+        waits = any(
+            (other.memory == "shared" and other is not stage)
+            or any(x.reduces and x.binding in THREAD_AXES for x in other.path[other.depth :])
+            for other in within
+        )
+        parts = []
+        for other in within:
+            names = {x.name for x in other.path[depth:] if x.binding not in PARALLEL_AXES}
+            names.update(THREAD_AXES if waits else ())  # all threads must take the same branch
+            inner = [axis for axis in other.whole.loop if axis.name in names]
+            parts.append(hoisted_guard(other.whole, kept_bounds(other.whole), inner))
+        return conjunction(dict.fromkeys(parts))
+
+    def _reduction(self, stage: Stage, depth: int, context: Context, fast: bool) -> Body:
+        reduce, inner = stage.tensor.operation, stage.path[depth:]
+        assert isinstance(reduce, Reduce)
+        parts, dtype = partial_axes(stage), accumulator_type(stage.tensor.dtype)
+        layout = plain_layout(stage, stored_loops(stage, "registers", depth), self._root)
+        element = (*(axis.index for axis in parts), *stage.element)
+        total = self._on_chip(stage, "_total", dtype, layout, "registers")
+        self._accumulators[stage] = total, Visit(stage.domain, element, layout, stage.reduced)
+        across = tuple(x.binding for x in inner if x.reduces and x.binding in THREAD_AXES)
+        body = (
+            Allocate(total, Constant(neutral(reduce.function, dtype), dtype)),
+            *self._loops(stage, depth, context, fast),
+            *[Combine(total, reduce.function, across)] * bool(across),
+        )
+        own = Fetch(element, {axis.name: axis.index for axis in layout.loop})
+        result: Value = Load(total, (position_in(layout),), fetch=own)
+        if not parts and reduce.count is not ONE:
+            result = Compute("divide", (result, IndexValue(reduce.count, dtype)), dtype)
+        result = _converted(result, self._buffers[stage].dtype)
+        write = self._write_of(
+            stage, self._buffers[stage], self._visits[stage], lambda *_: result, False
+        )
+        loops = [self._header(x) for x in inner if not x.reduces and x.binding not in PARALLEL_AXES]
+        return (*body, *write.under(loops, context))
+
+    def _write(self, stage: Stage, fast: bool) -> Write:
+        if not isinstance(reduce := stage.tensor.operation, Reduce):
+            value = partial(self._value, stage, stage.tensor)
+            return self._write_of(stage, self._buffers[stage], self._visits[stage], value, fast)
+        total, visit = self._accumulators[stage]
+
+        def term(context: Context, lanes: For | None) -> Value:
+            return _converted(self._value(stage, reduce.operands[0], context, lanes), total.dtype)
+
+        return replace(self._write_of(stage, total, visit, term, fast), accumulate=reduce.function)
+
+    def _write_of(
+        self, stage: Stage, buffer: Buffer, visit: Visit, value: Callable[..., Value], fast: bool
+    ) -> Write:
+        extents = {loop.name: loop.axis.extent for loop in stage.path} | self._grid
+        used = {axis.name for axis in visit.whole.loop}
+        common = {"global": PARALLEL_AXES, "shared": THREAD_AXES}.get(buffer.memory, ())
+        guards = [var(kind) == 0 for kind in self._grid if kind in common and kind not in used]
+        guards += [a.index < a.extent for a in visit.whole.loop if a.extent is not extents[a.name]]
+        guards += () if fast else kept_bounds(visit.whole)
+        return Write(buffer, visit, conjunction(guards), value, str(stage.tensor))
+
+    def _value(self, stage: Stage, tensor: Tensor, context: Context, lanes: For | None) -> Value:
+        on_chip = {t: partial(self._read, stage, writer) for t, writer in stage.producers.items()}
+        return ValueLowering(self._sources, context, lanes, on_chip).element(tensor, stage.index)
+
+    def _read(self, reader: Stage, writer: Stage, element: Index, context: Context) -> Load:
+        buffer, layout = self._buffers[writer], self._visits[writer].layout
+        assert layout is not None
+        slot, hint = fetch(self._stages, reader, writer, layout, element, context)
+        threads = (
+            hint.writer.get(kind, ZERO) == var(kind) for kind in self._grid if kind in THREAD_AXES
+        )
+        if buffer.memory == "shared" and not context.scope.holds(conjunction(threads)):
+            self._read_across.add(buffer)
+        return Load(buffer, (slot,), fetch=hint)
+
+    @staticmethod
+    def _check_capacity(body: Body) -> None:
+        buffers = [s.buffer for s in statements(body) if isinstance(s, Allocate)]
+        for memory, limit in (
+            ("shared", limits.SHARED_BYTES),
+            ("registers", limits.REGISTER_BYTES),
+        ):
+            sizes = {b: int(b.shape[0]) * b.dtype.itemsize for b in buffers if b.memory == memory}
+            if sum(sizes.values()) > limit:
+                raise ScheduleError(
+                    f"The buffers in {memory} take {sum(sizes.values())} bytes, past {limit}. "
+                    f"Inline {max(sizes, key=sizes.__getitem__).holds} deeper, or use smaller tiles."
+                )
+
+
+def _converted(value: Value, dtype: DType) -> Value:
+    return value if value.dtype == dtype else Compute("astype", (value,), dtype)

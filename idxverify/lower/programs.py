@@ -1,23 +1,28 @@
-"""Whole programs: a launch for each output of a schedule, or one to count a domain's visits."""
+"""Whole programs: a launch for each global tensor, or one to count a domain's visits."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from idxverify.analysis.context import Context
-from idxverify.domain import Axis, Domain, Split
+from idxverify.domain import Domain
 from idxverify.errors import InputError, ScheduleError
-from idxverify.expr import TRUE, Op, fold, product, variables
-from idxverify.fusion import Tensor
+from idxverify.expr import FALSE, TRUE, Expr, Op, conjunction, fold, product, variables
+from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.fusion import input_name
-from idxverify.ir import THREAD_AXES, Buffer, Constant, For, Program, Requirement, Value
-from idxverify.lower.nest import Nest
-from idxverify.lower.values import ValueLowering
-from idxverify.lower.variants import Variants
+from idxverify.fusion.operations import Reduce
+from idxverify.fusion.tensor import tensor
+from idxverify.ir import THREAD_AXES, WARP, Buffer, Constant, For, Program, Requirement, Visit
+from idxverify.ir.dtypes import accumulator_type
+from idxverify.ir.rewriting import Body
+from idxverify.lower.index_code import index_code
+from idxverify.lower.nest import Nest, all_stages, grid_of, partial_axes
+from idxverify.lower.stages import Stage, Stages
+from idxverify.lower.writes import Write, kept_bounds
 from idxverify.prover import find_example
-from idxverify.schedule import Schedule
-from idxverify.schedule.schedule import MOST_THREADS
+from idxverify.schedule import Schedule, Setup, setup_of
+from idxverify.schedule.rules import MOST_THREADS
 
 _LARGEST_EXTENT = {
     "blockIdx.x": 2**31 - 1,
@@ -25,68 +30,133 @@ _LARGEST_EXTENT = {
     "blockIdx.z": 65535,
     "threadIdx.z": 64,
 }
+_THREADS_FOR_PARTS = 8
 
 
-def lower_schedule(schedule: Schedule) -> Variants:
-    return Variants(*(partial(_program, schedule, strided=strided) for strided in (False, True)))
-
-
-def _program(schedule: Schedule, *, strided: bool) -> Program:
+def lower_schedule(schedule: Schedule, *, strided: bool) -> Program:
     fusion = schedule.fusion
     inputs = {x: Buffer(input_name(x), x.dtype, x.shape, strided) for x in fusion.inputs}
     outputs = [Buffer(f"out{k}", y.dtype, y.shape) for k, y in enumerate(fusion.outputs)]
-    domains = [schedule.domain(y) for y in fusion.outputs]
-    bindings = {axis: schedule.binding(axis).kind for domain in domains for axis in domain.loop}
-    needs = {need.condition: need for need in schedule.requirements}
-    for domain in domains:
-        for need in (*_needs_of(domain, bindings), *_validations(schedule, domain)):
-            needs.setdefault(need.condition, need)
-    try:
-        find_example(list(needs))
-    except InputError as error:
-        raise ScheduleError(
-            f"No sizes suit this schedule and a GPU's launch limits. {error}"
-        ) from None
-    root = Context.of(list(needs))
-
-    def value(output: Tensor, domain: Domain, context: Context, lanes: For | None) -> Value:
-        index = tuple(domain.indices[axis] for axis in domain.logical)
-        return ValueLowering(inputs, context, lanes).element(output, index)
-
-    launches = tuple(
-        Nest(domain, buffer, partial(value, output, domain)).build(bindings, root)
-        for output, domain, buffer in zip(fusion.outputs, domains, outputs, strict=True)
+    launches = _Launches(setup_of(schedule).requirements)
+    launches.add(setup_of(schedule), inputs, list(zip(fusion.outputs, outputs, strict=True)))
+    return Program(
+        tuple(inputs.values()),
+        tuple(outputs),
+        tuple(variables(*fusion.size_expressions, *launches.needs)),
+        tuple(launches.bodies),
+        tuple(launches.needs.values()),
+        scratch=tuple(launches.scratch),
     )
-    sizes = tuple(variables(*fusion.size_expressions, *needs))
-    return Program(tuple(inputs.values()), tuple(outputs), sizes, launches, tuple(needs.values()))
 
 
-def _needs_of(domain: Domain, bindings: Mapping[Axis, str]) -> Iterator[Requirement]:
-    needs = [Requirement(fact, "The loop nest must be well formed") for fact in domain.assumptions]
-    for axis in domain.loop:
-        if limit := _LARGEST_EXTENT.get(kind := bindings.get(axis, "serial")):
-            needs.append(Requirement(axis.extent <= limit, f"{kind} cannot go past {limit}"))
-    threads = product(axis.extent for axis in domain.loop if bindings.get(axis) in THREAD_AXES)
-    needs.append(Requirement(threads <= MOST_THREADS, f"A block holds {MOST_THREADS} threads"))
-    return (need for need in needs if fold(need.condition) is not TRUE)
+def global_tensors(setup: Setup) -> list[Tensor]:
+    """Those that a launch writes, in order."""
+    written = {*setup.fusion.outputs, *(t for t, m in setup.memories.items() if m == "global")}
+    return [tensor for tensor in setup.fusion.tensors if tensor in written]
 
 
-def _validations(schedule: Schedule, domain: Domain) -> Iterator[Requirement]:
-    for split in (transform for transform in domain.transforms if isinstance(transform, Split)):
-        whole, _, lanes = split.tiling
-        if schedule.binding(lanes) == ("vectorize", "validate"):
-            reason = f"The vector width {lanes.extent} must divide the extent {whole.extent}"
-            yield Requirement(whole.extent % lanes.extent == 0, reason)
+def size_facts(setup: Setup) -> list[Requirement]:
+    domains = (setup.domains[tensor] for tensor in (*setup.fusion.outputs, *setup.memories))
+    own = (need for domain in domains for need in _well_formed(domain))
+    return [*setup.requirements, *setup.validations(), *own]
 
 
-def lower_domain(domain: Domain) -> Variants:
+class _Launches:
+    def __init__(self, needs: Iterable[Requirement]) -> None:
+        self.needs = {need.condition: need for need in needs}
+        self.bodies: list[Body] = []
+        self.scratch: list[Buffer] = []
+
+    def add(
+        self, setup: Setup, inputs: Mapping[Tensor, Buffer], outputs: list[tuple[Tensor, Buffer]]
+    ) -> None:
+        root, sources = self._require(size_facts(setup)), dict(inputs)
+        stages = Stages(setup, root.facts)
+        for written in global_tensors(setup):
+            targets = [buffer for output, buffer in outputs if output is written]
+            for target in targets or [self._scratch(written.dtype, written.shape)]:
+                final, outermost = stages.launch(written)
+                shaped = (need for stage in all_stages(final) for need in _well_formed(stage.whole))
+                root = self._require([*shaped, *_launch_limits(grid_of(final, root), written)])
+                parts = self._partial_totals(final)
+                self.bodies.append(
+                    Nest(stages, final, parts or target, sources, root).build(outermost)
+                )
+                if parts is not None:
+                    self._join(final, parts, target)
+            if written in setup.memories:
+                sources[written] = target
+
+    def _require(self, needs: Iterable[Requirement]) -> Context:
+        before = len(self.needs)
+        for need in needs:
+            if (settled := fold(need.condition)) is FALSE:
+                raise ScheduleError(f"{need.reason}: that needs {need.condition}.")
+            if settled is not TRUE:
+                self.needs.setdefault(need.condition, need)
+        try:
+            if len(self.needs) > before:
+                find_example(list(self.needs))
+        except InputError as error:
+            raise ScheduleError(
+                f"No sizes suit this schedule and a GPU's limits. {error}"
+            ) from None
+        return Context.of(list(self.needs))
+
+    def _scratch(self, dtype: np.dtype[np.generic], shape: Iterable[Expr]) -> Buffer:
+        self.scratch.append(Buffer(f"scratch{len(self.scratch)}", dtype, tuple(shape)))
+        return self.scratch[-1]
+
+    def _partial_totals(self, final: Stage) -> Buffer | None:
+        if not (axes := partial_axes(final)):
+            return None
+        shape = (product(axis.extent for axis in axes), product(final.tensor.shape))
+        return self._scratch(accumulator_type(final.tensor.dtype), shape)
+
+    def _join(self, final: Stage, parts: Buffer, target: Buffer) -> None:
+        """A second reduction, over the blocks' totals."""
+        reduce, totals = final.tensor.operation, tensor(parts.name, parts.shape, parts.dtype)
+        assert isinstance(reduce, Reduce)
+        operation = replace(reduce, operands=(totals,), axes=(0,), keepdims=False)
+        result = Tensor(totals.shape[1:], target.dtype, operation, totals.requirements)
+        schedule = Schedule(Fusion([totals], [result], list(self.needs))).reorder(result, [1, 0])
+        few = result.shape[0].op is Op.CONST and result.shape[0].value < WARP
+        columns, rows = (1, _THREADS_FOR_PARTS * WARP) if few else (WARP, _THREADS_FOR_PARTS)
+        schedule = schedule.split(result, 1, rows).split(result, 0, columns)
+        kinds = ("threadIdx.y", "threadIdx.x") if few else ("threadIdx.x", "threadIdx.y")
+        for position, kind in ((0, "blockIdx.x"), (1, kinds[0]), (3, kinds[1])):
+            schedule = schedule.parallelize(result, position, kind)
+        self.add(setup_of(schedule), {totals: parts}, [(result, target)])
+
+
+def _well_formed(domain: Domain) -> Iterator[Requirement]:
+    return (Requirement(fact, "The loop nest must be well formed") for fact in domain.assumptions)
+
+
+def _launch_limits(grid: Mapping[str, Expr], owner: object) -> Iterator[Requirement]:
+    for kind, extent in grid.items():
+        if limit := _LARGEST_EXTENT.get(kind):
+            reason = f"For {owner}, {kind} cannot go past {limit}; split that loop further"
+            yield Requirement(extent <= limit, reason)
+    threads = product(extent for kind, extent in grid.items() if kind in THREAD_AXES)
+    reason = f"For {owner}, a block holds {MOST_THREADS} threads; split its thread loops further"
+    yield Requirement(threads <= MOST_THREADS, reason)
+
+
+def lower_domain(domain: Domain) -> Program:
     """A kernel whose one output counts the visits to each logical element."""
     bindings = dict.fromkeys(domain.loop[:1], "blockIdx.x")
     for axis in domain.loop[1:][-1:]:
         if axis.extent.op is Op.CONST and axis.extent.value <= MOST_THREADS:
             bindings[axis] = "threadIdx.x"
-    needs = tuple(_needs_of(domain, bindings))
+    grid = {kind: axis.extent for axis, kind in bindings.items()}
+    needs = (*_well_formed(domain), *_launch_limits(grid, "the domain"))
+    needs = tuple(need for need in needs if fold(need.condition) is not TRUE)
+    root = Context.of([need.condition for need in needs])
     visits = Buffer("visits", np.dtype("int32"), tuple(axis.extent for axis in domain.logical))
-    nest = Nest(domain, visits, lambda *_: Constant(np.int32(1), visits.dtype), accumulate=True)
-    launch = nest.build(bindings, Context.of([need.condition for need in needs]))
-    return Variants(lambda: Program((), (visits,), domain.sizes, (launch,), needs))
+    one, guard = Constant(np.int32(1), visits.dtype), conjunction(kept_bounds(domain))
+    write = Write(visits, Visit(domain), guard, lambda *_: one, visits.name, "add")
+    loops = [
+        For(a.name, index_code(a.extent, root), (), bindings.get(a, "serial")) for a in domain.loop
+    ]
+    return Program((), (visits,), domain.sizes, (write.under(loops, root),), needs)

@@ -1,7 +1,7 @@
-"""The value of one element of an output, with every intermediate recomputed where it is used."""
+"""The value of one element of a tensor. What has no buffer is recomputed where it is used."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from idxverify.analysis.checker import wide_access
 from idxverify.analysis.context import Context
 from idxverify.expr import FALSE, TRUE, Expr, conjunction, flatten, mentions, topological
 from idxverify.fusion import Tensor
-from idxverify.fusion.operations import Elementwise, Index, Input, Scalar
+from idxverify.fusion.operations import Elementwise, Index, Reduce, Scalar
 from idxverify.ir import Buffer, Compute, Constant, Element, For, IndexValue, Load, Value
 from idxverify.lower.index_code import guard_code, index_code, with_known_signs
 
@@ -26,9 +26,14 @@ class _Use:
 
 class ValueLowering:
     def __init__(
-        self, inputs: Mapping[Tensor, Buffer], context: Context, lanes: For | None
+        self,
+        buffers: Mapping[Tensor, Buffer],
+        context: Context,
+        lanes: For | None = None,
+        on_chip: Mapping[Tensor, Callable[[Index, Context], Load]] | None = None,
     ) -> None:
-        self._inputs, self._context, self._lanes = inputs, context, lanes
+        self._buffers, self._on_chip = buffers, on_chip or {}
+        self._context, self._lanes = context, lanes
         self._uses: dict[tuple[object, ...], _Use] = {}
         self._operands: dict[_Use, list[tuple[Expr, _Use]]] = {}
 
@@ -38,6 +43,9 @@ class ValueLowering:
         for use in topological([root], self._expand):
             lowered[use] = self._lower(use, [(c, lowered[arg]) for c, arg in self._operands[use]])
         return lowered[root]
+
+    def _is_loaded(self, tensor: Tensor) -> bool:
+        return tensor in self._buffers or tensor in self._on_chip
 
     def _known_at(self, use: _Use) -> Context:
         return self._context.given(self._guard(use)).reaching(use.trail)
@@ -49,6 +57,8 @@ class ValueLowering:
         """The uses of the operands, each with the condition under which it is the one wanted."""
         found = self._operands[use] = []
         operation = use.tensor.operation
+        if self._is_loaded(use.tensor) or isinstance(operation, Reduce):
+            return []
         for read in operation.reads(use.index, use.tensor.shape):
             condition = read.condition
             if condition is not TRUE:
@@ -72,7 +82,7 @@ class ValueLowering:
 
     def _lower(self, use: _Use, operands: list[tuple[Expr, Value]]) -> Value:
         operation, dtype = use.tensor.operation, use.tensor.dtype
-        if isinstance(operation, Input):
+        if self._is_loaded(use.tensor):
             return self._load(use)
         if isinstance(operation, Scalar):
             if isinstance(operation.value, Expr):
@@ -88,18 +98,24 @@ class ValueLowering:
         return chosen
 
     def _load(self, use: _Use) -> Load:
-        buffer, lanes, guard = self._inputs[use.tensor], self._lanes, self._guard(use)
-        hint = use.trail
-        context = self._context.given(guard).reaching(hint)
-        wanted = use.index if buffer.strided else (flatten(use.index, buffer.shape),)
-        index = tuple(index_code(part, context) for part in wanted)
+        lanes, guard = self._lanes, self._guard(use)
+        context = self._context.given(guard).reaching(use.trail)
+        if use.tensor in self._on_chip:
+            load = self._on_chip[use.tensor](use.index, context)
+        else:
+            buffer = self._buffers[use.tensor]
+            load = Load(
+                buffer, use.index if buffer.strided else (flatten(use.index, buffer.shape),)
+            )
+        index = tuple(index_code(part, context) for part in load.index)
         wide = (
             lanes is not None
-            and not buffer.strided
+            and not load.buffer.strided
+            and load.buffer.memory != "registers"
             and not mentions(guard, [lanes.name])
             and context.scope.holds(wide_access(index, lanes))
         )
-        return Load(buffer, index, guard, wide, hint)
+        return replace(load, index=index, guard=guard, wide=wide, hint=use.trail)
 
 
 def _is_zero(value: Value) -> bool:

@@ -1,14 +1,14 @@
-"""A kernel's variants: contiguous or strided inputs, and 32-bit or 64-bit indices."""
+"""A kernel's variants: special sizes, contiguous or strided inputs, 32 or 64-bit indices."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from idxverify.analysis.checker import Checker, Report
 from idxverify.analysis.index_width import fitting
 from idxverify.errors import ScheduleError
-from idxverify.expr import FALSE, TRUE, Expr, Point, conjunction, fold
+from idxverify.expr import FALSE, TRUE, Expr, Point, conjunction, evaluate, fold
 from idxverify.ir import Load, Program, Requirement, Store, statements, values
 from idxverify.ir.calls import Layout, accepts, check_requirements, solve_sizes
 
@@ -28,57 +28,84 @@ class Variant:
             return self._checker.report(self.program)
 
 
+@dataclass(frozen=True, eq=False)
+class Way:
+    """One way to lower a kernel. With a condition it is a shortcut, and is left out if it fails."""
+
+    lower: Callable[[], Program]
+    when: Expr | None = None
+
+
 class Variants:
     """In order of preference, each lowered on first use. The last has no condition."""
 
-    def __init__(self, *lowerings: Callable[[], Program]) -> None:
-        self._lowerings = lowerings
-        self._lowered: dict[int, list[Variant]] = {}
-        self.first = next(iter(self))
+    def __init__(self, signature: Program, ways: Sequence[Way]) -> None:
+        """Of the signature, only the inputs, the sizes and the requirements count."""
+        self._signature, self._ways = signature, ways
+        self._lowered: dict[Way, list[Variant]] = {}
+
+    @property
+    def first(self) -> Variant:
+        return next(iter(self))
 
     def __iter__(self) -> Iterator[Variant]:
-        for number, lower in enumerate(self._lowerings):
+        return self._variants(self._ways)
+
+    def _variants(self, ways: Sequence[Way]) -> Iterator[Variant]:
+        for way in ways:
             with _lock:
-                if number not in self._lowered:
-                    self._lowered[number] = list(_by_index_type(lower()))
-            yield from self._lowered[number]
-            if self._lowered[number][-1].program.condition is TRUE:
-                return
+                if way not in self._lowered:
+                    general = way.when is None
+                    self._lowered[way] = (
+                        _by_index_type(way.lower()) if general else self._shortcut(way)
+                    )
+            for variant in self._lowered[way]:
+                yield variant
+                if variant.program.condition is TRUE:
+                    return
+
+    def _shortcut(self, way: Way) -> list[Variant]:
+        """In 32 bits only. What it needs beyond the signature becomes its condition."""
+        try:
+            variant = _by_index_type(way.lower())[0]
+        except ScheduleError:
+            return []
+        program, given = variant.program, set(self._signature.assumptions)
+        extra = [fact for fact in program.assumptions if fact not in given]
+        variant.program = replace(program, condition=conjunction([*extra, program.condition]))
+        return [variant] if variant.report.status == "proved" else []
 
     def choose(self, layouts: Sequence[Layout], given: Point) -> tuple[Variant, Point]:
         """The first proved variant that accepts the call, and the call's sizes."""
-        sizes = solve_sizes(self.first.program, layouts, given)
+        sizes = solve_sizes(self._signature, layouts, given)
         unproved = []
-        for variant in self:
+        ways = [way for way in self._ways if way.when is None or evaluate(way.when, sizes)]
+        for variant in self._variants(ways):
             if accepts(variant.program, layouts, sizes):
                 if variant.report.status == "proved":
                     check_requirements(variant.program, sizes)
                     return variant, sizes
-                unproved.append(variant.report)
+                unproved += [v for v in variant.report.obligations if v.status != "proved"]
         raise ScheduleError(f"The kernel is not proved safe, so it will not run:\n{unproved[0]}")
 
 
-def _by_index_type(program: Program) -> Iterator[Variant]:
-    checker = Checker(program)
-    layouts = _layout_conditions(program)
-    small = fold(fitting(checker.largest_integer, "int32"))
-    if small is not FALSE:
-        condition = conjunction(
-            [*layouts, fitting(checker.largest_integer, "int32")] if small is not TRUE else layouts
-        )
-        yield Variant(replace(program, index_type="int32", condition=condition), checker)
-    if small is not TRUE:
+def _by_index_type(program: Program) -> list[Variant]:
+    checker, layouts, found = Checker(program), _layout_conditions(program), []
+    small = fitting(checker.largest_integer, "int32")
+    if fold(small) is not FALSE:
+        condition = conjunction([*layouts, *[small] * (fold(small) is not TRUE)])
+        found.append(replace(program, index_type="int32", condition=condition))
+    if fold(small) is not TRUE:
         limit = Requirement(fitting(checker.largest_integer, "int64"), "Indices must fit 64 bits")
         requirements = (*program.requirements, limit)
-        yield Variant(
-            replace(program, requirements=requirements, condition=conjunction(layouts)), checker
-        )
+        found.append(replace(program, requirements=requirements, condition=conjunction(layouts)))
+    return [Variant(variant, checker) for variant in found]
 
 
 def _layout_conditions(program: Program) -> list[Expr]:
     stores = (s for launch in program.launches for s in statements(launch) if isinstance(s, Store))
     loads = [value for store in stores for value in values(store.value) if isinstance(value, Load)]
+    loads = [load for load in loads if load.buffer in program.inputs]
     contiguous = [load.buffer.is_contiguous for load in loads if not load.buffer.strided]
-    return list(
-        dict.fromkeys([*contiguous, *(load.buffer.is_aligned for load in loads if load.wide)])
-    )
+    aligned = [load.buffer.is_aligned for load in loads if load.wide]
+    return list(dict.fromkeys([*contiguous, *aligned]))

@@ -1,5 +1,6 @@
-"""Schedules: the loops of each tensor of a fusion, and how they run."""
+"""Schedules: the loops of each tensor of a fusion, how they nest, and how they run."""
 
-from idxverify.schedule.schedule import Binding, Schedule
+from idxverify.schedule.schedule import Schedule, setup_of
+from idxverify.schedule.setup import Setup
 
-__all__ = ["Binding", "Schedule"]
+__all__ = ["Schedule", "Setup", "setup_of"]

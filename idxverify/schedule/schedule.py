@@ -1,53 +1,58 @@
-"""The loops of each tensor of a fusion, and what each loop is bound to."""
+"""The steps that make a schedule."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+import numbers
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Literal, get_args
 
-from idxverify.domain import Axis, Domain
+from idxverify.domain import Cute, Domain
+from idxverify.domain.swizzles import swizzle_of
 from idxverify.errors import InputError, ScheduleError
-from idxverify.expr import Conditions, ExprLike, Op
+from idxverify.expr import Conditions, ExprLike
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.fusion import with_assumptions
-from idxverify.ir import PARALLEL_AXES, THREAD_AXES
+from idxverify.fusion.operations import Input, Scalar
+from idxverify.fusion.tensor import is_unnamed, loop_shape
+from idxverify.ir import PARALLEL_AXES
+from idxverify.schedule.id_model import IdModel
+from idxverify.schedule.inlining import check_inlining, deepest
+from idxverify.schedule.links import links_into
+from idxverify.schedule.propagation import propagated
+from idxverify.schedule.rules import check_tensor
+from idxverify.schedule.setup import Binding, Memory, Setup, Tail
 
-MOST_THREADS = 1024
-_WIDEST_VECTOR = 64
-_KINDS = ("serial", "unroll", "vectorize", *PARALLEL_AXES)
-
-Tail = Literal["scalar", "validate"]
-
-
-class Binding(NamedTuple):
-    kind: str = "serial"
-    tail: Tail = "scalar"
+_KINDS = ("serial", "unroll", "unswitch", "vectorize", *PARALLEL_AXES)
 
 
 class Schedule:
     """At first each tensor has one serial loop for each axis. Every step returns a new schedule.
 
-    An intermediate is recomputed at each use, so the loops that run are those of the outputs.
+    An intermediate is recomputed at each use until `inline` or `store` gives it a buffer.
     """
 
     def __init__(self, fusion: Fusion, assume: Conditions = ()) -> None:
         if not isinstance(fusion, Fusion):
             raise InputError(f"A schedule takes a Fusion, not {type(fusion).__name__}.")
-        self.fusion = fusion
-        self.requirements = with_assumptions(fusion.requirements, assume)
-        self._bindings: dict[Axis, Binding] = {}
-        facts = [requirement.condition for requirement in self.requirements]
-        self._domains = {tensor: Domain(tensor.shape, facts) for tensor in fusion.tensors}
+        needs = with_assumptions(fusion.requirements, assume)
+        facts = [need.condition for need in needs]
+        domains = {tensor: Domain(loop_shape(tensor), facts) for tensor in fusion.tensors}
+        links = tuple(link for tensor in fusion.tensors for link in links_into(tensor, domains))
+        self._setup = Setup(fusion, needs, links, domains)
+
+    @property
+    def fusion(self) -> Fusion:
+        return self._setup.fusion
 
     def domain(self, tensor: Tensor) -> Domain:
-        """The tensor's loop nest."""
-        if not isinstance(tensor, Tensor) or tensor not in self._domains:
+        """The tensor's loop nest. That of a reduction has the reduced axes too."""
+        if not isinstance(tensor, Tensor) or tensor not in self._setup.domains:
             raise ScheduleError(f"{tensor!r} is not a tensor of this schedule's fusion.")
-        return self._domains[tensor]
+        return self._setup.domains[tensor]
 
-    def binding(self, axis: Axis) -> Binding:
-        return self._bindings.get(axis, Binding())
+    # One tensor's loops
 
     def split(
         self, tensor: Tensor, position: int, factor: ExprLike, inner: bool = True
@@ -66,57 +71,154 @@ class Schedule:
     def parallelize(
         self, tensor: Tensor, position: int, kind: str, tail: Tail = "scalar"
     ) -> Schedule:
-        """Bind a loop to a block or thread axis, or to "vectorize", "unroll" or "serial".
+        """Bind a loop to a block or thread axis, or to "vectorize", "unroll" or "unswitch".
 
         Where a vector is not whole, tail="scalar" takes a guarded path. With tail="validate" the
         launcher instead refuses sizes that the width does not divide.
         """
-        domain = self.domain(tensor)
-        if tensor in set(self.fusion.inputs) - set(self.fusion.outputs):
+        domain, setup = self.domain(tensor), self._setup
+        if setup.is_plain_input(tensor) and not setup.is_output(tensor):
             raise ScheduleError(
-                f"{tensor} is an input, so it has no loops to bind. Name an output."
+                f"{tensor} is an input, so it has no loops to bind. Store it first."
             )
         axis = domain.loop[domain.position(position)]
         if kind not in _KINDS:
             raise ScheduleError(f"Cannot bind {axis} to {kind!r}. Choose from {', '.join(_KINDS)}.")
-        if tail not in ("scalar", "validate"):
+        if tail not in get_args(Tail):
             raise ScheduleError(f'tail is "scalar" or "validate", not {tail!r}.')
-        schedule = copy.copy(self)
-        schedule._bindings = self._bindings | {axis: Binding(kind, tail)}
-        schedule._check_bindings(tensor, axis)
-        return schedule
+        bindings = {**setup.bindings, axis: Binding(kind, tail)}
+        return self._with(replace(setup, bindings=bindings), [tensor])
+
+    def swizzle(
+        self,
+        tensor: Tensor,
+        kind: str | Cute,
+        *positions: int,
+        mode: Literal["data", "loop"] = "data",
+    ) -> Schedule:
+        """As "data", element (x, y) is stored at (x, f). As "loop", iteration (x, y) takes (x, f).
+
+        A `Cute` swizzle takes one loop or, as data, none: it then applies to the buffer's offsets.
+        """
+        domain, setup = self.domain(tensor), self._setup
+        if mode not in ("data", "loop"):
+            raise ScheduleError(f'mode is "data" or "loop", not {mode!r}.')
+        at = list(map(domain.position, positions))
+        if any(k < setup.positions.get(tensor, 0) for k in at):
+            raise ScheduleError(
+                f"Cannot swizzle an inlined loop of {tensor}. Swizzle, then inline."
+            )
+        if mode == "loop":
+            return self._transformed(tensor, lambda domain: domain.swizzle(kind, *at))
+        if tensor in setup.data_swizzles:
+            raise ScheduleError(f"{tensor} has a data swizzle already, and two do not compose.")
+        whole = isinstance(kind, Cute) and not at
+        layout = (
+            kind
+            if isinstance(kind, Cute) and whole
+            else swizzle_of(kind, [domain.loop[k] for k in at])
+        )
+        return self._with(
+            replace(setup, data_swizzles={**setup.data_swizzles, tensor: layout}), [tensor]
+        )
+
+    # Across tensors
+
+    def propagate(self, tensor: Tensor) -> Schedule:
+        """Give every other tensor this one's loops and bindings, as far as it has the axes."""
+        self.domain(tensor)
+        return self._with(propagated(self._setup, tensor, to_consumers=True), self.fusion.tensors)
+
+    def propagate_resize(self, tensor: Tensor) -> Schedule:
+        """Give the producers of a pad or a slice its loops, so that they can be inlined."""
+        self.domain(tensor)
+        return self._with(propagated(self._setup, tensor, to_consumers=False), self.fusion.tensors)
+
+    def store(self, tensor: Tensor, memory: Memory) -> Schedule:
+        """Give it a buffer in "registers", "shared" or "global" memory. An input is copied there."""
+        setup = self._setup
+        if memory not in get_args(Memory):
+            raise ScheduleError(f'The memory is "registers", "shared" or "global", not {memory!r}.')
+        self._expect_named(tensor)
+        if memory != "global" and setup.is_output(tensor):
+            raise ScheduleError(f"{tensor} is an output, so it lives in global memory.")
+        if memory == "global" and setup.positions.get(tensor):
+            raise ScheduleError(f"{tensor} is inlined, but global memory ends a kernel. Pick one.")
+        if memory == "global" and isinstance(tensor.operation, Input):
+            raise ScheduleError(f"{tensor} is an input, so it is in global memory already.")
+        return self._with(replace(setup, stored={**setup.stored, tensor: memory}), [tensor])
+
+    def inline(self, tensor: Tensor, position: int) -> Schedule:
+        """Compute it within its consumers' loops, sharing its first `position`; -1 is all."""
+        rank, setup = len(self._expect_named(tensor).loop), self._setup
+        if why := self._never_inlined(tensor):
+            raise ScheduleError(f"Cannot inline {tensor}: {why}.")
+        if not isinstance(position, numbers.Integral) or not -rank - 1 <= position <= rank:
+            raise ScheduleError(f"Cannot inline {tensor} at {position!r}: it has {rank} loops.")
+        position = self._without_broadcasts(tensor, int(position) % (rank + 1))
+        return self._with(replace(setup, positions={**setup.positions, tensor: position}))
+
+    def inline_most(self) -> Schedule:
+        """Inline every intermediate as far as is legal."""
+        setup, model = self._setup, IdModel(self._setup)
+        candidates = (
+            t for t in self.fusion.tensors if not is_unnamed(t) and not self._never_inlined(t)
+        )
+        depths = {t: self._without_broadcasts(t, deepest(model, t)) for t in candidates}
+        positions = {**setup.positions, **{t: k for t, k in depths.items() if k}}
+        return self._with(replace(setup, positions=positions))
+
+    def _expect_named(self, tensor: Tensor) -> Domain:
+        domain = self.domain(tensor)
+        if is_unnamed(tensor) or isinstance(tensor.operation, Scalar):
+            raise ScheduleError(f"{tensor} is a step inside another operation. Name that instead.")
+        return domain
+
+    def _never_inlined(self, tensor: Tensor) -> str:
+        if self._setup.is_plain_input(tensor):
+            return "it is an input. Store it in registers or shared memory first"
+        if self._setup.is_output(tensor) or self._setup.stored.get(tensor) == "global":
+            return "it lives in global memory, which ends a kernel"
+        return ""
+
+    def _without_broadcasts(self, tensor: Tensor, position: int) -> int:
+        loop, kinds = self.domain(tensor).loop, self._setup.kinds(tensor)
+        while position and kinds[loop[position - 1]] == "broadcast":
+            position -= 1
+        return position
 
     def _transformed(self, tensor: Tensor, step: Callable[[Domain], Domain]) -> Schedule:
-        before = self.domain(tensor)
+        before, setup = self.domain(tensor), self._setup
         try:
             after = step(before)
         except ScheduleError as error:
             raise ScheduleError(f"In {tensor}: {error}") from None
-        for axis in before.loop:
-            if axis not in after.loop and self.binding(axis).kind != "serial":
-                raise ScheduleError(
-                    f"{axis} of {tensor} is bound to {self.binding(axis).kind}, so it cannot be "
-                    "split or merged. Transform first, and parallelize last."
-                )
+        position = setup.positions.get(tensor, 0)
+        if before.loop[:position] != after.loop[:position]:
+            raise ScheduleError(f"{tensor} shares {list(before.loop[:position])}. Inline last.")
+        bindings, replaced = dict(setup.bindings), len(before.loop) == len(after.loop)
+        for k, axis in enumerate(before.loop):
+            if axis not in after.loop and setup.binding(axis) != "serial":
+                if not replaced:
+                    raise ScheduleError(
+                        f"{axis} of {tensor} is bound to {setup.binding(axis)}, so it cannot be "
+                        "split or merged. Transform first, and parallelize last."
+                    )
+                bindings[after.loop[k]] = bindings.pop(axis)
+        domains = {**setup.domains, tensor: after}
+        return self._with(replace(setup, domains=domains, bindings=bindings), [tensor])
+
+    def _with(self, setup: Setup, changed: Iterable[Tensor] = ()) -> Schedule:
+        for tensor in changed:
+            check_tensor(setup, tensor)
+        if any(setup.positions.values()):
+            check_inlining(IdModel(setup))
         schedule = copy.copy(self)
-        schedule._domains = self._domains | {tensor: after}
+        schedule._setup = setup
         return schedule
 
-    def _check_bindings(self, tensor: Tensor, axis: Axis) -> None:
-        kind, extent, loop = self.binding(axis).kind, axis.extent, self.domain(tensor).loop
-        place = f"Cannot bind {axis} of {tensor} to {kind}"
-        rivals = [other for other in loop if other is not axis and self.binding(other).kind == kind]
-        if rivals and kind not in ("serial", "unroll"):
-            raise ScheduleError(f"{place}: {rivals[0]} already is. Merge the two, or pick another.")
-        if kind in ("unroll", "vectorize") and extent.op is not Op.CONST:
-            raise ScheduleError(f"{place}: its extent is not a constant. Split it first.")
-        if kind == "vectorize" and (extent.value.bit_count() != 1 or extent.value > _WIDEST_VECTOR):
-            raise ScheduleError(f"{place}: a width is a power of two up to {_WIDEST_VECTOR}.")
-        threads = 1
-        for other in loop:
-            if self.binding(other).kind in THREAD_AXES and other.extent.op is Op.CONST:
-                threads *= other.extent.value
-        if threads > MOST_THREADS:
-            raise ScheduleError(
-                f"{place}: a block of {threads} threads is past {MOST_THREADS}. Split it further."
-            )
+
+def setup_of(schedule: object) -> Setup:
+    if not isinstance(schedule, Schedule):
+        raise InputError(f"Expected a Schedule, not {type(schedule).__name__}.")
+    return schedule._setup

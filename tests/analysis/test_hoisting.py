@@ -57,3 +57,9 @@ def test_a_guard_cannot_use_an_inner_loop():
 
 def test_a_guard_that_never_holds_is_said_to_be_idle():
     assert "never holds" in str(iv.plan_predicates(REMAINDER).check_hoisted(1, "iS5 < 0"))
+
+
+def test_an_inner_loop_of_one_iteration_does_not_leak_into_the_guard():
+    plan = iv.plan_predicates(iv.Domain([3]).split(0, 2).swizzle("cyclic_shift", 0, 1).split(0, 2))
+
+    assert not plan.hoist(0)

@@ -83,3 +83,9 @@ def test_what_is_printed_as_c_reads_back_with_the_same_value():
         assert not changed_points(text, iv.parse(in_c, syntax="c"), points), text
         simpler = iv.to_c(iv.simplify(in_c, syntax="c"))
         assert not changed_points(text, iv.parse(simpler, syntax="c"), points), text
+
+
+@pytest.mark.parametrize("literal", ["1u", "0xFFFFFFFF", "0x8000000000000000LL", "(unsigned)x"])
+def test_what_is_unsigned_is_refused(literal):
+    with pytest.raises(iv.InputError, match="Unsigned arithmetic wraps"):
+        iv.prove(f"{literal} > -1", syntax="c")

@@ -63,6 +63,7 @@ RESHAPES = {
             x: T.float32 = A[i, j]
             B[i * 6 + j] = T.if_then_else(j < 6, x, T.float32(0))""",
     "cleared first": f"for k in range(n * 6):\n    B[k] = T.float32(0)\n{PLAIN}",
+    "a view": "V = A.view(n * 6)\nfor k in range(n * 6):\n    B[k] = V[k]",
     "flattened by the compiler": """
         A_1 = T.Buffer((n * 6,), data=A.data)
         bx = T.launch_thread("blockIdx.x", n)
@@ -94,6 +95,20 @@ OTHERS = {
                 B[i * 6 + j] = A[i, j]""",
     "an index that wraps": PLAIN.replace("A[i, j]", 'A[T.Cast("uint16", i), j]'),
     "an accumulation": PLAIN.replace("] = ", "] += "),
+    "scratch that lasts one iteration": """
+        for k in range(n * 6 + 1):
+            C = T.alloc_buffer((n * 6,))
+            if k < n * 6:
+                C[k] = A[k // 6, k % 6]
+            if k > 0:
+                B[k - 1] = C[k - 1]""",
+    "two loops over one thread axis": """
+        for i in range(n):
+            for a in T.thread_binding(2, thread="threadIdx.x"):
+                for b in T.thread_binding(2, thread="threadIdx.x"):
+                    for c in range(2):
+                        if a * 4 + b * 2 + c < 6:
+                            B[i * 6 + a * 4 + b * 2 + c] = A[i, a * 4 + b * 2 + c]""",
     "a step of two": "for k in range(0, n * 6, 2):\n    B[k] = A[k // 6, k % 6]",
 }
 
@@ -155,7 +170,7 @@ def test_a_ragged_reshape_shows_the_conditions_on_its_offsets_first():
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("h * 3 + f", "f * 2 + h"), ("A[t, ", "A[t - at[q], "), ("(s, ", "(s + 1, ")]
+    ("old", "new"), [("h * 3 + f", "f * 2 + h"), ("A[t, ", "A[t - at[q], "), ("(s, ", "(s - 1, ")]
 )
 def test_a_ragged_near_miss_is_not_proved(old, new):
     assert iv.detect_reshape(main(RAGGED.replace(old, new))).status != "proved"
@@ -167,6 +182,7 @@ def test_a_ragged_near_miss_is_not_proved(old, new):
         ("T.if_then_else(0 < j, A[i, j - 1], T.float32(0))", "proved"),
         ("T.Select(0 < j, A[i, j - 1], T.float32(0))", "refuted"),
         ("T.exp(A[i, j + 1])", "refuted"),
+        ("T.if_then_else(A[i, 6] * 0 > 0.5, 1.0, 0.0)", "refuted"),
         ("A[i, 5 // j]", "refuted"),
         ("T.if_then_else(A[i + 1, j] > 0.5, 1.0, 0.0)", "refuted"),
         ("T.if_then_else(0 < i and A[i - 1, j] > 0.5, 1.0, 0.0)", "proved"),
@@ -221,6 +237,7 @@ def test_the_way_a_script_was_pasted_does_not_matter(pasted):
         ("B[k] = A[0, 0]", "Line 6: k is not defined"),
         ("B[0] = A[0]", "Line 6: A has 2 axes, not 1"),
         ("k = 0\nk = 1", "Line 7: k is assigned twice"),
+        ('B[T.Cast("uint8", n) * T.uint8(2)] = A[0, 0]', "Line 6: Arithmetic in an unsigned"),
         ("B[0] = = 1", "Line 6: this is not Python"),
         ('C = T.alloc_buffer((1,), "int32")\nC[0] = 9\nB[C[0]] = A[0, 0]', "Line 8: C.0. is not"),
     ],
@@ -236,3 +253,16 @@ def test_the_text_is_never_executed(tmp_path):
     functions = iv.read_tvmscript(f"open({str(mark)!r}, 'w')\n{script(PLAIN)}")
 
     assert list(functions) == ["main"] and not mark.exists()
+
+
+@pytest.mark.parametrize(("column", "status"), [("j", "proved"), ("5 - j", "unknown")])
+def test_local_scratch_serves_only_the_thread_that_wrote_it(column, status):
+    body = f"""
+        C = T.alloc_local((6,))
+        for i in range(n):
+            for j in T.thread_binding(6, thread="threadIdx.x"):
+                C[j] = A[i, j]
+            for j in T.thread_binding(6, thread="threadIdx.x"):
+                B[i * 6 + {column}] = C[{column}]"""
+
+    assert iv.detect_reshape(main(script(body))).status == status

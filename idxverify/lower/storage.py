@@ -1,0 +1,159 @@
+"""Where on chip a stage keeps each element, and how a consumer finds it there."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from idxverify.analysis.context import Context
+from idxverify.analysis.exactly_once import position_in
+from idxverify.arith import INF
+from idxverify.domain import AnySwizzle, Axis, Cute, Domain, Merge, Transform
+from idxverify.domain.swizzles import swizzle_of
+from idxverify.errors import ScheduleError
+from idxverify.expr import ZERO, Evaluator, Expr, const, fold, substitute, var
+from idxverify.fusion.operations import Index
+from idxverify.ir import PARALLEL_AXES, THREAD_AXES, Fetch
+from idxverify.lower.paths import steps_from
+from idxverify.lower.stages import Loop, Stage, Stages
+from idxverify.schedule.links import visible_axes
+
+
+def stored_loops(stage: Stage, memory: str, depth: int) -> list[Loop]:
+    """The loops whose iterations share one copy of a buffer that is allocated at this depth."""
+    names = {axis.name for axis in stage.domain.loop}
+    mine = {loop.name: (k, loop) for k, loop in enumerate(stage.path) if loop.name in names}
+    return [
+        loop
+        for k, loop in sorted(mine.values(), key=lambda pair: pair[0])
+        if (loop.binding in THREAD_AXES and memory == "shared")
+        or (loop.binding not in PARALLEL_AXES and k >= depth)
+    ]
+
+
+def plain_layout(stage: Stage, loops: Sequence[Loop], root: Context) -> Domain:
+    """Row-major, with room for the largest extent that each loop can have."""
+    extents, axes = {axis.name: axis.extent for axis in stage.domain.loop}, []
+    for loop in loops:
+        if (most := root.scope.range(extents[loop.name]).high) == INF:
+            raise ScheduleError(
+                f"The buffer of {stage.tensor} spans {loop.axis}, which no constant bounds. Split "
+                "that loop and inline deeper, assume a bound, or store it in global memory."
+            )
+        axes.append(Axis(loop.name, const(most)))
+    return Domain._of(axes, axes, (), ())
+
+
+def size_of(layout: Domain) -> int:
+    return math.prod(int(axis.extent) for axis in layout.logical)
+
+
+def swizzled_layout(
+    stage: Stage, plain: Domain, swizzle: AnySwizzle | Cute, root: Context
+) -> Domain:
+    """From the loops back to the swizzled axes, through the swizzle, and forward again."""
+    if isinstance(swizzle, Cute):
+        flat = plain
+        while len(flat.loop) > 1:
+            flat = _merged(flat)
+        return _through(flat.inverse(), swizzle_of(swizzle, flat.loop), again=False)
+    stored = {axis.name: axis for axis in plain.loop}
+    reached, later = {stage.copies.get(axis) for axis in swizzle.inputs}, list[Transform]()
+    for step in stage.domain.transforms:
+        if not reached.isdisjoint(step.near):
+            reached.update(step.far)
+            later.append(step)
+    ends = [axis for axis in stage.domain.loop if axis in reached]
+    if None in reached or any(
+        a.name not in stored or stored[a.name].extent is not a.extent for a in ends
+    ):
+        raise ScheduleError(
+            f"The data swizzle of {stage.tensor} needs all of {list(swizzle.inputs)} in one "
+            "buffer of constant size. Store it in shared memory, and bind neither axis to blocks."
+        )
+    # Loops that were split off before a later merge with the swizzled axes are loops here too.
+    loop = [next((end for end in ends if end.name == axis.name), axis) for axis in plain.loop]
+    made = {axis for step in later for axis in step.far}
+    sources = (*(axis for step in later for axis in step.near), *loop)
+    logical = list(dict.fromkeys(axis for axis in sources if axis not in made))
+    inputs = [stage.copies[axis] for axis in swizzle.inputs]
+    tile = Domain._of(logical, loop, later, root.facts)
+    return _through(tile, swizzle.between(inputs, ()), again=True)
+
+
+def _merged(domain: Domain) -> Domain:
+    draft = Merge(domain.loop[:2], ())
+    whole = Axis(f"{domain.loop[1].name}.flat", *draft.output_extents())
+    steps = (*domain.transforms, draft.between(draft.near, [whole]))
+    return Domain._of(domain.logical, (whole, *domain.loop[2:]), steps, ())
+
+
+def _through(tile: Domain, swizzle: Transform, *, again: bool) -> Domain:
+    """The tile with the swizzle on its logical side and, if `again`, its own inverse beyond that."""
+    twins = {axis: Axis(f"{axis.name}.stored", axis.extent) for axis in swizzle.inputs}
+    steps = [
+        replace(swizzle, inputs=tuple(twins.values()), outputs=swizzle.inputs),
+        *tile.transforms,
+    ]
+    for step in tile.transforms if again else ():
+        twins |= {axis: Axis(f"{axis.name}.stored", axis.extent) for axis in step.far}
+        near, far = ([twins.get(a, a) for a in side] for side in (step.near, step.far))
+        steps.insert(0, step.between(near, far).flipped())
+    logical = [twins.get(axis, axis) for axis in (tile.loop if again else tile.logical)]
+    return Domain._of(logical, tile.loop, steps, tile.assumptions)
+
+
+def fetch(
+    stages: Stages, reader: Stage, writer: Stage, layout: Domain, element: Index, context: Context
+) -> tuple[Expr, Fetch]:
+    """The slot that holds the element, and the hint that says which loop point put it there."""
+    at = writer_point(stages, reader, writer, element, context)
+    slots = {axis.name for axis in layout.loop}
+    for name in (name for name in at if name in PARALLEL_AXES and name not in slots):
+        point = context.decide(at[name] == var(name)).counterexample
+        if point is not None:
+            wanted, owner = Evaluator(*element)(point), Evaluator(at[name])(point)[0]
+            memory = "shared" if name in THREAD_AXES else "global"
+            raise ScheduleError(
+                f"{name} = {point[name]} reads element {wanted} of {writer.tensor}, which {name} = "
+                f"{owner} holds in its {writer.memory}. Store that tensor in {memory} memory."
+            )
+    point_of_layout = {name: index for name, index in at.items() if name in slots}
+    return fold(substitute(position_in(layout), point_of_layout)), Fetch(element, point_of_layout)
+
+
+def writer_point(
+    stages: Stages, reader: Stage, writer: Stage, element: Index, context: Context
+) -> dict[str, Expr]:
+    """The element taken forward through the writer's transforms, or what the reader has already."""
+    known = _known_to(stages, reader)
+    group = (lambda axis: axis) if stages.promoter is None else stages.promoter.exact.leader
+    theirs = {copy: known.get(group(axis)) for axis, copy in writer.copies.items()}
+    domain, normal = writer.domain, context.scope.normal
+    index = {axis: ZERO if theirs[axis] is None else theirs[axis] for axis in domain.logical}
+    axes = visible_axes(writer.tensor, stages.setup.domains[writer.tensor])
+    for axis, wanted in zip(axes, element, strict=True):
+        if axis and axis in writer.copies and (copy := writer.copies[axis]) in index:
+            seen = theirs[copy]
+            index[copy] = seen if seen is not None and normal(seen) == normal(wanted) else wanted
+    for step in domain.transforms:
+        same = all(index[axis] is theirs[axis] for axis in step.near)
+        same = same and all(theirs[axis] is not None for axis in step.far)
+        mapped = (
+            [theirs[axis] for axis in step.far] if same else step.toward_loop(index, lambda n: n)
+        )
+        index |= zip(step.far, mapped, strict=True)
+    return {axis.name: fold(at) for axis in domain.loop if (at := index[axis]) is not None}
+
+
+def _known_to(stages: Stages, reader: Stage) -> dict[Axis, Expr]:
+    """The index of each exact group that follows from the reader's loops."""
+    promoter = stages.promoter
+    if promoter is None:
+        return {}
+    leader, indices = promoter.exact.leader, reader.whole.indices
+    known = {leader(axis): indices[copy] for axis, copy in reader.copies.items()}
+    for loop in reader.path[: reader.depth]:
+        known.setdefault(leader(loop.axis), var(loop.name))
+    for step in steps_from(promoter, list(known)):
+        known |= zip(step.near, step.toward_logical(known, lambda size: size), strict=True)
+    return known
