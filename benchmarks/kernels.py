@@ -1,100 +1,135 @@
-"""Kernel speed as a share of copy speed, beside torch.compile. Needs a GPU and PyTorch.
+"""Kernel speed as a share of copy speed, beside PyTorch. Needs a GPU and PyTorch.
 
-python benchmarks/kernels.py
+python benchmarks/kernels.py [--only NAME ...] [--peers NAME ...] [--json FILE]
 """
 
+import argparse
+import json
+import os
 import statistics
-from collections.abc import Callable
-from typing import NamedTuple
+import tempfile
+import time
+from pathlib import Path
 
-import torch
+# Before PyTorch loads, so that the time to a first result is that of cold caches.
+CACHES = tempfile.TemporaryDirectory()
+for variable in ("IDXVERIFY_CACHE", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
+    os.environ[variable] = f"{CACHES.name}/{variable}"
+os.environ["CUDA_CACHE_DISABLE"] = "1"
 
-import cuda_backend
-import idxverify as iv
+import torch  # noqa: E402
+from peers import in_torch, without_proofs  # noqa: E402
+from suite import CORE, MORE, Workload  # noqa: E402
 
-REPEATS = 30
+import cuda_backend  # noqa: E402
+
+REPEATS, CALLS = 30, 2000
 FLUSHED_BYTES = 256 << 20
 
 
-class Workload(NamedTuple):
-    ours: Callable
-    theirs: Callable
-    inputs: list[tuple[str, list[str], list[int]]]  # type, symbolic shape, timed shape
+def compiled(workload, **options):
+    torch.compiler.reset()
+    return torch.compile(in_torch(workload), **options)
 
 
-def rope(x, cos, sin):
-    heads = iv.reshape(x, (*x.shape[:2], 32, 128))
-    q = iv.astype(iv.permute_dims(heads, (0, 2, 1, 3)), "float32")
-    rotated = iv.concat([-q[..., 64:], q[..., :64]], axis=3)
-    return iv.astype(q * cos + rotated * sin, "bfloat16")
+def architecture():
+    return "sm_{}{}".format(*torch.cuda.get_device_capability())
 
 
-def rope_in_torch(x, cos, sin):
-    q = x.unflatten(2, (32, 128)).transpose(1, 2).float()
-    rotated = torch.cat([-q[..., 64:], q[..., :64]], dim=3)
-    return (q * cos + rotated * sin).bfloat16().contiguous()
-
-
-ANGLES = ("float32", ["s", "128"], [4096, 128])
-WORKLOADS = {
-    "split_pad": Workload(
-        lambda x: iv.pad(iv.reshape(x, (-1, 32)), ((0, 0), (1, 1))),
-        lambda x: torch.nn.functional.pad(x.view(-1, 32), (1, 1)),
-        [("float32", ["32*n"], [32 << 21])],
-    ),
-    "pad2d_odd": Workload(
-        lambda x: iv.pad(x, ((0, 0), (0, 0), (1, 1), (1, 1))),
-        lambda x: torch.nn.functional.pad(x, (1, 1, 1, 1)),
-        [("bfloat16", ["n", "c", "h", "w"], [32, 64, 223, 223])],
-    ),
-    "rope": Workload(
-        rope, rope_in_torch, [("bfloat16", ["b", "s", "4096"], [8, 4096, 4096]), ANGLES, ANGLES]
-    ),
+RUNNERS = {
+    "ours": lambda workload, _: cuda_backend.compile(workload.fusion()),
+    "unproved": lambda workload, arrays: without_proofs(workload.fusion(), arrays, architecture()),
+    "eager": lambda workload, _: in_torch(workload),
+    "dynamic": lambda workload, _: compiled(workload, dynamic=True),
+    "static": lambda workload, _: compiled(workload, mode="max-autotune-no-cudagraphs"),
 }
 
 
-def microseconds(call):
+def random_arrays(workload, sizes):
+    shapes = workload.shapes(sizes)
+    return [torch.randn(shape, device="cuda").to(getattr(torch, t)) for t, shape in shapes]
+
+
+def microseconds(call, *arrays):
     """The median time on the device. The flush empties L2, and hides the host's time to launch."""
     flush = torch.empty(FLUSHED_BYTES, dtype=torch.uint8, device="cuda")
-    call()
     events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(REPEATS)]
     for start, end in events:
         for _ in range(4):
             flush.zero_()
         start.record()
-        call()
+        call(*arrays)
         end.record()
     torch.cuda.synchronize()
     return 1000 * statistics.median(start.elapsed_time(end) for start, end in events)
 
 
-def measure(workload):
-    tensors = [
-        iv.tensor(f"x{k}", shape, dtype) for k, (dtype, shape, _) in enumerate(workload.inputs)
-    ]
-    kernel = cuda_backend.compile(iv.Fusion(tensors, [workload.ours(*tensors)]))
-    arrays = [
-        torch.randn(shape, device="cuda").to(getattr(torch, t)) for t, _, shape in workload.inputs
-    ]
-    compiled = torch.compile(workload.theirs, dynamic=True)
-    result = kernel(*arrays)
-    torch.testing.assert_close(result, workload.theirs(*arrays), rtol=0, atol=0)
-    moved = sum(array.nbytes for array in (*arrays, result))
+def measure(workload, runners):
+    """For each runner, its share of copy speed and its seconds to a first result."""
+    arrays = random_arrays(workload, workload.sizes)
+    expected = in_torch(workload)(*arrays)
+    moved = sum(array.nbytes for array in (*arrays, expected))
     source = torch.randint(0, 256, (moved // 2,), dtype=torch.uint8, device="cuda")
-    target = torch.empty_like(source)
-    calls = (lambda: target.copy_(source), lambda: kernel(*arrays), lambda: compiled(*arrays))
-    return [microseconds(call) for call in calls]
+    copy, figures = microseconds(torch.empty_like(source).copy_, source), {}
+    for name in runners:
+        start = time.perf_counter()
+        result = (call := RUNNERS[name](workload, arrays))(*arrays)
+        torch.cuda.synchronize()
+        seconds = time.perf_counter() - start
+        tolerance = 1e-2 if expected.itemsize == 2 else 1e-4
+        scale = expected.abs().mean().item()
+        torch.testing.assert_close(result, expected, rtol=tolerance, atol=tolerance * scale)
+        figures[name] = {"speed": copy / microseconds(call, *arrays), "first_result": seconds}
+    return figures
+
+
+def host_microseconds(runner):
+    """What one call on a tiny tensor costs the host."""
+    workload = CORE["split_pad"]
+    arrays = random_arrays(workload, {"n": 2})
+    (call := RUNNERS[runner](workload, arrays))(*arrays)
+    rounds = []
+    for _ in range(5):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(CALLS):
+            call(*arrays)
+        rounds.append((time.perf_counter() - start) / CALLS * 1e6)
+    return statistics.median(rounds)
+
+
+def report(table, runners):
+    rows = {}
+    for name, workload in table.items():
+        rows[name] = measure(workload, runners)
+        print(f"{name:16}", *(f"{rows[name][r]['speed']:9.2f}" for r in runners), flush=True)
+    for label, key, average in (
+        ("geometric mean", "speed", statistics.geometric_mean),
+        ("first result, s", "first_result", statistics.median),
+    ):
+        columns = ([row[runner][key] for row in rows.values()] for runner in runners)
+        print(f"{label:16}", *(f"{average(column):9.3f}" for column in columns), flush=True)
+    return rows
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=[*CORE, *MORE], default=[*CORE, *MORE])
+    parser.add_argument("--peers", nargs="*", choices=[*RUNNERS][1:], default=[*RUNNERS][1:])
+    parser.add_argument("--json", type=Path, help="for benchmarks/plot.py")
+    arguments = parser.parse_args()
+    runners, rows = ["ours", *arguments.peers], {}
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    print(f"{'kernel':12} {'copy us':>8} {'ours us':>8} {'ours':>6} {'torch.compile, dynamic':>23}")
-    for name, workload in WORKLOADS.items():
-        copy, ours, theirs = measure(workload)
-        print(
-            f"{name:12} {copy:8.1f} {ours:8.1f} {copy / ours:6.2f} {copy / theirs:23.2f}",
-            flush=True,
-        )
+    # Imports and start-up are paid here, on a fusion that is in neither table.
+    measure(Workload(lambda xp, x: xp.exp(x), ("float32 n",), {"n": 4096}), runners)
+    print(f"{'':16}", *(f"{runner:>9}" for runner in runners))
+    for table in (CORE, MORE):
+        if chosen := {name: workload for name, workload in table.items() if name in arguments.only}:
+            rows |= report(chosen, runners)
+            if arguments.json:
+                arguments.json.write_text(json.dumps(rows, indent=1), "utf-8")
+    ours, eager = map(host_microseconds, ("ours", "eager"))
+    print(f"a call on a tiny tensor costs the host {ours:.1f} us; PyTorch eager, {eager:.1f} us")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,19 +14,27 @@ from idxverify.ir.calls import Layout
 
 
 class Library(ABC):
-    """The arrays of one call, which all come from one library and live on one device."""
+    """One call's view of an array library. `layout` and `device` run once for each `key`."""
 
-    device: int
-    stream: int
+    copies = False  # to the device and back, so that arrays may overlap
+
+    @abstractmethod
+    def key(self, array: Any) -> Hashable: ...
 
     @abstractmethod
     def layout(self, array: Any) -> Layout: ...
 
     @abstractmethod
+    def device(self, array: Any) -> int: ...
+
+    @abstractmethod
+    def stream(self, device: int) -> int: ...
+
+    @abstractmethod
     def address(self, array: Any) -> int: ...
 
     @abstractmethod
-    def empty(self, shape: tuple[int, ...], dtype: DType) -> Any: ...
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Any: ...
 
     def finish(self, outputs: Sequence[Any]) -> None:  # noqa: B027
         """Make the outputs hold their results."""
@@ -36,35 +44,45 @@ class Library(ABC):
 
 
 class _Torch(Library):
-    def __init__(self, arrays: Sequence[Any]) -> None:
-        self._torch, self._place = sys.modules["torch"], arrays[0].device
-        if not all(array.is_cuda and array.device == self._place for array in arrays):
-            places = ", ".join(str(array.device) for array in arrays)
-            raise InputError(f"The tensors must be on one GPU, not on {places}. Use .to('cuda').")
-        if any(array.layout != self._torch.strided or array.is_neg() for array in arrays):
+    def __init__(self) -> None:
+        self._torch = sys.modules["torch"]
+        self._dtypes: dict[DType, Any] = {}
+
+    def key(self, array: Any) -> Hashable:
+        if array.layout is not self._torch.strided or array.is_neg():
             raise InputError("Sparse and lazily negated tensors are not supported. Use .clone().")
-        self.device = self._place.index
-        self.stream = self._torch.cuda.current_stream(self._place).cuda_stream
+        place = array.get_device(), array.data_ptr() % VECTOR_BYTES
+        return array.dtype, array.shape, array.stride(), place
 
     def layout(self, array: Any) -> Layout:
         dtype = str(array.dtype).removeprefix("torch.")
         return Layout(dtype, tuple(array.shape), array.stride(), array.data_ptr() % VECTOR_BYTES)
 
+    def device(self, array: Any) -> int:
+        if not array.is_cuda:
+            raise InputError(f"The tensors must be on one GPU, not on {array.device}. Use .cuda().")
+        return int(array.get_device())
+
+    def stream(self, device: int) -> int:
+        # The public current_stream builds a Stream object, which costs more than the launch.
+        return int(self._torch._C._cuda_getCurrentRawStream(device))
+
     def address(self, array: Any) -> int:
         return int(array.data_ptr())
 
-    def empty(self, shape: tuple[int, ...], dtype: DType) -> Any:
-        return self._torch.empty(shape, dtype=getattr(self._torch, dtype.name), device=self._place)
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Any:
+        if dtype not in self._dtypes:
+            self._dtypes[dtype] = getattr(self._torch, dtype.name)
+        return self._torch.empty(shape, dtype=self._dtypes[dtype], device=device)
 
 
 class _CuPy(Library):
-    def __init__(self, arrays: Sequence[Any]) -> None:
-        self._cupy, self._place = sys.modules["cupy"], arrays[0].device
-        if any(array.device != self._place for array in arrays):
-            places = ", ".join(str(array.device.id) for array in arrays)
-            raise InputError(f"The arrays must be on one GPU, not on {places}. Copy them to one.")
-        self.device = self._place.id
-        self.stream = self._cupy.cuda.get_current_stream(self.device).ptr
+    def __init__(self) -> None:
+        self._cupy = sys.modules["cupy"]
+
+    def key(self, array: Any) -> Hashable:
+        place = array.data.device_id, array.data.ptr % VECTOR_BYTES
+        return array.dtype, array.shape, array.strides, place
 
     def layout(self, array: Any) -> Layout:
         if any(offset % array.itemsize for offset in (array.data.ptr, *array.strides)):
@@ -72,25 +90,40 @@ class _CuPy(Library):
         strides = tuple(stride // array.itemsize for stride in array.strides)
         return Layout(array.dtype.name, array.shape, strides, array.data.ptr % VECTOR_BYTES)
 
+    def device(self, array: Any) -> int:
+        return int(array.data.device_id)
+
+    def stream(self, device: int) -> int:
+        return int(self._cupy.cuda.get_current_stream(device).ptr)
+
     def address(self, array: Any) -> int:
         return int(array.data.ptr)
 
-    def empty(self, shape: tuple[int, ...], dtype: DType) -> Any:
-        with self._place:
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Any:
+        with self._cupy.cuda.Device(device):
             return self._cupy.empty(shape, dtype)
 
 
 class _NumPy(Library):
     """Host arrays are copied to the first GPU and back, and become contiguous on the way."""
 
-    device = stream = 0
+    copies = True
 
     def __init__(self) -> None:
         self._mirrors: dict[int, int] = {}
 
+    def key(self, array: Any) -> Hashable:
+        return array.dtype, array.shape
+
     def layout(self, array: Any) -> Layout:
         strides = tuple(int(np.prod(array.shape[k + 1 :])) for k in range(array.ndim))
         return Layout(array.dtype.name, array.shape, strides, 0)
+
+    def device(self, array: Any) -> int:
+        return 0
+
+    def stream(self, device: int) -> int:
+        return 0
 
     def address(self, array: Any) -> int:
         if id(array) not in self._mirrors:
@@ -100,7 +133,7 @@ class _NumPy(Library):
             call("cuMemcpyHtoD", self._mirror(array), packed.ctypes.data, packed.nbytes)
         return self._mirrors[id(array)]
 
-    def empty(self, shape: tuple[int, ...], dtype: DType) -> Any:
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Any:
         self._mirror(array := np.empty(shape, dtype))
         return array
 
@@ -117,12 +150,17 @@ class _NumPy(Library):
             call("cuMemFree", address)
 
 
+_on_device: dict[tuple[type, ...], Library] = {}  # these keep nothing of a call
+
+
 def library_of(arrays: Sequence[Any]) -> Library:
+    if (types := tuple(map(type, arrays))) in _on_device:
+        return _on_device[types]
     if all(isinstance(array, np.ndarray | np.generic) for array in arrays):
         return _NumPy()
     for module, name, library in (("torch", "Tensor", _Torch), ("cupy", "ndarray", _CuPy)):
         kind = getattr(sys.modules.get(module), name, ())
         if all(isinstance(array, kind) for array in arrays):
-            return library(arrays)
-    kinds = ", ".join(f"{type(a).__module__}.{type(a).__name__}" for a in arrays)
+            return _on_device.setdefault(types, library())
+    kinds = ", ".join(f"{kind.__module__}.{kind.__name__}" for kind in types)
     raise InputError(f"Pass arrays that are all NumPy, all PyTorch or all CuPy, not {kinds}.")

@@ -1,8 +1,5 @@
 """The few calls that we make to the CUDA driver."""
 
-import contextlib
-import ctypes
-from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -65,14 +62,13 @@ def _primary_context(device: int) -> Any:
     return call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", device))
 
 
-@contextlib.contextmanager
-def on_device(device: int) -> Iterator[None]:
-    """In the context that PyTorch and CuPy use, leaving the caller's current one as it was."""
+def enter(device: int) -> None:
+    """The context that PyTorch and CuPy use. `leave` brings back the caller's."""
     call("cuCtxPushCurrent", _primary_context(device))
-    try:
-        yield
-    finally:
-        call("cuCtxPopCurrent")
+
+
+def leave() -> None:
+    call("cuCtxPopCurrent")
 
 
 @cache
@@ -82,11 +78,8 @@ def load_function(cubin: bytes, name: str, device: int) -> Any:
 
 @cache
 def _load_module(cubin: bytes, device: int) -> Any:
-    with on_device(device):
+    enter(device)
+    try:
         return call("cuModuleLoadData", cubin)
-
-
-def launch(function: Any, dimensions: Sequence[int], stream: int, arguments: Sequence[Any]) -> None:
-    """The arguments are ctypes values."""
-    addresses = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
-    call("cuLaunchKernel", function, *dimensions, 0, stream, ctypes.addressof(addresses), 0)
+    finally:
+        leave()

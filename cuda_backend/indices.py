@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cuda_backend.text import Text
-from idxverify.expr import Expr, Op, apply, postorder, variables
+from idxverify.expr import Expr, Op, apply, topological, variables
 from idxverify.expr.printing import ATOM, UNARY, Printed, c_node, call
 from idxverify.ir import Program
 
@@ -19,12 +19,24 @@ _HELPERS = {
     Op.GCD: "index_gcd",
 }
 _LONGEST_INLINE = 60
+_COMPARISON = 5  # how tightly one binds
 
 
 def division_constants(divisor: int, bits: int) -> tuple[int, int]:
     """The multiplier and shift for `divide_by`: theorem multiply-high-divides."""
     shift = (divisor - 1).bit_length()
     return -(-(1 << bits - 1 + shift) // divisor), shift
+
+
+def _is_range_test(node: Expr) -> bool:
+    """Whether it is `x >= 0 and x < n`."""
+    if node.op is not Op.AND or node.args[1].op is not Op.LT:
+        return False
+    return node.args[0] is (node.args[1].args[0] >= 0)
+
+
+def _operands(node: Expr) -> tuple[Expr, ...]:
+    return node.args[1].args if _is_range_test(node) else node.args
 
 
 class IndexPrinter:
@@ -38,11 +50,11 @@ class IndexPrinter:
 
     def __call__(self, root: Expr, *, named: bool = False) -> str:
         known: ChainMap[Any, str] = self._text.variables
-        nodes = postorder(root, done=known)
-        uses = Counter(arg for node in nodes for arg in node.args)
+        nodes = topological([root], _operands, known)
+        uses = Counter(arg for node in nodes for arg in _operands(node))
         printed: dict[Expr, Printed] = {}
         for node in nodes:
-            args = [printed.get(arg) or (known[arg], ATOM) for arg in node.args]
+            args = [printed.get(arg) or (known[arg], ATOM) for arg in _operands(node)]
             printed[node] = self._node(node, args)
             shared = uses[node] > 1 or node.op is Op.UDIV or (named and node is root)
             long = len(printed[node][0]) > _LONGEST_INLINE and node is not root
@@ -60,6 +72,8 @@ class IndexPrinter:
             return self._text.identifier(node, node.name), ATOM
         if node.op in (Op.UDIV, Op.UMOD):
             return self._unsigned_division(node, args)
+        if _is_range_test(node):  # theorem unsigned-comparison
+            return f"(UIndex)({args[0][0]}) < (UIndex)index_max({args[1][0]}, 0)", _COMPARISON
         if node.op is Op.SHL:  # C leaves a shift of a negative number undefined
             return f"({args[0][0]}) * ((Index)1 << ({args[1][0]}))", 11
         return call(_HELPERS[node.op], args) if node.op in _HELPERS else c_node(node, args)

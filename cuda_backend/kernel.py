@@ -1,26 +1,22 @@
 """A compiled kernel: choosing a variant for a call, and launching it."""
 
-import ctypes
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from cuda_backend import driver
-from cuda_backend.arrays import library_of
+from cuda_backend.arrays import Library, library_of
 from cuda_backend.emit import Source, emit
+from cuda_backend.launch import LaunchPlan
 from cuda_backend.nvrtc import check_arch, compile_cubin
 from idxverify import lower
 from idxverify.analysis.checker import Report
 from idxverify.api import Runnable, variants_of
-from idxverify.expr import Expr
-from idxverify.ir import VECTOR_BYTES, Buffer, Store, statements
-from idxverify.ir.calls import Layout, given_sizes, written_shapes
+from idxverify.errors import InputError
+from idxverify.expr import Expr, Point
+from idxverify.ir.calls import given_sizes
 
-_PLANS_KEPT = 256
+_PLANS_KEPT = 1024
 
 
 class Variant:
@@ -53,15 +49,6 @@ class Variant:
         return f"<variant with {self._lowered.program.index_type} indices, when {self.condition}>"
 
 
-@dataclass(frozen=True)
-class _Plan:
-    """All of a call that does not depend on where the arrays are."""
-
-    outputs: list[tuple[Buffer, tuple[int, ...]]]
-    zeroed: set[Buffer]
-    launches: list[tuple[Any, list[int], list[Any]]]  # function, dimensions, scalar arguments
-
-
 class Kernel:
     """Call it with NumPy, PyTorch or CuPy arrays, and get the same kind back.
 
@@ -71,7 +58,7 @@ class Kernel:
     def __init__(self, lowered: lower.Variants, arch: str) -> None:
         self._lowered, self._arch = lowered, arch
         self._variants: dict[lower.Variant, Variant] = {}
-        self._plan = lru_cache(maxsize=_PLANS_KEPT)(self._make_plan)
+        self._plans: dict[Hashable, LaunchPlan] = {}
 
     def _variant(self, lowered: lower.Variant) -> Variant:
         return self._variants.setdefault(lowered, Variant(lowered, self._arch))
@@ -92,56 +79,42 @@ class Kernel:
     def report(self) -> Report:
         return self._lowered.first.report
 
-    def __call__(self, *arrays: Any, sizes: Mapping[str, int] | None = None) -> Any:
-        """Launch on the arrays' current stream. `sizes` gives any that the shapes do not."""
-        library = library_of(arrays)
-        layouts = tuple(map(library.layout, arrays))
-        plan = self._plan(layouts, tuple(given_sizes(sizes).items()), library.device)
-        with driver.on_device(library.device):
-            try:
-                outputs = [library.empty(shape, buffer.dtype) for buffer, shape in plan.outputs]
-                addresses = list(map(library.address, (*arrays, *outputs)))
-                for (buffer, shape), address in zip(
-                    plan.outputs, addresses[len(arrays) :], strict=True
-                ):
-                    if address % VECTOR_BYTES:
-                        raise driver.DeviceError("The allocator gave a misaligned output.")
-                    if buffer in plan.zeroed:
-                        size = math.prod(shape) * buffer.dtype.itemsize
-                        driver.call("cuMemsetD8Async", address, 0, size, library.stream)
-                pointers = list(map(ctypes.c_void_p, addresses))
-                for function, dimensions, scalars in plan.launches:
-                    driver.launch(function, dimensions, library.stream, [*pointers, *scalars])
-                library.finish(outputs)
-            finally:
-                library.close()
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+    def __call__(
+        self, *arrays: Any, out: Any = None, sizes: Mapping[str, int] | None = None
+    ) -> Any:
+        """Launch on the arrays' current stream. `sizes` gives any that the shapes do not.
 
-    def _make_plan(
-        self, layouts: tuple[Layout, ...], given: tuple[tuple[str, int], ...], device: int
-    ) -> _Plan:
-        lowered, sizes = self._lowered.choose(layouts, dict(given))
+        `out` takes the results: an array or, for several outputs, a tuple.
+        """
+        targets = () if out is None else tuple(out) if isinstance(out, tuple | list) else (out,)
+        library = library_of(every := arrays + targets)
+        given = () if sizes is None else tuple(given_sizes(sizes).items())
+        key = (type(library), len(arrays), given, *map(library.key, every))
+        if (plan := self._plans.get(key)) is None:
+            if len(self._plans) >= _PLANS_KEPT:
+                self._plans.clear()
+            plan = self._plans[key] = self._plan(library, arrays, targets, dict(given))
+        results = plan.run(library, arrays, targets)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _plan(
+        self, library: Library, arrays: Sequence[Any], targets: Sequence[Any], given: Point
+    ) -> LaunchPlan:
+        device, *others = {library.device(array) for array in (*arrays, *targets)} or {0}
+        if others:
+            raise InputError(f"The arrays must be on one GPU, not on {device} and {others[0]}.")
+        layouts = list(map(library.layout, arrays))
+        lowered, sizes = self._lowered.choose(layouts, given)
         if (actual := driver.architecture(device)) != self._arch.rstrip("af"):
             raise driver.DeviceError(
                 f"The kernel is for {self._arch}, but GPU {device} is {actual}. Compile with "
                 f'arch="{actual}".'
             )
-        variant, program = self._variant(lowered), lowered.program
-        launches = [
-            (
-                driver.load_function(variant.cubin, entry.name, device),
-                entry.dimensions(sizes),
-                [
-                    np.ctypeslib.as_ctypes_type(t)(value)
-                    for t, value in entry.scalars(layouts, sizes)
-                ],
-            )
-            for entry in variant._emitted.entries
-        ]
-        body = [statement for launch in program.launches for statement in statements(launch)]
-        zeroed = {store.buffer for store in body if isinstance(store, Store) and store.accumulate}
-        outputs = list(written_shapes(program, sizes).items())
-        return _Plan(outputs, zeroed, launches)
+        variant = self._variant(lowered)
+        plan = LaunchPlan(lowered.program, variant._emitted, variant.cubin, layouts, sizes, device)
+        if targets:
+            plan.check_outputs(list(map(library.layout, targets)))
+        return plan
 
 
 def compile(target: Runnable, arch: str | None = None) -> Kernel:

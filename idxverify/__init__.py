@@ -3,11 +3,13 @@
 The names listed here are the public API. Every submodule is internal.
 """
 
+from idxverify.analysis.banks import SharedAccess, choose_swizzle
 from idxverify.analysis.baseline import baseline_predicates
 from idxverify.analysis.bounds import check_bounds
 from idxverify.analysis.plan import Plan, plan_predicates
 from idxverify.analysis.user_predicates import check_predicates
 from idxverify.api import (
+    bank_conflicts,
     detect_reshape,
     maximum,
     minimum,
@@ -61,16 +63,19 @@ __all__ = [
     "Plan",
     "Schedule",
     "ScheduleError",
+    "SharedAccess",
     "Tensor",
     "Verdict",
     "all_of",
     "any_of",
     "astype",
+    "bank_conflicts",
     "baseline_predicates",
     "broadcast_to",
     "ceildiv",
     "check_bounds",
     "check_predicates",
+    "choose_swizzle",
     "concat",
     "copy_loops",
     "detect_reshape",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from idxverify.analysis.kernel_banks import BufferConflicts, conflicts_of
 from idxverify.analysis.reshape import decide_reshape
 from idxverify.arith import Scope, Simplifier
 from idxverify.arith.c_division import with_c_division
@@ -31,7 +32,7 @@ from idxverify.expr.parse import call_function, listed
 from idxverify.formats.syntax import Syntax, parse, parse_conditions, parse_facts, sign_caveats
 from idxverify.fusion import Fusion, Tensor, elementwise
 from idxverify.ir import simulate as simulator
-from idxverify.ir.calls import given_sizes
+from idxverify.ir.calls import check_size_names, given_sizes
 from idxverify.ir.function import Function
 from idxverify.lower import Variants, Way, lower_domain, lower_schedule
 from idxverify.lower.functions import as_function
@@ -172,3 +173,15 @@ def simulate(target: Runnable, *arrays: Any, sizes: Mapping[str, int] | None = N
     variant, values = variants.choose(list(map(simulator.layout_of, inputs)), given_sizes(sizes))
     outputs = simulator.run(variant.program, inputs, values)
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def bank_conflicts(
+    target: Fusion | Schedule, sizes: Mapping[str, int] | None = None
+) -> dict[Any, BufferConflicts]:
+    """For each tensor in shared memory, the worst over every warp, phase and iteration.
+
+    For a fusion, in its first variant. Without `sizes`, predicates on the sizes are taken to hold.
+    """
+    program, given = variants_of(target).first.program, given_sizes(sizes)
+    check_size_names(program, given)
+    return conflicts_of(program, given)

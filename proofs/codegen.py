@@ -32,6 +32,11 @@ THEOREMS = [
         by=["half * power <= 2 * half * d - d", "(m - 1) * d < half * power"],
     ),
     theorem(
+        "unsigned-comparison",
+        "(0 <= x < n) == ((x + 2 * half if x < 0 else x) < max(n, 0))",
+        given=["-half <= x < half", "n < half"],
+    ),
+    theorem(
         "c-division-is-floor-on-naturals",
         "truncdiv(x, d) == x // d and truncmod(x, d) == x % d",
         given=["x >= 0", "d >= 1"],

@@ -191,13 +191,6 @@ _TRUNCATED = [
     TRUNCATED_SIGNS,
     TRUNCATED_ORDER,
     TRUNCATED_MONOTONE,
-    theorem(
-        "floor-from-truncated",
-        "x // d == truncdiv(x, d) - (1 if truncmod(x, d) * d < 0 else 0) "
-        "and ceildiv(x, d) == truncdiv(x, d) + (1 if truncmod(x, d) * d > 0 else 0) "
-        "and x % d == truncmod(x, d) + (d if truncmod(x, d) * d < 0 else 0)",
-        ["d != 0"],
-    ),
     theorem("truncated-exact", "truncdiv(x*d, d) == x", ["d != 0"], [MULTIPLE.at(x="x*d", q="x")]),
     theorem("truncated-small", "truncdiv(x, d) == 0", ["-d < x < d"], [TRUNCATED_UNIQUE.at(q=0)]),
     theorem(

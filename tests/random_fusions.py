@@ -42,7 +42,9 @@ class RandomFusion:
 
     def _input(self, shape):
         self.inputs.append(iv.tensor(f"x{len(self.inputs)}", shape, "float32"))
-        sized = [eval(str(extent), {"ceildiv": lambda a, b: -(-a // b)}, self._sizes) for extent in shape]
+        sized = [
+            eval(str(extent), {"ceildiv": lambda a, b: -(-a // b)}, self._sizes) for extent in shape
+        ]
         values = np.random.default_rng(self._rng.getrandbits(32)).integers(-9, 10, sized)
         self.arrays.append(values.astype("float32"))
         return self.inputs[-1], self.arrays[-1]

@@ -21,11 +21,14 @@ class Baseline:
 
 def baseline_predicates(domain: Domain) -> Baseline:
     """Guard the logical axes, reachable splits that may not divide, and resizes that may pad."""
-    edges = {*_logical_edges(domain), *_split_edges(domain), *_resize_edges(domain)}
-    bounds = tuple(bound for bound in domain.bounds if bound.edge in edges)
-    implications = Implications(domain)
+    bounds, implications = baseline_bounds(domain), Implications(domain)
     trivial = tuple(b for b in bounds if implications.ask((), b.edge, quickly=True).follows)
     return Baseline(bounds, trivial, check_predicates(domain, bounds))
+
+
+def baseline_bounds(domain: Domain) -> tuple[Bound, ...]:
+    edges = {*_logical_edges(domain), *_split_edges(domain), *_resize_edges(domain)}
+    return tuple(bound for bound in domain.bounds if bound.edge in edges)
 
 
 def _logical_edges(domain: Domain) -> list[Edge]:

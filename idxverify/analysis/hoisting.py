@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from idxverify.analysis.implication import Implications
 from idxverify.analysis.liveness import unenforced_bound
-from idxverify.arith import Scope, Simplifier
+from idxverify.arith import Scope
 from idxverify.domain import Axis, Domain
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
@@ -18,7 +18,6 @@ from idxverify.expr import (
     evaluate,
     evaluates,
     fold,
-    mentions,
     negate,
     postorder,
     select,
@@ -50,8 +49,7 @@ def hoisted_guard(
                 break
         else:
             return FALSE
-    outer = Scope(fact for fact in facts if not mentions(fact, [axis.name for axis in inner]))
-    return Simplifier(outer)(conjunction(parts))
+    return conjunction(parts)
 
 
 def _candidates(condition: Expr, spans: dict[Expr, Span], scope: Scope) -> Iterator[Expr]:

@@ -10,13 +10,13 @@ from idxverify.analysis.axis_names import Division, in_loop_indices
 from idxverify.analysis.coverage import coverage
 from idxverify.analysis.hoisting import check_hoisted, hoisted_guard
 from idxverify.analysis.implication import Answer, Implications, implications_of
-from idxverify.arith import Scope
+from idxverify.arith import Scope, Simplifier
 from idxverify.arith.c_division import with_c_division
 from idxverify.domain import Bound, Domain, Edge, truncating
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Status, Verdict, show_point
-from idxverify.expr import Conditions, Expr, Op, postorder
+from idxverify.expr import Conditions, Expr, Op, mentions, postorder
 from idxverify.expr.printing import to_c
 from idxverify.prover import DEFAULT_BUDGET, decide
 
@@ -68,9 +68,12 @@ class Plan:
         floor = {bound.edge: bound.condition for bound in domain.bounds}
         inner = domain.loop[domain.position(position) :]
         guard = hoisted_guard(domain, [floor[edge] for edge in edges], inner, self._budget)
-        if self.division == "floor":
-            return guard
-        return with_c_division(guard, Scope([*domain.assumptions, *domain.loop_ranges]))
+        names = [axis.name for axis in inner]
+        outer = Scope(
+            f for f in (*domain.assumptions, *domain.loop_ranges) if not mentions(f, names)
+        )
+        guard = Simplifier(outer)(guard)
+        return guard if self.division == "floor" else with_c_division(guard, outer)
 
     def check_hoisted(self, position: int | str, guard: Conditions) -> Verdict:
         """Whether the loops from `position` on need no predicate wherever the guard holds."""

@@ -5,7 +5,11 @@ from idxverify.expr import Expr, Op, apply, rewrite, select
 
 
 def with_c_division(expr: Expr, scope: Scope) -> Expr:
-    """Equal wherever the scope holds: theorem floor-from-truncated."""
+    """Equal wherever the scope holds.
+
+    By theorem floor-from-c-division, theorem floor-remainder-from-c-remainder and theorem
+    ceiling-from-c-division.
+    """
 
     def step(node: Expr) -> Expr:
         if node.op not in (Op.DIV, Op.MOD, Op.CEILDIV):

@@ -1,26 +1,47 @@
 """The scheduler for elementwise work and data movement: one wide store for each thread."""
 
-from idxverify.expr import Expr, Op, topological, variables
-from idxverify.fusion import Tensor
-from idxverify.fusion.operations import Input
-from idxverify.ir import VECTOR_BYTES
+from collections.abc import Iterator
+from functools import reduce
+
+from idxverify.arith import Scope
+from idxverify.auto.common import Shortcut, bound, lanes_of, merged
+from idxverify.expr import TRUE, Expr, Op, conjunction, topological, variables
+from idxverify.fusion import Fusion, Tensor
+from idxverify.fusion.operations import Elementwise, Input, Leaf, Reduce
 from idxverify.schedule import Schedule
 
 _THREADS = 128
 _CACHE_LINE_BYTES = 128
 
 
-def schedule_pointwise(schedule: Schedule, output: Tensor) -> Schedule:
+def schedule_pointwise(schedule: Schedule) -> Schedule:
+    return reduce(schedule_output, dict.fromkeys(schedule.fusion.outputs), schedule)
+
+
+def pointwise_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
+    """Where no vector crosses a row, its lanes share their divisions, and more loads are wide."""
+    output = fusion.outputs[0]
+    shapes = {tuple(map(id, tensor.shape)) for tensor in fusion.tensors if tensor.ndim}
+    if len(shapes) == 1 and all(
+        isinstance(t.operation, Leaf | Elementwise) for t in fusion.tensors
+    ):
+        return
+    sizes = Scope(need.condition for need in fusion.requirements)
+    conditions: dict[Expr, None] = {}
+    for tensors in ((output, *fusion.inputs), (output,)):
+        rows = (tensor.shape[-1] for tensor in tensors if tensor.ndim)
+        whole = dict.fromkeys(row % lanes_of(output) == 0 for row in rows if row.op is not Op.CONST)
+        conditions[conjunction(part for part in whole if not sizes.holds(part))] = None
+    yield from (Shortcut(when, schedule_pointwise) for when in conditions if when is not TRUE)
+
+
+def schedule_output(schedule: Schedule, output: Tensor) -> Schedule:
     if not output.ndim:
         return schedule
     schedule = schedule.reorder(output, _order_for_reuse(schedule, output))
-    for _ in range(output.ndim - 1):
-        schedule = schedule.merge(output, 0, 1)
-    schedule = schedule.split(output, 0, VECTOR_BYTES // output.dtype.itemsize)
-    schedule = schedule.split(output, 0, _THREADS)
-    for position, kind in enumerate(("blockIdx.x", "threadIdx.x", "vectorize")):
-        schedule = schedule.parallelize(output, position, kind)
-    return schedule
+    schedule = merged(schedule, output, 0, output.ndim)
+    schedule = schedule.split(output, 0, lanes_of(output)).split(output, 0, _THREADS)
+    return bound(schedule, output, ("blockIdx.x", "threadIdx.x", "vectorize"))
 
 
 def _order_for_reuse(schedule: Schedule, output: Tensor) -> list[int]:
@@ -43,6 +64,7 @@ def _axes_of_each_input(output: Tensor, index: tuple[Expr, ...]) -> list[list[st
     """The variables of one read of each input."""
     first_read = {output: index}
     for tensor in reversed(topological([output], lambda tensor: tensor.operation.operands)):
-        for read in tensor.operation.reads(first_read[tensor], tensor.shape):
-            first_read.setdefault(read.tensor, read.index)
+        if tensor in first_read and not isinstance(tensor.operation, Reduce):
+            for read in tensor.operation.reads(first_read[tensor], tensor.shape):
+                first_read.setdefault(read.tensor, read.index)
     return [variables(*at) for t, at in first_read.items() if isinstance(t.operation, Input)]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from cuda_backend import DeviceError
+from idxverify.cli.banks import run_banks
 from idxverify.cli.check import run_check, run_reshape
 from idxverify.cli.claims import run_prove, run_simplify
 from idxverify.cli.common import Result
@@ -26,6 +27,13 @@ def _size(text: str) -> tuple[str, int]:
         return name.strip(), int(value)
     except ValueError:
         raise argparse.ArgumentTypeError(f"write NAME=INTEGER, not {text}") from None
+
+
+def _extents(text: str) -> list[int]:
+    try:
+        return [int(part) for part in re.split("[,x]", text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write 128 or 32,8, not {text}") from None
 
 
 def _axis(text: str) -> int | str:
@@ -72,6 +80,14 @@ def _parser() -> argparse.ArgumentParser:
     reshape("file", help="TVMScript, or - for standard input")
     run = command("run", run_run, "compile and run a kernel that counts visits to each element")
     run("file", help="an nvFuser dump, or - for standard input")
+    banks = command("banks", run_banks, "find the bank conflicts of accesses to shared memory")
+    banks("index", nargs="+", help="in elements, such as 'threadIdx.x * 32 + threadIdx.y'")
+    banks("--block", type=_extents, required=True, metavar="X[,Y[,Z]]", help="the block's shape")
+    banks("--bytes", type=int, default=4, metavar="N", help="of an element; 4 by default")
+    banks("--vector", type=int, default=1, metavar="N", help="elements in each access")
+    banks("--loop", action="append", default=[], type=_size, metavar="NAME=N", help="repeatable")
+    banks("--guard", action="append", default=[], metavar="EXPR", help="repeatable")
+    banks("--tile", type=int, metavar="N", help="choose a swizzle for a tile of so many elements")
     for add in (check, run):
         add("--tensor", metavar="NAME", help="only this tensor")
     for add in (prove, check, reshape):

@@ -44,8 +44,7 @@ def solve_sizes(program: Program, layouts: Sequence[Layout], given: Mapping[str,
         raise InputError(f"Expected {len(program.inputs)} arrays ({names}), not {len(layouts)}.")
     for buffer, layout in zip(program.inputs, layouts, strict=True):
         _check_kind(buffer, layout)
-    for name in (name for name in given if name not in program.sizes):
-        raise InputError(f"There is no size {name}. The sizes are {list(program.sizes)}.")
+    check_size_names(program, given)
     sizes = dict(given)
     equations = [
         (buffer, axis, layout)
@@ -70,6 +69,11 @@ def solve_sizes(program: Program, layouts: Sequence[Layout], given: Mapping[str,
         )
     check_requirements(program, sizes)
     return {name: sizes[name] for name in program.sizes}
+
+
+def check_size_names(program: Program, given: Mapping[str, int]) -> None:
+    for name in (name for name in given if name not in program.sizes):
+        raise InputError(f"There is no size {name}. The sizes are {list(program.sizes)}.")
 
 
 def _check_kind(buffer: Buffer, layout: Layout) -> None:

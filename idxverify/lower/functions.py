@@ -19,10 +19,10 @@ from idxverify.expr import (
     variables,
 )
 from idxverify.fusion import Fusion
-from idxverify.fusion.fusion import input_name
 from idxverify.ir import Buffer, For, If, Load, Statement, Store
 from idxverify.ir.function import Function, shape_facts
 from idxverify.ir.rewriting import expressions
+from idxverify.lower.programs import input_buffers
 from idxverify.lower.values import ValueLowering
 from idxverify.prover.iter_map import as_integers, as_iterators
 
@@ -63,7 +63,7 @@ def _access(name: str, side: Access, iterators: Sequence[str]) -> tuple[Buffer, 
 
 
 def as_function(fusion: Fusion) -> Function:
-    inputs = {x: Buffer(input_name(x), x.dtype, x.shape) for x in fusion.inputs}
+    inputs = input_buffers(fusion, strided=False)
     assumptions = tuple(need.condition for need in fusion.requirements)
     root, outputs, body = Context.of(assumptions), [], []
     for number, y in enumerate(fusion.outputs):

@@ -5,6 +5,8 @@ gladly saves an operation by making a dividend negative or a term huge. So an in
 written shape unless the normal form needs fewer divisions.
 """
 
+import itertools
+
 from idxverify.analysis.context import Context
 from idxverify.arith.cost import Costs
 from idxverify.arith.rebuild import Rebuilder
@@ -23,6 +25,7 @@ from idxverify.expr import (
     postorder,
     rewrite,
     substitute,
+    within,
 )
 from idxverify.expr.ops import DIVISIONS
 from idxverify.ir import For
@@ -101,4 +104,19 @@ def with_known_signs(expr: Expr, context: Context) -> Expr:
             return apply(Op.UDIV, fold_top(dividend + fold_top(divisor - 1)), divisor)
         return apply(_UNSIGNED[node.op], dividend, divisor)
 
-    return rewrite(expr, step)
+    signed = rewrite(expr, step)
+    return _with_paired_bounds(signed, context) if signed.op is Op.AND else signed
+
+
+def _with_paired_bounds(guard: Expr, context: Context) -> Expr:
+    """Both bounds of one index as `0 <= x < n`, which is emitted as one unsigned comparison."""
+    parts, loops = conjuncts(guard), [loop.name for loop in context.loops]
+    for lower, upper in itertools.permutations(list(parts), 2):
+        if (lower.op, upper.op) != (Op.GE, Op.LT) or not {lower, upper} <= set(parts):
+            continue
+        (index, least), (other, limit) = lower.args, upper.args
+        gap = context.scope.normal(index - least - other)
+        if gap.is_constant and not mentions(limit, loops):
+            pair = within(fold_top(index - least), fold_top(limit + gap.constant))
+            parts = [pair if part is lower else part for part in parts if part is not upper]
+    return conjunction(parts)

@@ -9,7 +9,6 @@ from idxverify.errors import ScheduleError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, product
 from idxverify.fusion import Tensor
-from idxverify.fusion.tensor import is_unnamed
 from idxverify.ir import PARALLEL_AXES, THREAD_AXES
 from idxverify.lower.need import Need, need_of
 from idxverify.lower.nest import all_stages
@@ -97,7 +96,9 @@ class Promotion(Mapping[Tensor, PromotedLoops]):
     def __init__(self, setup: Setup, promoter: Promoter) -> None:
         self._setup, self._promoter = setup, promoter
         self.steps: tuple[Mapping[Axis, Axis], ...] = promoter.steps
-        self._loops = {t: PromotedLoops(self, t) for t in setup.domains if not is_unnamed(t)}
+        self._loops = {
+            t: PromotedLoops(self, t) for t in setup.domains if not setup.looks_through(t)
+        }
 
     @cached_property
     def _launches(self) -> tuple[Stages, list[Stage]]:

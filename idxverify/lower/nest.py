@@ -286,7 +286,7 @@ class Nest:
             if sum(sizes.values()) > limit:
                 raise ScheduleError(
                     f"The buffers in {memory} take {sum(sizes.values())} bytes, past {limit}. "
-                    f"Inline {max(sizes, key=sizes.__getitem__).holds} deeper, or use smaller tiles."
+                    f"Inline {max(sizes, key=sizes.__getitem__).holds} deeper, or shrink its tile."
                 )
 
 

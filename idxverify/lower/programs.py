@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from idxverify import limits
 from idxverify.analysis.context import Context
+from idxverify.arith import Scope
 from idxverify.domain import Domain
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import FALSE, TRUE, Expr, Op, conjunction, fold, product, variables
@@ -22,7 +24,6 @@ from idxverify.lower.stages import Stage, Stages
 from idxverify.lower.writes import Write, kept_bounds
 from idxverify.prover import find_example
 from idxverify.schedule import Schedule, Setup, setup_of
-from idxverify.schedule.rules import MOST_THREADS
 
 _LARGEST_EXTENT = {
     "blockIdx.x": 2**31 - 1,
@@ -33,9 +34,13 @@ _LARGEST_EXTENT = {
 _THREADS_FOR_PARTS = 8
 
 
+def input_buffers(fusion: Fusion, *, strided: bool) -> dict[Tensor, Buffer]:
+    return {x: Buffer(input_name(x), x.dtype, x.shape, strided) for x in fusion.inputs}
+
+
 def lower_schedule(schedule: Schedule, *, strided: bool) -> Program:
     fusion = schedule.fusion
-    inputs = {x: Buffer(input_name(x), x.dtype, x.shape, strided) for x in fusion.inputs}
+    inputs = input_buffers(fusion, strided=strided)
     outputs = [Buffer(f"out{k}", y.dtype, y.shape) for k, y in enumerate(fusion.outputs)]
     launches = _Launches(setup_of(schedule).requirements)
     launches.add(setup_of(schedule), inputs, list(zip(fusion.outputs, outputs, strict=True)))
@@ -88,12 +93,16 @@ class _Launches:
                 sources[written] = target
 
     def _require(self, needs: Iterable[Requirement]) -> Context:
-        before = len(self.needs)
+        before, known = len(self.needs), Scope(self.needs)
         for need in needs:
             if (settled := fold(need.condition)) is FALSE:
                 raise ScheduleError(f"{need.reason}: that needs {need.condition}.")
-            if settled is not TRUE:
-                self.needs.setdefault(need.condition, need)
+            if (
+                settled is not TRUE
+                and need.condition not in self.needs
+                and not known.holds(settled)
+            ):
+                self.needs[need.condition] = need
         try:
             if len(self.needs) > before:
                 find_example(list(self.needs))
@@ -139,15 +148,15 @@ def _launch_limits(grid: Mapping[str, Expr], owner: object) -> Iterator[Requirem
             reason = f"For {owner}, {kind} cannot go past {limit}; split that loop further"
             yield Requirement(extent <= limit, reason)
     threads = product(extent for kind, extent in grid.items() if kind in THREAD_AXES)
-    reason = f"For {owner}, a block holds {MOST_THREADS} threads; split its thread loops further"
-    yield Requirement(threads <= MOST_THREADS, reason)
+    reason = f"For {owner}, a block holds {limits.THREADS} threads; split its thread loops further"
+    yield Requirement(threads <= limits.THREADS, reason)
 
 
 def lower_domain(domain: Domain) -> Program:
     """A kernel whose one output counts the visits to each logical element."""
     bindings = dict.fromkeys(domain.loop[:1], "blockIdx.x")
     for axis in domain.loop[1:][-1:]:
-        if axis.extent.op is Op.CONST and axis.extent.value <= MOST_THREADS:
+        if axis.extent.op is Op.CONST and axis.extent.value <= limits.THREADS:
             bindings[axis] = "threadIdx.x"
     grid = {kind: axis.extent for axis, kind in bindings.items()}
     needs = (*_well_formed(domain), *_launch_limits(grid, "the domain"))

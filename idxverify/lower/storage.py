@@ -67,8 +67,8 @@ def swizzled_layout(
         a.name not in stored or stored[a.name].extent is not a.extent for a in ends
     ):
         raise ScheduleError(
-            f"The data swizzle of {stage.tensor} needs all of {list(swizzle.inputs)} in one "
-            "buffer of constant size. Store it in shared memory, and bind neither axis to blocks."
+            f"The data swizzle of {stage.tensor} needs all of {list(swizzle.inputs)} in "
+            "one buffer of constant size. Store it in shared memory, with neither on blocks."
         )
     # Loops that were split off before a later merge with the swizzled axes are loops here too.
     loop = [next((end for end in ends if end.name == axis.name), axis) for axis in plain.loop]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from idxverify.analysis.checker import Checker, Report
 from idxverify.analysis.index_width import fitting
-from idxverify.errors import ScheduleError
+from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import FALSE, TRUE, Expr, Point, conjunction, evaluate, fold
 from idxverify.ir import Load, Program, Requirement, Store, statements, values
 from idxverify.ir.calls import Layout, accepts, check_requirements, solve_sizes
@@ -68,7 +68,7 @@ class Variants:
         """In 32 bits only. What it needs beyond the signature becomes its condition."""
         try:
             variant = _by_index_type(way.lower())[0]
-        except ScheduleError:
+        except InputError:
             return []
         program, given = variant.program, set(self._signature.assumptions)
         extra = [fact for fact in program.assumptions if fact not in given]

@@ -66,8 +66,8 @@ class Write:
         if not in_lanes.shows(contiguous):
             raise ScheduleError(
                 f"Cannot vectorize the innermost loop of {self.label}: its {lanes.extent} lanes "
-                f"are not known to store to neighbouring elements, at {position}. Vectorize an inner "
-                "split of the last axis, or of the axes merged in their own order."
+                f"are not known to store to neighbouring elements, at {position}. Vectorize an "
+                "inner split of the last axis, or of the axes merged in their own order."
             )
         return TRUE if context.shows(aligned) else aligned
 

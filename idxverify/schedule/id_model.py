@@ -10,7 +10,6 @@ from idxverify.errors import ScheduleError
 from idxverify.expr import ONE
 from idxverify.fusion import Tensor
 from idxverify.fusion.operations import is_unit
-from idxverify.fusion.tensor import is_unnamed
 from idxverify.schedule.graph import Partition
 from idxverify.schedule.links import Kind, ancestors, made_of
 from idxverify.schedule.setup import Setup
@@ -104,7 +103,7 @@ class IdModel:
 
     def refuse_shared_loops(self, graph: Partition) -> None:
         for tensor, domain in self.setup.domains.items():
-            if not is_unnamed(tensor):
+            if not self.setup.looks_through(tensor):
                 self.refuse_self_mapping("loop", graph, tensor, domain.loop)
 
     @cached_property

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from idxverify.domain import AnySwizzle, Axis, Merge, Split, Transform
 from idxverify.errors import ScheduleError
-from idxverify.fusion.tensor import is_unnamed
 from idxverify.schedule.graph import Partition
 from idxverify.schedule.id_model import IdModel
 from idxverify.schedule.links import derived_kind
@@ -130,7 +129,12 @@ class Promoter:
         """Members that no consumer and no later transform in the group takes further."""
         model = self._model
         passed_on = {axis for axes in model.inlined_axes.values() for axis in axes}
-        passed_on |= {a for tensor, axes in model.axes.items() if is_unnamed(tensor) for a in axes}
+        passed_on |= {
+            a
+            for tensor, axes in model.axes.items()
+            if model.setup.looks_through(tensor)
+            for a in axes
+        }
         for axis in group:
             heirs = [heir for step in self._uses[axis] for heir in _heirs(step, axis)]
             ends = not heirs or any(heir not in group for heir in heirs)
@@ -163,7 +167,7 @@ class Promoter:
     def _check(self) -> None:
         self._model.refuse_shared_loops(self.loop)
         for tensor, domain in self._model.setup.domains.items():
-            for axis in () if is_unnamed(tensor) else domain.loop:
+            for axis in () if self._model.setup.looks_through(tensor) else domain.loop:
                 if axis not in self.steps[-1] or not self.loop.maps(axis, self[axis]):
                     raise ScheduleError(
                         f"No one axis covers all that share the loop {axis} of {tensor}. Inline "

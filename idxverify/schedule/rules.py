@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from idxverify import limits
 from idxverify.domain import AnySwizzle, Axis, Domain, Merge, Split, Swizzle
 from idxverify.errors import ScheduleError
 from idxverify.expr import Op
@@ -10,7 +11,6 @@ from idxverify.fusion import Tensor
 from idxverify.ir import THREAD_AXES
 from idxverify.schedule.setup import Setup
 
-MOST_THREADS = 1024
 _WIDEST_VECTOR = 64
 
 
@@ -38,8 +38,8 @@ def _binding_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:
             yield f"cannot bind {axis} to {kind}: {taken[kind]} already is. Merge the two."
     block = [axis for kind, axis in taken.items() if kind in THREAD_AXES]
     threads = math.prod(axis.extent.value for axis in block if axis.extent.op is Op.CONST)
-    if threads > MOST_THREADS:
-        yield f"a block of {threads} threads, {block}, is past {MOST_THREADS}. Split it further."
+    if threads > limits.THREADS:
+        yield f"a block of {threads} threads, {block}, is past {limits.THREADS}. Split it further."
 
 
 def _reduction_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:

@@ -14,7 +14,7 @@ from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import Conditions, ExprLike
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.fusion import with_assumptions
-from idxverify.fusion.operations import Input, Scalar
+from idxverify.fusion.operations import Input, Reduce, Scalar
 from idxverify.fusion.tensor import is_unnamed, loop_shape
 from idxverify.ir import PARALLEL_AXES
 from idxverify.schedule.id_model import IdModel
@@ -96,7 +96,7 @@ class Schedule:
         *positions: int,
         mode: Literal["data", "loop"] = "data",
     ) -> Schedule:
-        """As "data", element (x, y) is stored at (x, f). As "loop", iteration (x, y) takes (x, f).
+        """As "data", element (x, y) is stored at (x, f). As "loop", step (x, y) takes (x, f).
 
         A `Cute` swizzle takes one loop or, as data, none: it then applies to the buffer's offsets.
         """
@@ -135,7 +135,7 @@ class Schedule:
         return self._with(propagated(self._setup, tensor, to_consumers=False), self.fusion.tensors)
 
     def store(self, tensor: Tensor, memory: Memory) -> Schedule:
-        """Give it a buffer in "registers", "shared" or "global" memory. An input is copied there."""
+        """Give it a buffer in "registers", "shared" or "global" memory. An input is copied."""
         setup = self._setup
         if memory not in get_args(Memory):
             raise ScheduleError(f'The memory is "registers", "shared" or "global", not {memory!r}.')
@@ -162,14 +162,28 @@ class Schedule:
         """Inline every intermediate as far as is legal."""
         setup, model = self._setup, IdModel(self._setup)
         candidates = (
-            t for t in self.fusion.tensors if not is_unnamed(t) and not self._never_inlined(t)
+            t
+            for t in self.fusion.tensors
+            if not setup.looks_through(t) and not self._never_inlined(t)
         )
         depths = {t: self._without_broadcasts(t, deepest(model, t)) for t in candidates}
         positions = {**setup.positions, **{t: k for t, k in depths.items() if k}}
         return self._with(replace(setup, positions=positions))
 
+    def recompute(self, *tensors: Tensor) -> Schedule:
+        """Never give these a buffer. What is inlined into one goes into its consumers."""
+        setup = self._setup
+        for tensor in tensors:
+            self.domain(tensor)
+            fixed = setup.is_output(tensor) or isinstance(tensor.operation, Input | Reduce)
+            if fixed or tensor in setup.positions or tensor in setup.stored:
+                raise ScheduleError(f"{tensor} has or needs a buffer, so it cannot be recomputed.")
+        return self._with(replace(setup, recomputed=setup.recomputed.union(tensors)))
+
     def _expect_named(self, tensor: Tensor) -> Domain:
         domain = self.domain(tensor)
+        if tensor in self._setup.recomputed:
+            raise ScheduleError(f"{tensor} is to be recomputed, so it cannot have a buffer.")
         if is_unnamed(tensor) or isinstance(tensor.operation, Scalar):
             raise ScheduleError(f"{tensor} is a step inside another operation. Name that instead.")
         return domain

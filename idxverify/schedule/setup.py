@@ -33,6 +33,7 @@ class Setup:
     bindings: Mapping[Axis, Binding] = field(default_factory=dict)
     positions: Mapping[Tensor, int] = field(default_factory=dict)  # where each is inlined
     stored: Mapping[Tensor, Memory] = field(default_factory=dict)
+    recomputed: frozenset[Tensor] = frozenset()
     data_swizzles: Mapping[Tensor, AnySwizzle | Cute] = field(default_factory=dict)
 
     def binding(self, axis: Axis) -> str:
@@ -48,12 +49,18 @@ class Setup:
             found[link.producer].append(link.consumer)
         return found
 
+    def looks_through(self, tensor: Tensor) -> bool:
+        """Whether what is inlined into it is inlined into its consumers instead."""
+        return is_unnamed(tensor) or tensor in self.recomputed
+
     def downstream(self, tensor: Tensor) -> list[Tensor]:
-        """The unnamed steps after a tensor, and the tensors that they lead to."""
-        return topological(self.users[tensor], lambda t: self.users[t] if is_unnamed(t) else ())
+        """Its consumers, and the steps on the way to them that are looked through."""
+        return topological(
+            self.users[tensor], lambda t: self.users[t] if self.looks_through(t) else ()
+        )
 
     def consumers(self, tensor: Tensor) -> list[Tensor]:
-        return [other for other in self.downstream(tensor) if not is_unnamed(other)]
+        return [other for other in self.downstream(tensor) if not self.looks_through(other)]
 
     def is_output(self, tensor: Tensor) -> bool:
         return any(tensor is output for output in self.fusion.outputs)

@@ -82,8 +82,8 @@ def test_an_aligned_copy_loads_wide_and_divides_by_no_size():
 
 
 def test_names_from_users_stay_text():
-    x = iv.tensor('x"); } /* é', ["int", "threadIdx.x"], "float32")
-    twin = iv.tensor("x", ["int", "threadIdx.x"], "float32")
+    x = iv.tensor('x"); } /* é', ["int", "blockDim.x"], "float32")
+    twin = iv.tensor("x", ["int", "blockDim.x"], "float32")
     fusion, array = iv.Fusion([x, twin], [x - 2 * twin]), random_array([3, 5], "float32")
     assert cuda_backend.compile(fusion, arch="sm_90").cubin
     assert_same(run_on_host(fusion, array, array), -array)

@@ -1,0 +1,70 @@
+"""What our kernels are timed beside: PyTorch, and themselves without what the proofs allow."""
+
+from dataclasses import replace
+
+import torch
+
+from cuda_backend.arrays import library_of
+from cuda_backend.emit import emit
+from cuda_backend.launch import LaunchPlan
+from cuda_backend.nvrtc import compile_cubin
+from idxverify.analysis.baseline import baseline_bounds
+from idxverify.api import variants_of
+from idxverify.expr import Op, apply, conjunction, const, rewrite, substitute
+from idxverify.ir import For, If, Store, statements
+from idxverify.ir.rewriting import map_expressions, replace_statements
+
+C_DIVISION = {Op.UDIV: Op.TRUNCDIV, Op.UMOD: Op.TRUNCMOD, Op.DIV: Op.TRUNCDIV, Op.MOD: Op.TRUNCMOD}
+
+
+class Torch:
+    """NumPy's spellings for PyTorch's functions."""
+
+    reshape, permute_dims, broadcast_to = torch.reshape, torch.permute, torch.broadcast_to
+    exp, sqrt, sum, mean, max = torch.exp, torch.sqrt, torch.sum, torch.mean, torch.amax
+    concat, maximum = torch.cat, torch.clamp_min
+
+    @staticmethod
+    def astype(x, dtype):
+        return x.to(getattr(torch, dtype))
+
+    @staticmethod
+    def roll(x, shift, axis):
+        return torch.roll(x, shift, axis)
+
+    @staticmethod
+    def pad(x, widths):
+        return torch.nn.functional.pad(x, [width for pair in reversed(widths) for width in pair])
+
+
+def in_torch(workload):
+    return lambda *arrays: workload.function(Torch, *arrays).contiguous()
+
+
+def _with_baseline_guards(body):
+    guarded = {}
+    for statement in statements(body):
+        is_vector = isinstance(statement, For) and statement.binding == "vectorize"
+        if isinstance(store := statement.body[0] if is_vector else statement, Store):
+            guard = conjunction(bound.condition for bound in baseline_bounds(store.hint.whole))
+            if is_vector:
+                guard = substitute(guard, {statement.name: const(int(statement.extent) - 1)})
+            guarded[statement] = (If(guard, (statement,)),)
+    return replace_statements(body, guarded)
+
+
+def without_proofs(fusion, arrays, arch):
+    """The same variant with the baseline's predicates added, 64-bit indices and plain division."""
+
+    def plain(node):
+        return apply(C_DIVISION[node.op], *node.args) if node.op in C_DIVISION else node
+
+    library = library_of(arrays)
+    layouts = list(map(library.layout, arrays))
+    variant, sizes = variants_of(fusion).choose(layouts, {})
+    guarded = map(_with_baseline_guards, variant.program.launches)
+    launches = tuple(map_expressions(body, lambda e: rewrite(e, plain)) for body in guarded)
+    program = replace(variant.program, launches=launches, index_type="int64")
+    source = emit(program)
+    plan = LaunchPlan(program, source, compile_cubin(source.text, arch), layouts, sizes, 0)
+    return lambda *arrays: plan.run(library, arrays, ())[0]

@@ -1,0 +1,100 @@
+"""A call with all worked out that does not depend on where its arrays are."""
+
+import ctypes
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cuda_backend import driver
+from cuda_backend.arrays import Library
+from cuda_backend.emit import Source
+from idxverify.errors import InputError
+from idxverify.expr import Point
+from idxverify.ir import VECTOR_BYTES, Program, Store, statements
+from idxverify.ir.calls import Layout, written_shapes
+
+
+class LaunchPlan:
+    def __init__(
+        self,
+        program: Program,
+        source: Source,
+        cubin: bytes,
+        layouts: Sequence[Layout],
+        sizes: Point,
+        device: int,
+    ) -> None:
+        self._device, self._outputs = device, len(program.outputs)
+        shapes = written_shapes(program, sizes)
+        self._written = [(shape, buffer.dtype) for buffer, shape in shapes.items()]
+        self._bytes = [math.prod(shape) * dtype.itemsize for shape, dtype in self._written]
+        self._reaches = [_reach(layout) for layout in layouts] + [(0, n) for n in self._bytes]
+        body = [statement for launch in program.launches for statement in statements(launch)]
+        added_to = {store.buffer for store in body if isinstance(store, Store) and store.accumulate}
+        self._zeroed = [k for k, buffer in enumerate(shapes) if buffer in added_to]
+        # Every launch reads its pointers from this one table, which a call fills under the lock.
+        count, self._lock = len(layouts) + len(shapes), threading.Lock()
+        self._pointers: Any = (ctypes.c_uint64 * count)()
+        table = [ctypes.addressof(self._pointers) + 8 * k for k in range(count)]
+        self._launches, self._kept_alive = [], []
+        for entry in source.entries:
+            scalars = [np.ctypeslib.as_ctypes_type(t)(v) for t, v in entry.scalars(layouts, sizes)]
+            addresses = [*table, *map(ctypes.addressof, scalars)]
+            arguments = (ctypes.c_void_p * len(addresses))(*addresses)
+            function = driver.load_function(cubin, entry.name, device)
+            self._launches.append((function, entry.dimensions(sizes), ctypes.addressof(arguments)))
+            self._kept_alive.append((scalars, arguments))
+
+    def check_outputs(self, given: Sequence[Layout]) -> None:
+        if len(given) != self._outputs:
+            raise InputError(f"out needs {self._outputs} arrays, not {len(given)}.")
+        for layout, (shape, dtype) in zip(given, self._written, strict=False):
+            if (layout.shape, layout.dtype) != (shape, dtype.name):
+                raise InputError(f"out must be {dtype}{shape}, not {layout.dtype}{layout.shape}.")
+            if layout.misalignment or not layout.is_contiguous:
+                raise InputError(f"out must be contiguous, and aligned to {VECTOR_BYTES} bytes.")
+
+    def run(self, library: Library, arrays: Sequence[Any], out: Sequence[Any]) -> Sequence[Any]:
+        device, direct = self._device, () if library.copies else out
+        driver.enter(device)
+        try:
+            fresh = [library.empty(*kind, device) for kind in self._written[len(direct) :]]
+            written = [*direct, *fresh]
+            addresses = [library.address(array) for array in (*arrays, *written)]
+            if direct:
+                self._refuse_overlap(addresses, len(arrays))
+            if any(address % VECTOR_BYTES for address in addresses[len(arrays) :]):
+                raise driver.DeviceError("The allocator gave a misaligned output.")
+            stream = library.stream(device)
+            for k in self._zeroed:
+                driver.call(
+                    "cuMemsetD8Async", addresses[len(arrays) + k], 0, self._bytes[k], stream
+                )
+            with self._lock:
+                self._pointers[:] = addresses
+                for function, dimensions, arguments in self._launches:
+                    driver.call("cuLaunchKernel", function, *dimensions, 0, stream, arguments, 0)
+            library.finish(results := written[: self._outputs])
+        finally:
+            library.close()
+            driver.leave()
+        for target, result in zip(out if library.copies else (), results, strict=False):
+            target[...] = result
+        return out or results
+
+    def _refuse_overlap(self, addresses: Sequence[int], inputs: int) -> None:
+        pairs = zip(addresses, self._reaches, strict=True)
+        spans = [(address + low, address + high) for address, (low, high) in pairs]
+        for k in range(inputs, inputs + self._outputs):
+            if any(low < spans[k][1] and spans[k][0] < high for low, high in spans[:k]):
+                raise InputError("out overlaps an input or another output. Give it its own memory.")
+
+
+def _reach(layout: Layout) -> tuple[int, int]:
+    """The bytes that an array spans, from its first element."""
+    steps = [(n - 1) * stride for n, stride in zip(layout.shape, layout.strides, strict=True)]
+    size = np.dtype(layout.dtype).itemsize
+    return size * sum(min(step, 0) for step in steps), size * (1 + sum(max(s, 0) for s in steps))

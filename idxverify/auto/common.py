@@ -1,0 +1,43 @@
+"""What the automatic schedulers share."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from idxverify.expr import Expr
+from idxverify.fusion import Tensor
+from idxverify.fusion.operations import Leaf
+from idxverify.fusion.tensor import is_unnamed
+from idxverify.ir import VECTOR_BYTES
+from idxverify.schedule import Schedule
+
+
+class Shortcut(NamedTuple):
+    """How to schedule a fusion whose sizes meet a condition."""
+
+    when: Expr
+    apply: Callable[[Schedule], Schedule]
+
+
+def lanes_of(*tensors: Tensor) -> int:
+    """How many elements of the narrowest type make a widest access."""
+    return VECTOR_BYTES // min(tensor.dtype.itemsize for tensor in tensors)
+
+
+def merged(schedule: Schedule, tensor: Tensor, start: int, count: int) -> Schedule:
+    for _ in range(count - 1):
+        schedule = schedule.merge(tensor, start, start + 1)
+    return schedule
+
+
+def bound(schedule: Schedule, tensor: Tensor, kinds: Sequence[str], start: int = 0) -> Schedule:
+    """With its loops from `start` on bound to these. One iteration is left serial."""
+    for position, kind in enumerate(kinds, start):
+        if kind != "vectorize" or int(schedule.domain(tensor).loop[position].extent) > 1:
+            schedule = schedule.parallelize(tensor, position, kind)
+    return schedule
+
+
+def recomputing_all_but(schedule: Schedule, kept: Sequence[Tensor]) -> Schedule:
+    spared = {*kept, *schedule.fusion.outputs}
+    others = (t for t in schedule.fusion.tensors if t not in spared and not is_unnamed(t))
+    return schedule.recompute(*(t for t in others if not isinstance(t.operation, Leaf)))

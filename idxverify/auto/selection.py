@@ -1,0 +1,42 @@
+"""Which schedules a fusion gets, in order of preference."""
+
+from collections.abc import Callable
+from functools import partial
+
+from idxverify.arith import Scope
+from idxverify.auto.pointwise import pointwise_shortcuts, schedule_pointwise
+from idxverify.auto.reductions import reduction_shortcuts, reductions_of, schedule_separately
+from idxverify.auto.transposes import transpose_shortcuts
+from idxverify.expr import Conditions, conjuncts, negate, variables
+from idxverify.fusion import Fusion
+from idxverify.ir import Program
+from idxverify.lower import Variants, Way, lower_schedule
+from idxverify.lower.programs import input_buffers
+from idxverify.schedule import Schedule
+
+_MOST_VARIANTS = 8
+
+
+def automatic_variants(fusion: Fusion) -> Variants:
+    def lowered(
+        apply: Callable[[Schedule], Schedule], assume: Conditions, strided: bool
+    ) -> Program:
+        return lower_schedule(apply(Schedule(fusion, assume)), strided=strided)
+
+    if reductions_of(fusion):
+        shortcuts = list(reduction_shortcuts(fusion))
+        general = [Way(partial(lowered, schedule_separately, (), True))]
+    else:
+        shortcuts = [*transpose_shortcuts(fusion), *pointwise_shortcuts(fusion)]
+        general = [Way(partial(lowered, schedule_pointwise, (), s)) for s in (False, True)]
+    facts = [need.condition for need in fusion.requirements]
+    sizes = Scope(facts)
+    possible = [s for s in shortcuts if not any(sizes.holds(negate(c)) for c in conjuncts(s.when))]
+    # Each general way gives two variants, in 32 and in 64 bits.
+    ways = [
+        Way(partial(lowered, apply, conjuncts(when), False), when)
+        for when, apply in possible[: _MOST_VARIANTS - 2 * len(general)]
+    ]
+    names = tuple(variables(*fusion.size_expressions, *facts))
+    inputs = tuple(input_buffers(fusion, strided=True).values())
+    return Variants(Program(inputs, (), names, (), fusion.requirements), [*ways, *general])
