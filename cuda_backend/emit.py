@@ -10,6 +10,7 @@ from cuda_backend.indices import IndexPrinter, division_constants
 from cuda_backend.prelude import prelude_for
 from cuda_backend.scalars import C_TYPES
 from cuda_backend.text import Text
+from idxverify import limits
 from idxverify.expr import (
     ONE,
     TRUE,
@@ -103,7 +104,7 @@ class _Function:
         sizes = tuple(size for size in program.sizes if self._text.has_identifier(var(size)))
         self.entry = Entry(name, program, extents, tuple(self._index.divisors), sizes)
         threads = fold(extents[3] * extents[4] * extents[5])
-        bounds = threads.value if threads.op is Op.CONST else 1024
+        bounds = threads.value if threads.op is Op.CONST else limits.THREADS
         parameters = ",\n    ".join(self._parameters(sizes))
         head = (
             f'extern "C" __global__ void __launch_bounds__({bounds}) {name}(\n    {parameters}) {{'
@@ -181,19 +182,16 @@ class _Function:
 
     def _combine(self, combine: Combine) -> None:
         """Shuffles take as much of threadIdx.x as lies within whole warps."""
-        dtype, width, threads = combine.buffer.dtype, 1, 1024
+        width, threads = 1, limits.THREADS
         if all(extent.op is Op.CONST for extent in self._block):
             threads = math.prod(extent.value for extent in self._block)
             if "threadIdx.x" in combine.axes and threads % WARP == 0:
                 width = math.gcd(self._block[0].value, WARP)
-        join = scalars.operation(combine.function, ["a", "b"], dtype, dtype)
-        across = (str(axis in combine.axes).lower() for axis in THREAD_AXES)
-        block = (f"(int)({self._index(extent)})" for extent in self._block)
-        self._for_each_slot(
-            combine.buffer,
-            f"combine<{width}, {threads // width}, {', '.join(across)}>"
-            f"(slot, {', '.join(block)}, [](auto a, auto b) {{ return {join}; }})",
-        )
+        flags = [combine.function == "maximum", *(axis in combine.axes for axis in THREAD_AXES)]
+        largest, *across = (str(flag).lower() for flag in flags)
+        template = ", ".join([largest, str(width), str(threads // width), *across])
+        block = ", ".join(f"(int)({self._index(extent)})" for extent in self._block)
+        self._for_each_slot(combine.buffer, f"combine<{template}>(slot, {block})")
 
     @contextmanager
     def _loop(self, loop: For) -> Iterator[None]:

@@ -23,12 +23,21 @@ class Tiling(NamedTuple):
     steps: int = 0  # if not 0, a block takes this many unrolled steps, and leaves a partial total
 
 
-# For rows of up to so many vectors.
-_ROW_TILINGS = ((32, Tiling(8, 16, 1)), (256, Tiling(32, 4, 2)), (None, Tiling(128, 1, 4)))
-_FEW_ROWS, _ROW_IN_PARTS = 256, Tiling(256, 1, 4, steps=2)
-_FEW_COLUMNS = 64
-_COLUMNS, _COLUMNS_IN_PARTS = Tiling(8, 32, 4), Tiling(1, 128, 8, steps=16)
+# By the most loads in a row. With a load or two a thread, a row stays in L1 to be read again.
+_WIDE_ROWS: dict[int | None, Tiling] = {
+    32: Tiling(16, 8, 1),
+    256: Tiling(32, 4, 2),
+    512: Tiling(256, 1, 2),
+    None: Tiling(512, 1, 2),
+}
+_NARROW_ROWS: dict[int | None, Tiling] = {256: Tiling(32, 4, 2), 2048: Tiling(128, 1, 4)}
+_ANY_ROWS, _ROW_IN_PARTS = Tiling(256, 1, 4), Tiling(256, 1, 4, steps=2)
+_FEW_ROWS, _LONG_ROW = 256, 16384
+
+_ANY_COLUMNS, _SHORT_COLUMNS = Tiling(8, 32, 4), Tiling(1, 128, 4)
+_COLUMNS_IN_PARTS = Tiling(4, 128, 8, steps=16)
 _WIDE_COLUMNS_IN_PARTS, _FEW_COLUMNS_IN_PARTS = Tiling(8, 32, 4, steps=8), Tiling(32, 8, 8, steps=8)
+_FEW_COLUMNS, _SHORT_COLUMN = 64, 256
 
 
 def reductions_of(fusion: Fusion) -> list[Tensor]:
@@ -52,7 +61,7 @@ def schedule_separately(schedule: Schedule, first: Tiling | None = None) -> Sche
     reductions = reductions_of(schedule.fusion)
     for number, tensor in enumerate(reductions):
         along_rows = _along_rows(tensor)
-        general = _ROW_TILINGS[-1][1] if along_rows else _COLUMNS
+        general = _ANY_ROWS if along_rows else _ANY_COLUMNS
         tiling = first if first is not None and not number else general
         schedule = (_by_rows if along_rows else _by_columns)(
             schedule, tensor, *_axes(tensor), tiling
@@ -70,29 +79,30 @@ def reduction_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
     count, length = (product(shape[k] for k in axes) for axes in (kept, reduced))
     lanes = lanes_of(*fusion.inputs, *fusion.outputs)
     innermost = next((extent for extent in reversed(shape) if not is_unit(extent)), shape[-1])
-    widths = ((lanes, innermost % lanes == 0), (1, TRUE))
+    whole = innermost % lanes == 0
 
-    def separately(tiling: Tiling, *when: Expr) -> Shortcut:
-        return Shortcut(conjunction(when), partial(schedule_separately, first=tiling))
+    def way(tiling: Tiling, width: int, *when: Expr, fused: bool = False) -> Shortcut:
+        apply = partial(
+            _in_one_pass if fused else schedule_separately, first=tiling._replace(lanes=width)
+        )
+        return Shortcut(conjunction([*[whole] * (width > 1), *when]), apply)
 
     if not _along_rows(first):
-        many = count >= _FEW_COLUMNS
-        wide = _WIDE_COLUMNS_IN_PARTS._replace(lanes=lanes)
-        yield separately(wide, widths[0][1], count >= _FEW_COLUMNS * lanes, length > 256)
-        yield separately(_COLUMNS_IN_PARTS, many, length > 256)
-        yield separately(_FEW_COLUMNS_IN_PARTS, length > 2048)
-        yield separately(Tiling(1, 128, 4, lanes), widths[0][1], length <= 256)
-        yield separately(Tiling(1, 128, 4), length <= 256)
+        yield way(_SHORT_COLUMNS, lanes, length <= _SHORT_COLUMN)
+        yield way(_SHORT_COLUMNS, 1, length <= _SHORT_COLUMN)
+        yield way(_WIDE_COLUMNS_IN_PARTS, lanes, count >= _FEW_COLUMNS * lanes)
+        yield way(_COLUMNS_IN_PARTS, 1, count >= _FEW_COLUMNS)
+        yield way(_FEW_COLUMNS_IN_PARTS, 1)
         return
-    fuses = _is_one_pass(fusion)
-    for width, whole in widths:
-        if not fuses:
-            parts = _ROW_IN_PARTS._replace(lanes=width)
-            yield separately(parts, whole, count < _FEW_ROWS, length > 16384)
-        for most, tiling in _ROW_TILINGS[width == 1 and not fuses :]:
-            when = conjunction([whole, TRUE if most is None else length <= most * width])
-            apply = _in_one_pass if fuses else schedule_separately
-            yield Shortcut(when, partial(apply, first=tiling._replace(lanes=width)))
+    wide, narrow = _WIDE_ROWS, _NARROW_ROWS
+    if not (fused := _is_one_pass(fusion)):
+        yield from (
+            way(_ROW_IN_PARTS, n, count < _FEW_ROWS, length > _LONG_ROW) for n in (lanes, 1)
+        )
+        wide, narrow = {32: wide[32], 256: wide[256], None: _ANY_ROWS}, {256: narrow[256]}
+    for width, tilings in ((lanes, wide), (1, narrow)):
+        for most, tiling in tilings.items():
+            yield way(tiling, width, TRUE if most is None else length <= most * width, fused=fused)
 
 
 def _is_one_pass(fusion: Fusion) -> bool:

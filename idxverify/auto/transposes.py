@@ -30,11 +30,12 @@ _WIDE_TILES = {
     4: Tile(64, 64, (8, 32)),
     8: Tile(32, 32, (8, 16)),
 }
+# Long in the output, since a row that starts and ends within a sector costs most when written.
 _NARROW_TILES = {
-    1: Tile(128, 128, (128, 4)),
-    2: Tile(64, 128, (64, 4)),
-    4: Tile(64, 64, (64, 4)),
-    8: Tile(32, 32, (32, 4)),
+    1: Tile(64, 256, (64, 8)),
+    2: Tile(32, 256, (32, 16)),
+    4: Tile(32, 128, (32, 8)),
+    8: Tile(32, 64, (32, 8)),
 }
 
 

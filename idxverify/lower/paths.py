@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from idxverify.domain import Axis, Transform
-from idxverify.errors import ScheduleError
-from idxverify.fusion import Tensor
 from idxverify.schedule.promotion import Promoter
 
 
@@ -26,11 +24,12 @@ def steps_from(promoter: Promoter, known: Iterable[Axis]) -> Iterator[Transform]
 
 
 def path_between(
-    promoter: Promoter, wanted: Sequence[Axis], loops: Sequence[Axis], tensor: Tensor
-) -> tuple[list[Axis], list[Transform]]:
+    promoter: Promoter, wanted: Sequence[Axis], loops: Sequence[Axis]
+) -> tuple[list[Axis], list[Transform]] | None:
     """The logical axes and transforms of a domain with these loops, from which the wanted follow.
 
-    It may have more logical axes than those: the ones that promotion brought in.
+    It may have more logical axes than those: the ones that promotion brought in. None means
+    that the loops do not give the wanted axes.
     """
     leader = promoter.exact.leader
     names = {leader(axis): axis for axis in (*wanted, *loops)}
@@ -42,13 +41,9 @@ def path_between(
     consumed = [axis for step in path for axis in step.far]
     reached = dict.fromkeys([*map(leader, loops), *(axis for step in path for axis in step.near)])
     logical = [axis for axis in reached if axis not in consumed]
-    lost = [axis for axis in wanted if leader(axis) not in logical]
     distinct = len(set(map(leader, loops))) == len(loops) and len(set(consumed)) == len(consumed)
-    if lost or not distinct:
-        raise ScheduleError(
-            f"The promoted loops {list(loops)} of {tensor} do not give its axes "
-            f"{lost or list(wanted)}. Inline it less deeply."
-        )
+    if not distinct or any(leader(axis) not in logical for axis in wanted):
+        return None
 
     def named(axes: Iterable[Axis]) -> list[Axis]:
         return [names.get(axis, axis) for axis in axes]

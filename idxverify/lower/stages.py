@@ -125,7 +125,10 @@ class Stages:
         else:
             assert self.promoter is not None
             wanted = [axis for axis in kept if kinds[axis] != "broadcast"]
-            logical, steps = path_between(self.promoter, wanted, kept_loops, tensor)
+            if (found := path_between(self.promoter, wanted, kept_loops)) is None:
+                # The promotion is wrong. The checker shows what its own loops then fail to hold.
+                return self._stage(tensor, memory, prefix, own=True)
+            logical, steps = found
             kept_part = self._copied(logical, kept_loops, steps, copies)
         index = dict(kept_part.indices)
         reduced_part = None

@@ -68,7 +68,7 @@ def swizzled_layout(
     ):
         raise ScheduleError(
             f"The data swizzle of {stage.tensor} needs all of {list(swizzle.inputs)} in "
-            "one buffer of constant size. Store it in shared memory, with neither on blocks."
+            "one buffer of constant size. Store it in shared memory, off block axes."
         )
     # Loops that were split off before a later merge with the swizzled axes are loops here too.
     loop = [next((end for end in ends if end.name == axis.name), axis) for axis in plain.loop]
@@ -88,7 +88,7 @@ def _merged(domain: Domain) -> Domain:
 
 
 def _through(tile: Domain, swizzle: Transform, *, again: bool) -> Domain:
-    """The tile with the swizzle on its logical side and, if `again`, its own inverse beyond that."""
+    """The tile with the swizzle on its logical side and, if `again`, its inverse beyond that."""
     twins = {axis: Axis(f"{axis.name}.stored", axis.extent) for axis in swizzle.inputs}
     steps = [
         replace(swizzle, inputs=tuple(twins.values()), outputs=swizzle.inputs),

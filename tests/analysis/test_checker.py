@@ -4,38 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from planting import planted, refuted
 
 import idxverify as iv
 from idxverify.analysis.checker import check_program
 from idxverify.api import variants_of
 from idxverify.expr import TRUE, Op, apply, conjunction, conjuncts
-from idxverify.ir import Compute, Element, For, If, Load, Store
+from idxverify.ir import Element, For, If, Load, Store
 from idxverify.ir.simulate import SimulationError, run
 
 X = iv.tensor("x", ["m", "n"], "float32")
 PADDED = variants_of(iv.Fusion([X], [iv.pad(X, 1)])).first.program
 NEGATED = variants_of(iv.Fusion([X], [-X])).first.program
-
-
-def planted(program, kind, bug):
-    def edit(node):
-        match node:
-            case For():
-                node = replace(node, body=tuple(map(edit, node.body)))
-            case If():
-                then, otherwise = (tuple(map(edit, b)) for b in (node.then, node.otherwise))
-                node = replace(node, then=then, otherwise=otherwise)
-            case Store():
-                node = replace(node, value=edit(node.value))
-            case Compute():
-                node = replace(node, operands=tuple(map(edit, node.operands)))
-        return bug(node) if isinstance(node, kind) else node
-
-    return replace(program, launches=tuple(tuple(map(edit, body)) for body in program.launches))
-
-
-def refuted(program):
-    return [v for v in check_program(program).obligations if v.status == "refuted"]
 
 
 def in_tail(bug):

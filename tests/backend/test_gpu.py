@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
+from random_fusions import on_gpu, trial
+from schedules import CASES, assert_close
+from suite_cases import SUITE, agrees, arrays_for
 from workloads import WORKLOADS, assert_same, every_operation, random_array
 
 import cuda_backend
 import idxverify as iv
+from cuda_backend.arrays import library_of
+from cuda_backend.launch import LaunchPlan
+from idxverify.ir.simulate import layout_of
 
 pytestmark = pytest.mark.gpu
 
@@ -80,3 +86,61 @@ def test_a_huge_tensor_takes_the_64_bit_variants():
     base = torch.randint(-128, 128, (2**16 + 1, 2**15 + 3), dtype=torch.int8, device="cuda")
     for view in (base, base[:, 1:]):
         assert torch.equal(kernel(view), torch.nn.functional.pad(view, (1, 2)))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_buffers_barriers_and_reductions_give_what_numpy_gives(name):
+    schedule, arrays, expected = CASES[name]
+    assert_close(cuda_backend.compile(schedule)(*arrays), expected)
+
+
+def test_random_schedules_give_what_numpy_gives():
+    assert {trial(seed, on_gpu)[0] for seed in range(20)} <= {"inlined", "accepted", "refused"}
+
+
+@pytest.mark.parametrize("name", SUITE)
+def test_every_variant_of_an_automatic_kernel_runs(name):
+    torch = pytest.importorskip("torch")
+    workload = SUITE[name]
+    kernel = cuda_backend.compile(workload.fusion())
+    library = library_of([torch.empty(1)])
+    for variant in kernel.variants:
+        program = variant._lowered.program
+        arrays, sizes = arrays_for(workload, program)
+        on_device = [torch.from_numpy(array.reshape(-1).view("u1")).cuda() for array in arrays]
+        layouts = list(map(layout_of, arrays))
+        plan = LaunchPlan(program, variant._emitted, variant.cubin, layouts, sizes, 0)
+        [result] = plan.run(library, on_device, ())
+        expected = workload.function(np, *arrays)
+        got = result.reshape(-1).view(torch.uint8).cpu().numpy().view(expected.dtype)
+        assert agrees(got.reshape(result.shape), expected), variant
+
+
+def test_out_takes_the_result_and_must_be_memory_of_its_own():
+    torch = pytest.importorskip("torch")
+    kernel, x = cuda_backend.compile(NEGATE), torch.randn(4, 8, device="cuda")
+    out, on_host = torch.empty_like(x), np.empty((8, 4), "f4").T
+    assert kernel(x, out=out) is out and torch.equal(out, -x)
+    assert kernel(x.cpu().numpy(), out=on_host) is on_host and (on_host == -x.cpu().numpy()).all()
+    for wrong, message in (
+        (x, "overlaps"),
+        (out[:2], "must be float32"),
+        (out.view(8, 4).T, "contig"),
+    ):
+        with pytest.raises(iv.InputError, match=message):
+            kernel(x, out=wrong)
+
+
+def test_a_call_can_be_captured_in_a_graph_and_allocates_only_what_it_writes():
+    torch = pytest.importorskip("torch")
+    kernel = cuda_backend.compile(iv.Fusion([X], [iv.sum(X, 0)]))
+    x, graph = torch.zeros(1024, 128, device="cuda"), torch.cuda.CUDAGraph()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    kernel(x)
+    assert torch.cuda.max_memory_allocated() - before < x.nbytes // 50
+    with torch.cuda.graph(graph):
+        totals = kernel(x)
+    x.fill_(2)
+    graph.replay()
+    assert totals.eq(2048).all()

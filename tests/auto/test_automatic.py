@@ -1,0 +1,87 @@
+import itertools
+
+import numpy as np
+import pytest
+from host import run_program
+from suite_cases import SUITE, agrees, arrays_for
+from workloads import random_array
+
+import cuda_backend
+import idxverify as iv
+from idxverify.api import variants_of
+from idxverify.ir.simulate import layout_of, run
+
+# How many variants each has. A shortcut that stops being proved drops out, and shows here.
+VARIANTS = {
+    "transpose": 8,
+    "transpose_odd": 8,
+    "column_sum": 7,
+    "rms_norm": 8,
+    "row_max": 8,
+    "cat_odd": 6,
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_every_variant_is_proved_and_gives_what_numpy_gives(name):
+    workload = SUITE[name]
+    variants = list(variants_of(workload.fusion()))
+
+    assert len(variants) == VARIANTS[name] and variants[-1].program.condition
+    for variant in variants:
+        arrays, sizes = arrays_for(workload, variant.program)
+        assert variant.report.status == "proved"
+        assert agrees(run(variant.program, arrays, sizes)[0], workload.function(np, *arrays))
+    arrays, sizes = arrays_for(workload, variants[0].program)
+    assert agrees(run_program(variants[0].program, arrays, sizes), workload.function(np, *arrays))
+
+
+@pytest.mark.parametrize("name", ["softmax", "layer_norm", "rms_norm"])
+def test_a_normalisation_is_one_launch_with_no_scratch(name):
+    program = variants_of(SUITE[name].fusion()).first.program
+    arrays, sizes = arrays_for(SUITE[name], program)
+
+    assert (len(program.launches), program.scratch) == (1, ())
+    assert agrees(run(program, arrays, sizes)[0], SUITE[name].function(np, *arrays))
+
+
+@pytest.mark.parametrize("name", ["transpose", "transpose_odd"])
+def test_the_transpose_scheduler_leaves_no_bank_conflict(name):
+    fusion = SUITE[name].fusion()
+
+    [(tensor, conflicts)] = iv.bank_conflicts(fusion).items()
+
+    assert tensor is fusion.inputs[0] and (conflicts.read_ways, conflicts.write_ways) == (1, 1)
+
+
+def test_many_shapes_take_few_variants():
+    variants = variants_of(SUITE["row_max"].fusion())
+    shapes = itertools.product((1, 7, 300), (1, 5, 64, 999, 1024, 20_000))
+
+    used = {variants.choose([layout_of(np.empty(shape, "f4"))], {})[0] for shape in shapes}
+
+    assert 3 < len(used) <= 8
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda xp, x: xp.sum(x),
+        lambda xp, x: xp.max(x, 1),
+        lambda xp, x: xp.mean(x, (0, 2), keepdims=True) - x,
+        lambda xp, x: x - xp.roll(xp.sum(x, 2, keepdims=True), 1, 0),
+        lambda xp, x: xp.sum(xp.max(x, 2), 0) * 2,
+        lambda xp, x: xp.sqrt(xp.sum(x * x, (1, 2))),
+        lambda xp, x: xp.sum(x > 0, -1),
+    ],
+)
+def test_a_fusion_that_no_scheduler_fits_still_runs(function):
+    x, array = iv.tensor("x", ["a", "b", "c"], "float32"), random_array([3, 5, 6], "float32")
+
+    assert agrees(iv.simulate(iv.Fusion([x], [function(iv, x)]), array), function(np, array))
+
+
+def test_both_bounds_of_a_padded_index_are_one_comparison():
+    source = cuda_backend.compile(SUITE["split_pad"].fusion(), arch="sm_90").source
+
+    assert ") < (UIndex)index_max(32, 0)" in source and ">= 1" not in source
