@@ -16,7 +16,7 @@ SUITE = {
     for name, w in (CORE | MORE).items()
     if name not in ("rms_norm_short", "softmax_odd", "nchw_nhwc_c256")
 }
-VALUES = (3, 8, 40, 67, 136, 520, 1031, 2056, 16392, 16411)
+VALUES = (3, 6, 8, 40, 67, 136, 520, 1031, 2056, 16392, 16411)
 
 
 def arrays_for(workload, program):
