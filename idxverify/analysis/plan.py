@@ -101,6 +101,11 @@ class Plan:
             lines.append(f"  assuming {'; '.join(map(str, self.domain.assumptions))}")
         return "\n".join(lines)
 
+    def _repr_html_(self) -> str:
+        from idxverify.pictures.display import plan_html
+
+        return plan_html(self)
+
 
 def plan_predicates(
     domain: Domain, division: Division = "floor", *, budget: int = DEFAULT_BUDGET

@@ -44,6 +44,11 @@ class Verdict:
         lines.append(f"  {'stopped by' if self.status == 'unknown' else 'by'} {self.method}")
         return "\n".join(lines)
 
+    def _repr_html_(self) -> str:
+        from idxverify.pictures.display import verdict_html
+
+        return verdict_html(self)
+
     @property
     def query(self) -> Query:
         if not self.queries:

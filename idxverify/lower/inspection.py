@@ -124,6 +124,11 @@ class Promotion(Mapping[Tensor, PromotedLoops]):
     def __repr__(self) -> str:
         return "\n".join(f"{tensor}: {loops}" for tensor, loops in self.items())
 
+    def _repr_svg_(self) -> str | None:
+        from idxverify.pictures.display import svg
+
+        return svg(self)
+
 
 def promote_loops(schedule: Schedule, *, allow_self_mapping: bool = False) -> Promotion:
     """For each tensor, the axes that its loops really run over, once it is inlined."""

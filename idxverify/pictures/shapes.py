@@ -1,0 +1,47 @@
+"""Choosing the sizes at which a domain is drawn."""
+
+import math
+import numbers
+from collections.abc import Mapping
+
+from idxverify.analysis.implication import Implications
+from idxverify.analysis.witnesses import Shape
+from idxverify.domain import Domain
+from idxverify.errors import InputError
+from idxverify.expr import Point, var
+
+# Mostly primes, so that splits leave a remainder.
+_TELLING_SIZES = (13, 7, 5, 3, 2)
+_COMFORTABLE = 256
+
+
+def pinned(domain: Domain, sizes: Mapping[str, int]) -> Domain:
+    """The domain, assuming these sizes."""
+    if not isinstance(sizes, Mapping):
+        raise InputError(f'sizes is a dict, such as {{"n": 7}}, not {sizes!r}.')
+    for name, value in sizes.items():
+        if name not in domain.sizes:
+            raise InputError(f"No size {name}. The domain's sizes are {list(domain.sizes)}.")
+        if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+            raise InputError(f"The size {name} is an integer, not {value!r}.")
+    facts = [*domain.assumptions, *(var(name) == int(value) for name, value in sizes.items())]
+    return Domain._of(domain.logical, domain.loop, domain.transforms, facts)
+
+
+def cells_in(shape: Shape) -> int:
+    """Loop points or elements, whichever are more."""
+    sides = shape.domain.loop, shape.domain.logical
+    return max(math.prod(shape.extent[axis] for axis in axes) for axes in sides)
+
+
+def small_shape(domain: Domain, given: Point) -> Shape:
+    """The given sizes, which the domain assumes, and small legal values for the others."""
+    try:
+        witnesses = Implications(domain).witnesses
+    except InputError as error:
+        raise InputError(f"No shape suits the domain; extents start at 1. {error}") from None
+    tries = (witnesses.shape(dict.fromkeys(domain.sizes, n) | given) for n in _TELLING_SIZES)
+    shapes = [shape for shape in tries if shape is not None] or witnesses.shapes
+    if not shapes:
+        raise InputError("The domain's extents are too large to compute, let alone draw.")
+    return min(shapes, key=lambda shape: max(cells_in(shape), _COMFORTABLE))

@@ -1,0 +1,69 @@
+"""Verdicts and plans as HTML. They inherit the page's colours, so they suit any theme."""
+
+from collections.abc import Iterable
+from html import escape
+
+from idxverify.analysis.plan import Plan
+from idxverify.domain import Bound
+from idxverify.evidence.verdict import Verdict, show_point
+from idxverify.pictures.text import clipped, is_long, printable
+
+_LONGEST = 2000
+_CELL = "text-align:left;vertical-align:top"
+_COLOURS = {
+    "proved": "#1a7f37",
+    "refuted": "#c21f30",
+    "unknown": "#6e7781",
+    "requires": "#9a5b00",
+    "keep": "#9a5b00",
+}
+
+
+def verdict_table(verdict: Verdict) -> str:
+    rows = [("requires", requirement) for requirement in verdict.requires]
+    rows.append((verdict.status, str(verdict.statement)))
+    if verdict.counterexample:
+        rows.append(("at", show_point(verdict.counterexample)))
+    rows += [("", detail) for detail in verdict.details]
+    if verdict.assumptions:
+        rows.append(("assuming", "; ".join(map(str, verdict.assumptions))))
+    rows.append(("stopped by" if verdict.status == "unknown" else "by", verdict.method))
+    return _table(rows)
+
+
+def plan_table(plan: Plan) -> str:
+    def condition(bound: Bound) -> str:
+        return "…" if is_long(bound.condition) else plan.show(bound.condition)
+
+    loop = plan.domain.loop
+    rows = [("keep", b.name, condition(b), _why_kept(b)) for b in plan.kept]
+    rows += [("drop", b.name, condition(b), b.reason) for b in plan.dropped if b.axis not in loop]
+    rows.append(("drop", ", ".join(a.name for a in loop), "both sides", "the loops' own ranges"))
+    if plan.domain.assumptions:
+        rows.append(("assuming", "", "; ".join(map(str, plan.domain.assumptions)), ""))
+    return _table(rows, ("", "bound", "condition", "why"))
+
+
+def _why_kept(bound: Bound) -> str:
+    if bound.witness is None:
+        return f"not shown to be needed: stopped by {bound.reason}"
+    return f"it alone fails at {show_point(bound.witness)}"
+
+
+def _table(rows: Iterable[tuple[str, ...]], headings: tuple[str, ...] = ()) -> str:
+    lines = ["".join(f'<th style="{_CELL}">{name}</th>' for name in headings)] * bool(headings)
+    lines += [_label(label) + "".join(map(_cell, texts)) for label, *texts in rows]
+    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
+
+
+def _label(label: str) -> str:
+    if label in _COLOURS:
+        badge = f"background:{_COLOURS[label]};color:#fff;padding:1px 6px;border-radius:4px"
+        return f'<th style="{_CELL}"><span style="{badge}">{label.upper()}</span></th>'
+    return f'<th style="{_CELL}">{escape(label)}</th>'
+
+
+def _cell(text: str) -> str:
+    # MathJax passes over <code>, so a dollar sign in a name stays one.
+    code = '<code style="white-space:pre-wrap;background:none;color:inherit">'
+    return f'<td style="{_CELL}">{code}{escape(printable(clipped(text, _LONGEST)))}</code></td>'
