@@ -1,7 +1,12 @@
 """Calling Z3. Each call has its own context, so answers do not depend on what ran before."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from idxverify.errors import InputError
@@ -13,6 +18,9 @@ DEFAULT_BUDGET = 1_000_000
 # The budget counts Z3's own steps. Wall time is there only for steps that Z3 fails to count.
 _BACKSTOP_SECONDS = 10
 _STEPS_A_SECOND = 200_000
+_POLL_SECONDS = 0.05
+
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
 @dataclass(frozen=True)
@@ -29,16 +37,66 @@ def check_budget(budget: object) -> None:
         )
 
 
+@contextmanager
+def stopping_on(event: threading.Event) -> Iterator[None]:
+    """Once the event is set, this thread's calls raise CancelledError. Ctrl-C does not reach it."""
+    token = _stop.set(event)
+    try:
+        yield
+    finally:
+        _stop.reset(token)
+
+
 def solve(conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr] = ()) -> Outcome:
     """Look for a point where all the conditions hold. The lemmas must follow from them."""
     if budget <= 0:
         return Outcome(stopped_by="a budget of 0, which leaves Z3 out")
+    return _interruptibly(partial(_ask, conditions, budget, lemmas))
+
+
+def _interruptibly(ask: Callable[[Any], Outcome]) -> Outcome:
+    """Run Z3 in a thread while this one waits, since Python handles no signal inside a C call.
+
+    Z3's objects live and die in that thread: their destructors would swallow a KeyboardInterrupt.
+    """
     import z3
 
-    context = z3.Context()
+    answer: Future[Outcome] = Future()
+    in_use: list[Any] = []
+
+    def run() -> None:
+        if answer.set_running_or_notify_cancel():
+            try:
+                in_use.append(z3.Context())
+                outcome = ask(in_use[0])
+                in_use.clear()
+                answer.set_result(outcome)
+            except BaseException as error:
+                answer.set_exception(error)
+
+    try:
+        threading.Thread(target=run, name="z3", daemon=True).start()
+        while not wait([answer], _POLL_SECONDS).done:
+            if (stop := _stop.get()) is not None and stop.is_set():
+                raise CancelledError
+    except BaseException:
+        answer.cancel()
+        while not answer.done():  # Z3 forgets an interrupt that comes before its search begins
+            for context in list(in_use):
+                with suppress(z3.Z3Exception):
+                    context.interrupt()
+            wait([answer], _POLL_SECONDS)
+        raise
+    return answer.result()
+
+
+def _ask(conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr], context: Any) -> Outcome:
+    import z3
+
     solver = z3.SimpleSolver(ctx=context)
     seconds = _BACKSTOP_SECONDS + budget // _STEPS_A_SECOND
-    solver.set(rlimit=budget, timeout=1000 * seconds)
+    # Z3's own handler takes Ctrl-C from the whole process, and reports it as it does a timeout.
+    solver.set(rlimit=budget, timeout=1000 * seconds, ctrl_c=False)
     solver.from_string(assertions([*conditions, *lemmas]))
     result = solver.check()
     if result == z3.unsat:
@@ -55,8 +113,6 @@ def solve(conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr] = ()) 
             stopped_by="huge values, or Z3's partial knowledge of bit operations and gcd"
         )
     reason = solver.reason_unknown()
-    if "keyboard" in reason:
-        raise KeyboardInterrupt
     if "incomplete" in reason:
         return Outcome(stopped_by="Z3, which gave up on non-linear arithmetic")
     if solver.statistics().get_key_value("rlimit count") < budget:
