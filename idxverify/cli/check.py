@@ -40,7 +40,10 @@ def _each_function(
 
 
 def run_check(arguments: argparse.Namespace) -> Result:
-    text = read_text(arguments.file)
+    return check_text(read_text(arguments.files[0]), arguments)
+
+
+def check_text(text: str, arguments: argparse.Namespace) -> Result:
     if is_tvmscript(text):
         if arguments.guard or arguments.tensor or arguments.hoist is not None:
             raise InputError("--guard, --hoist and --tensor are for nvFuser dumps, not TVMScript.")
@@ -108,7 +111,7 @@ def _plan(domain: Domain, budget: int) -> Result:
             "verdict": rules.verdict.to_dict(),
         },
     }
-    return Result(plan.status, "\n".join(lines), data)
+    return Result(plan.status, "\n".join(lines), data, brief=f"if ({guard})")
 
 
 def _bound(bound: Bound) -> dict[str, Any]:

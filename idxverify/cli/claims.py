@@ -10,7 +10,11 @@ from idxverify.prover.overflow import prove_fits
 
 
 def run_prove(arguments: argparse.Namespace) -> Result:
-    claim, facts, budget = arguments.claim, arguments.assume, arguments.budget
+    return prove_claim(arguments.claim, arguments.assume, arguments)
+
+
+def prove_claim(claim: str, facts: list[str], arguments: argparse.Namespace) -> Result:
+    budget = arguments.budget
     if arguments.fits is not None:
         expr = parse(claim, arguments.syntax)
         known = parse_facts(facts, arguments.syntax, expr)

@@ -2,7 +2,9 @@
 
 import argparse
 import sys
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TextIO
 
 from idxverify import limits
 from idxverify.domain import Domain
@@ -16,6 +18,7 @@ class Result(NamedTuple):
     status: Status
     text: str
     data: dict[str, Any]
+    brief: str = ""  # for a batch, where the text is too long for one line
 
     @staticmethod
     def of(verdict: Verdict) -> "Result":
@@ -25,15 +28,22 @@ class Result(NamedTuple):
 def gathered(kind: str, results: dict[str, Result]) -> Result:
     status = worst(*(result.status for result in results.values()))
     text = "\n\n".join(f"{name}: {result.text}" for name, result in results.items())
-    return Result(status, text, {"status": status, kind: {n: r.data for n, r in results.items()}})
+    data = {"status": status, kind: {name: result.data for name, result in results.items()}}
+    parts = (f"{name}: {result.brief or result.text}" for name, result in results.items())
+    return Result(status, text, data, f"{status.upper()}: {' | '.join(parts)}")
 
 
 def read_text(path: str) -> str:
+    with opened(path) as file:
+        return file.read(limits.FILE_CHARACTERS + 1)
+
+
+@contextmanager
+def opened(path: str, errors: str = "strict") -> Iterator[TextIO]:
     try:
-        with open(
-            sys.stdin.fileno() if path == "-" else path, encoding="utf-8-sig", closefd=path != "-"
-        ) as file:
-            return file.read(limits.FILE_CHARACTERS + 1)
+        source = sys.stdin.fileno() if path == "-" else path
+        with open(source, encoding="utf-8-sig", errors=errors, closefd=path != "-") as file:
+            yield file
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -47,6 +57,10 @@ def read_domains(text: str, arguments: argparse.Namespace) -> dict[str, Domain]:
     if arguments.tensor not in domains:
         raise InputError(f"No tensor {arguments.tensor}. The dump has {', '.join(domains)}.")
     return {arguments.tensor: domains[arguments.tensor]}
+
+
+def one_line(text: str) -> str:
+    return "; ".join(filter(None, map(str.strip, text.splitlines())))
 
 
 def indented(text: object) -> str:

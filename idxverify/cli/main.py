@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from cuda_backend import DeviceError
 from idxverify.cli.banks import run_banks
+from idxverify.cli.batches import is_batch, run_batch
 from idxverify.cli.check import run_check, run_reshape
 from idxverify.cli.claims import run_prove, run_simplify
 from idxverify.cli.common import Result
@@ -17,8 +18,9 @@ from idxverify.cli.run import run_run
 from idxverify.errors import InputError
 from idxverify.prover import DEFAULT_BUDGET
 
-_EXIT_STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
-_BAD_INPUT, _INTERRUPTED = 2, 130
+_EXIT_STATUS = {"proved": 0, "refuted": 1, "error": 2, "unknown": 3}
+_INTERRUPTED, _CUT_SHORT = 130, 141  # as a shell reports SIGINT and SIGPIPE
+_MOST_JOBS = 1024
 
 
 def _size(text: str) -> tuple[str, int]:
@@ -38,6 +40,12 @@ def _extents(text: str) -> list[int]:
 
 def _axis(text: str) -> int | str:
     return int(text) if re.fullmatch(r"-?[0-9]{1,9}", text) else text
+
+
+def _jobs(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not 1 <= int(text) <= _MOST_JOBS:
+        raise argparse.ArgumentTypeError(f"write a number from 1 to {_MOST_JOBS}, not {text}")
+    return int(text)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -62,18 +70,20 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "--syntax", choices=("python", "c"), default="python", help="of expressions"
         )
-        sub.add_argument("--json", action="store_true", help="print one JSON object")
+        sub.add_argument("--json", action="store_true", help="print each result as a JSON object")
         return sub.add_argument
 
     prove = command("prove", run_prove, "decide a claim for all integers")
-    prove("claim", help="such as '(i*n + j) // n == i'")
+    subject = commands.choices["prove"].add_mutually_exclusive_group(required=True).add_argument
+    subject("claim", nargs="?", help="such as '(i*n + j) // n == i'")
+    subject("--file", dest="claims", metavar="FILE", help="JSON lines, or - for standard input")
     prove("--fits", metavar="TYPE", help="instead, that every subexpression fits, as in int32")
     prove("--z3-alone", action="store_true", help="give Z3's own verdict, as a second opinion")
     prove("--smtlib", action="store_true", help="print the query as SMT-LIB")
     simplify = command("simplify", run_simplify, "find a cheaper form of an expression")
     simplify("expression", help="such as '(i*n + j) %% n'")
     check = command("check", run_check, "plan a dump's predicates, or prove TVMScript in bounds")
-    check("file", help="an nvFuser dump or TVMScript, or - for standard input")
+    check("files", nargs="+", metavar="file", help="an nvFuser dump or TVMScript, or - for stdin")
     check("--guard", action="append", default=[], metavar="EXPR", help="judge your own; repeatable")
     check("--hoist", type=_axis, metavar="LOOP", help="one guard for this loop and those inside it")
     reshape = command("reshape", run_reshape, "decide whether each function is a reshape")
@@ -90,6 +100,10 @@ def _parser() -> argparse.ArgumentParser:
     banks("--tile", type=int, metavar="N", help="choose a swizzle for a tile of so many elements")
     for add in (check, run):
         add("--tensor", metavar="NAME", help="only this tensor")
+    for add in (prove, check):
+        add(
+            "--jobs", type=_jobs, default=1, metavar="N", help="processes for a batch; 1 by default"
+        )
     for add in (prove, check, reshape):
         add("--budget", type=int, default=DEFAULT_BUDGET, metavar="STEPS", help="for each Z3 call")
     run("--size", action="append", default=[], type=_size, metavar="NAME=N", help="repeatable")
@@ -102,15 +116,29 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
         arguments = _parser().parse_args(argv)
+        if is_batch(arguments):
+            return _run_batch(arguments)
         result = arguments.run(arguments)
         print(json.dumps(result.data) if arguments.json else result.text, flush=True)
     except (InputError, DeviceError) as error:
         if "--json" in argv:
             print(json.dumps({"status": "error", "error": str(error)}))
         print(f"idxverify: {error}", file=sys.stderr)
-        return _BAD_INPUT
+        return _EXIT_STATUS["error"]
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:  # the reader has seen enough, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
     return _EXIT_STATUS[result.status]
+
+
+def _run_batch(arguments: argparse.Namespace) -> int:
+    try:
+        return _EXIT_STATUS[run_batch(arguments)]
+    except BrokenPipeError:  # the rest is undecided, so no verdict is the batch's
+        _discard_output()
+        return _CUT_SHORT
+
+
+def _discard_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
