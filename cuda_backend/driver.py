@@ -1,6 +1,6 @@
 """The few calls that we make to the CUDA driver."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 
@@ -62,13 +62,23 @@ def _primary_context(device: int) -> Any:
     return call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", device))
 
 
-def enter(device: int) -> None:
-    """The context that PyTorch and CuPy use. `leave` brings back the caller's."""
-    call("cuCtxPushCurrent", _primary_context(device))
+def enter(device: int) -> bool:
+    """Into the context that PyTorch and CuPy use. If that is a change, `leave` undoes it."""
+    context = _primary_context(device)
+    if changes := int(_driver().cuCtxGetCurrent()[1]) != int(context):
+        call("cuCtxPushCurrent", context)
+    return changes
 
 
-def leave() -> None:
-    call("cuCtxPopCurrent")
+def leave(changed: bool) -> None:
+    if changed:
+        call("cuCtxPopCurrent")
+
+
+@lru_cache(maxsize=64)
+def stream_at(handle: int) -> Any:
+    """The bindings would convert the integer anew for each launch."""
+    return _driver().CUstream(handle)
 
 
 @cache
@@ -78,8 +88,8 @@ def load_function(cubin: bytes, name: str, device: int) -> Any:
 
 @cache
 def _load_module(cubin: bytes, device: int) -> Any:
-    enter(device)
+    changed = enter(device)
     try:
         return call("cuModuleLoadData", cubin)
     finally:
-        leave()
+        leave(changed)

@@ -59,16 +59,17 @@ class LaunchPlan:
 
     def run(self, library: Library, arrays: Sequence[Any], out: Sequence[Any]) -> Sequence[Any]:
         device, direct = self._device, () if library.copies else out
-        driver.enter(device)
+        changed = driver.enter(device)
         try:
             fresh = [library.empty(*kind, device) for kind in self._written[len(direct) :]]
             written = [*direct, *fresh]
             addresses = [library.address(array) for array in (*arrays, *written)]
             if direct:
                 self._refuse_overlap(addresses, len(arrays))
-            if any(address % VECTOR_BYTES for address in addresses[len(arrays) :]):
-                raise driver.DeviceError("The allocator gave a misaligned output.")
-            stream = library.stream(device)
+            for address in addresses[len(arrays) :]:
+                if address % VECTOR_BYTES:
+                    raise driver.DeviceError("The allocator gave a misaligned output.")
+            stream = driver.stream_at(library.stream(device))
             for k in self._zeroed:
                 driver.call(
                     "cuMemsetD8Async", addresses[len(arrays) + k], 0, self._bytes[k], stream
@@ -80,7 +81,7 @@ class LaunchPlan:
             library.finish(results := written[: self._outputs])
         finally:
             library.close()
-            driver.leave()
+            driver.leave(changed)
         for target, result in zip(out if library.copies else (), results, strict=False):
             target[...] = result
         return out or results

@@ -1,6 +1,7 @@
 """Compiling to a cubin, through a cache on disk. No GPU or driver is needed."""
 
 import contextlib
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -10,6 +11,7 @@ from cuda_backend.driver import DeviceError
 from idxverify.errors import InputError
 
 _CACHE_BYTES = 1 << 28
+_DIGEST_BYTES = 32
 
 
 def cache_folder() -> Path:
@@ -25,18 +27,32 @@ def check_arch(arch: str) -> None:
 def compile_cubin(source: str, arch: str) -> bytes:
     try:
         from cuda.core import Program, ProgramOptions
-        from cuda.core.utils import FileStreamProgramCache
+        from cuda.core.utils import FileStreamProgramCache, make_program_cache_key
     except ImportError as error:
         raise DeviceError(f"cuda-python is missing ({error}). Use idxverify.simulate.") from None
-    cache: Any = None
+    cache: Any = {}
     with contextlib.suppress(OSError):  # a read-only home costs time, not the result
         cache = FileStreamProgramCache(cache_folder(), max_size_bytes=_CACHE_BYTES)
-    # A fused multiply-add rounds once where NumPy rounds twice.
-    options = ProgramOptions(arch=arch, std="c++17", fma=False)
     try:
-        return bytes(Program(source, "c++", options).compile("cubin", cache=cache).code)
+        # A fused multiply-add rounds once where NumPy rounds twice.
+        options = ProgramOptions(arch=arch, std="c++17", fma=False)
+        key = make_program_cache_key(
+            code=source, code_type="c++", options=options, target_type="cubin"
+        )
+        entry = bytes(cache.get(key) or b"")
+        if _sealed(cubin := entry[_DIGEST_BYTES:]) == entry:
+            return cubin
+        cubin = bytes(Program(source, "c++", options).compile("cubin").code)
     except Exception as error:
         raise DeviceError(
             f"NVRTC could not compile for {arch}. Check the architecture, and that "
             f"nvidia-cuda-nvrtc is installed. It said: {error}"
         ) from None
+    with contextlib.suppress(OSError):
+        cache[key] = _sealed(cubin)
+    return cubin
+
+
+def _sealed(cubin: bytes) -> bytes:
+    """With its digest in front, so that a damaged entry is rebuilt and never launched."""
+    return hashlib.sha256(cubin).digest() + cubin

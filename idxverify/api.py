@@ -29,10 +29,11 @@ from idxverify.expr import (
     sympy_bridge,
 )
 from idxverify.expr.parse import call_function, listed
+from idxverify.expr.recipes import recorded
 from idxverify.formats.syntax import Syntax, parse, parse_conditions, parse_facts, sign_caveats
 from idxverify.fusion import Fusion, Tensor, elementwise
 from idxverify.ir import simulate as simulator
-from idxverify.ir.calls import check_size_names, given_sizes
+from idxverify.ir.calls import check_requirements, check_size_names, given_sizes
 from idxverify.ir.function import Function
 from idxverify.lower import Variants, Way, lower_domain, lower_schedule
 from idxverify.lower.functions import as_function
@@ -108,6 +109,7 @@ def to_sympy(expr: ExprLike, assume: Conditions = (), *, torch: bool = False) ->
         raise InputError(f"torch=True needs PyTorch: {error}.") from None
 
 
+@recorded
 def where(condition: Any, x: Any, y: Any) -> Any:
     """`x` where the condition holds and `y` elsewhere, on expressions or on tensors."""
     if any(isinstance(operand, Tensor) for operand in (condition, x, y)):
@@ -115,11 +117,13 @@ def where(condition: Any, x: Any, y: Any) -> Any:
     return select(*map(as_expr, (condition, x, y)))
 
 
+@recorded
 def maximum(x1: Any, x2: Any) -> Any:
     """The larger of two expressions or, elementwise, of tensors."""
     return _extreme("maximum", x1, x2)
 
 
+@recorded
 def minimum(x1: Any, x2: Any) -> Any:
     """The smaller of two expressions or, elementwise, of tensors."""
     return _extreme("minimum", x1, x2)
@@ -184,4 +188,5 @@ def bank_conflicts(
     """
     program, given = variants_of(target).first.program, given_sizes(sizes)
     check_size_names(program, given)
+    check_requirements(program, given)
     return conflicts_of(program, given)

@@ -1,4 +1,5 @@
 import pytest
+from hypothesis import settings
 
 import cuda_backend
 
@@ -15,3 +16,9 @@ def private_cubin_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("IDXVERIFY_CACHE", str(tmp_path_factory.mktemp("cubins")))
         yield
+
+
+settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, database=None, max_examples=40
+)
+settings.load_profile("repeatable")

@@ -35,7 +35,7 @@ from idxverify.ir import THREAD_AXES, VECTOR_BYTES, WARP
 from idxverify.ir.points import Array
 from idxverify.prover.overflow import decide_fits
 
-_BANKS, _WORD_BYTES = 32, 4
+BANKS, WORD_BYTES = 32, 4
 _IDLE = -1
 
 
@@ -135,7 +135,7 @@ class SharedAccess:
             return Conflict(0)
         iteration, first = divmod(phase * words.shape[1], self.offsets.shape[1])
         lanes = {int(word): k for k, word in reversed(list(enumerate(words[phase])))}
-        rivals = sorted(k for word, k in lanes.items() if word != _IDLE and word % _BANKS == bank)
+        rivals = sorted(k for word, k in lanes.items() if word != _IDLE and word % BANKS == bank)
         threads = tuple(_digits(first + k, self._block[::-1])[::-1] for k in rivals)
         point = dict(zip(self._loops, _digits(iteration, list(self._loops.values())), strict=True))
         return Conflict(len(rivals), bank, threads, point)
@@ -147,9 +147,9 @@ class SharedAccess:
     def _words(self, swizzle: Cute | None) -> Array:
         """A row for each phase. An aligned access's first word speaks for its others."""
         offsets = self.offsets if swizzle is None else swizzle(self.offsets)
-        words = np.where(self.offsets == _IDLE, _IDLE, offsets * self.element_bytes // _WORD_BYTES)
+        words = np.where(self.offsets == _IDLE, _IDLE, offsets * self.element_bytes // WORD_BYTES)
         return words.reshape(
-            -1, min(WARP, _BANKS * _WORD_BYTES // (self.element_bytes * self.vector))
+            -1, min(WARP, BANKS * WORD_BYTES // (self.element_bytes * self.vector))
         )
 
 
@@ -167,8 +167,8 @@ def _digits(number: int, radices: Sequence[int]) -> tuple[int, ...]:
 def _words_in_each_bank(words: Array) -> Array:
     ordered = np.sort(words, axis=1)
     distinct = np.diff(ordered, axis=1, prepend=_IDLE) != 0
-    cells = np.arange(len(words))[:, None] * _BANKS + ordered % _BANKS
-    return np.bincount(cells[distinct], minlength=len(words) * _BANKS).reshape(-1, _BANKS)
+    cells = np.arange(len(words))[:, None] * BANKS + ordered % BANKS
+    return np.bincount(cells[distinct], minlength=len(words) * BANKS).reshape(-1, BANKS)
 
 
 @dataclass(frozen=True, repr=False)
@@ -215,8 +215,8 @@ def choose_swizzle(elements: int, accesses: Sequence[SharedAccess]) -> SwizzleCh
 def _swizzles(elements: int, accesses: Sequence[SharedAccess]) -> Iterator[Cute]:
     """Those that change bits within a row of banks, above any vector's."""
     size, top = accesses[0].element_bytes, min((elements - 1).bit_length(), 20)
-    kept = max(max(access.vector for access in accesses), _WORD_BYTES // size).bit_length() - 1
-    row = (_BANKS * _WORD_BYTES // size).bit_length() - 1
+    kept = max(max(access.vector for access in accesses), WORD_BYTES // size).bit_length() - 1
+    row = (BANKS * WORD_BYTES // size).bit_length() - 1
     for bits in range(row - kept, 0, -1):
         for base in range(kept, row - bits + 1):
             shifts = range(bits, top - base)

@@ -73,9 +73,10 @@ def _as_access(site: Site, access: Load | Store, sizes: Point) -> SharedAccess:
     index = substitute(access.index[0], given)
     names = {*variables(index), *(name for name in extents if name in THREAD_AXES)}
     if not fits(names):
+        needed = variables(*(extents.get(name, var(name)) for name in sorted(names)))
         raise InputError(
-            f"The banks of {access.buffer.holds} depend on {sorted(names)}. "
-            "Pass sizes={...}, with small values."
+            f"The banks of {access.buffer.holds} depend on the sizes {needed}. Pass sizes={{...}}, "
+            "with small values."
         )
     guard: list[Expr] = []
     conditions = (*site.context.branches, *([access.guard] if isinstance(access, Load) else []))

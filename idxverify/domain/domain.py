@@ -28,11 +28,12 @@ from idxverify.expr import (
     rewrite,
     variables,
 )
+from idxverify.expr.recipes import Recorded, call, code_of, recorded
 
 _TRUNCATING = {Op.DIV: Op.TRUNCDIV, Op.MOD: Op.TRUNCMOD}
 
 
-class Domain:
+class Domain(Recorded):
     """Starts with one loop for each logical axis. Each step returns a new domain.
 
     Axes are named iS0, iS1, ... as they are made. A step takes a loop axis by position or by name.
@@ -48,7 +49,9 @@ class Domain:
         if isinstance(extents, str) or not isinstance(extents, Iterable):
             raise InputError(f"A domain takes a list of extents, such as [{extents!r}].")
         axes = tuple(Axis(f"iS{k}", fold(as_integer(extent))) for k, extent in enumerate(extents))
-        self._set(axes, axes, (), as_conditions(assume))
+        self._set(axes, axes, (), facts := as_conditions(assume))
+        shape = [int(a.extent) if a.extent.op is Op.CONST else str(a.extent) for a in axes]
+        self._recipe = call("iv.Domain", shape, *[list(map(str, facts))] * bool(facts))
 
     @classmethod
     def _of(
@@ -94,6 +97,7 @@ class Domain:
 
     # Steps
 
+    @recorded
     def split(self, axis: int | str, factor: ExprLike, inner: bool = True) -> Domain:
         """[n] -> [ceildiv(n, factor), factor], or [factor, ceildiv(n, factor)] if not `inner`."""
         source, size = self.loop[self.position(axis)], fold(as_integer(factor))
@@ -103,6 +107,7 @@ class Domain:
             raise ScheduleError(f"inner is True or False, not {inner!r}.")
         return self._then(Split((source,), (), size, inner))
 
+    @recorded
     def merge(self, outer: int | str, inner: int | str) -> Domain:
         """[m, n] -> [m * n], at the place of whichever came first."""
         pair = self.loop[self.position(outer)], self.loop[self.position(inner)]
@@ -110,11 +115,13 @@ class Domain:
             raise ScheduleError(f"Cannot merge {pair[0]} with itself. Name two loop axes.")
         return self._then(Merge(pair, ()))
 
+    @recorded
     def resize(self, axis: int | str, left: ExprLike, right: ExprLike) -> Domain:
         """[n] -> [left + n + right]. A positive width pads, and a negative one slices."""
         widths = fold(as_integer(left)), fold(as_integer(right))
         return self._then(Resize((self.loop[self.position(axis)],), (), *widths))
 
+    @recorded
     def swizzle(self, kind: str | Cute, *axes: int | str) -> Domain:
         """Iteration (x, y) takes element (x, f(x, y)), for "xor", "zshape" or "cyclic_shift".
 
@@ -122,6 +129,7 @@ class Domain:
         """
         return self._then(swizzle_of(kind, [self.loop[self.position(axis)] for axis in axes]))
 
+    @recorded
     def reorder(self, permutation: Sequence[int | str]) -> Domain:
         """The new position k takes the loop axis `permutation[k]`."""
         if not isinstance(permutation, Iterable):
@@ -132,6 +140,7 @@ class Domain:
         loop = [self.loop[position] for position in positions]
         return Domain._of(self.logical, loop, self.transforms, self.assumptions)
 
+    @recorded
     def inverse(self) -> Domain:
         """The same transforms run backward: the loop axes become logical, and the logical loop.
 
@@ -217,7 +226,22 @@ class Domain:
             index.update(zip(transform.far, transform.toward_loop(index, size), strict=True))
         return index
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is worked out on demand."""
+        return {
+            name: value for name, value in vars(self).items() if name not in ("indices", "bounds")
+        }
+
+    def _repr_svg_(self) -> str | None:
+        from idxverify.pictures.display import svg
+
+        return svg(self)
+
     def __repr__(self) -> str:
+        """The code that builds it, unless a schedule derived it."""
+        return code_of(self) if self._recipe else f"<{self}>"
+
+    def __str__(self) -> str:
         steps = (f"  {t}{' (backward)' * t.reversed}" for t in self.transforms)
         return "\n".join([f"logical {list(self.logical)}", *steps, f"loop {list(self.loop)}"])
 

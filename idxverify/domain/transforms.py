@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from idxverify.domain.axis import SIDES, Axis, Edge, opposite
@@ -81,11 +80,10 @@ class Transform(ABC):
         """With its logical side and its loops' side swapped."""
         return replace(self, reversed=not self.reversed)
 
-    @cached_property
+    @property
     def kind(self) -> tuple[object, ...]:
         """Equal for transforms that are alike: of one class, with the same factor or widths."""
-        own = (getattr(self, f.name) for f in fields(self)[3:])
-        return type(self), *(id(value) if isinstance(value, Expr) else value for value in own)
+        return (type(self),)
 
     def toward_logical(self, index: Mapping[Axis, Number], size: Size) -> tuple[Number, ...]:
         step = self.to_outputs if self.reversed else self.to_inputs
@@ -176,6 +174,10 @@ class Split(_Tiling):
         rest = fold_top(apply(Op.CEILDIV, self.inputs[0].extent, self.factor))
         return (rest, self.factor) if self.inner else (self.factor, rest)
 
+    @property
+    def kind(self) -> tuple[object, ...]:
+        return Split, id(self.factor), self.inner
+
     def requirements(self) -> tuple[Expr, ...]:
         return (self.factor >= 1,)
 
@@ -209,6 +211,10 @@ class Resize(Transform):
     left: Expr
     right: Expr
 
+    @property
+    def kind(self) -> tuple[object, ...]:
+        return Resize, id(self.left), id(self.right)
+
     def output_extents(self) -> tuple[Expr, ...]:
         return (fold_top(fold_top(self.inputs[0].extent + self.left) + self.right),)
 
@@ -218,9 +224,12 @@ class Resize(Transform):
     def to_outputs(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]:
         return (index[0] + size(self.left),)
 
+    @property
+    def only_pads(self) -> bool:
+        return all(width.op is Op.CONST and width.value >= 0 for width in (self.left, self.right))
+
     def requirements(self) -> tuple[Expr, ...]:
-        pads = all(width.op is Op.CONST and width.value >= 0 for width in (self.left, self.right))
-        return () if pads else (self.outputs[0].extent >= 1,)
+        return () if self.only_pads else (self.outputs[0].extent >= 1,)
 
     def lemmas(self) -> Iterator[Lemma]:
         for side, width in zip(SIDES, (self.left, self.right), strict=True):

@@ -87,8 +87,18 @@ class Expr:
 
         return to_text(self)
 
+    def _repr_latex_(self) -> str | None:
+        from idxverify.pictures.display import latex
+
+        return latex(self)
+
     def __reduce__(self) -> tuple[Callable[..., Expr], tuple[Any, ...]]:
-        return _intern, (self.op, self.args, self.name, self.value, self.is_condition)
+        """As a flat list, so that depth costs no stack."""
+        from idxverify.expr.walk import postorder
+
+        slots = {node: slot for slot, node in enumerate(postorder(self))}
+        rows = [(n.op, [slots[a] for a in n.args], n.name, n.value, n.is_condition) for n in slots]
+        return _from_rows, (rows,)
 
 
 _nodes: weakref.WeakValueDictionary[tuple[Any, ...], Expr] = weakref.WeakValueDictionary()
@@ -104,6 +114,13 @@ def _intern(op: Op, args: tuple[Expr, ...], name: str, value: int, is_condition:
             node.op, node.args, node.name, node.value = op, args, name, value
             node.is_condition = is_condition
         return node
+
+
+def _from_rows(rows: Iterable[tuple[Op, list[int], str, int, bool]]) -> Expr:
+    nodes: list[Expr] = []
+    for op, slots, name, value, is_condition in rows:
+        nodes.append(_intern(op, tuple(nodes[slot] for slot in slots), name, value, is_condition))
+    return nodes[-1]
 
 
 TRUE = _intern(Op.TRUTH, (), "", True, True)

@@ -10,6 +10,7 @@ from idxverify.domain.swizzles import bijective
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.expr import ZERO, Conditions, Expr, Op, as_conditions, fold, variables
+from idxverify.expr.recipes import call
 from idxverify.formats.c import parse_c
 from idxverify.formats.nvfuser_text import (
     PrintedAxis,
@@ -31,11 +32,13 @@ def read_nvfuser(text: str, assume: Conditions = ()) -> dict[str, Domain]:
     if not isinstance(text, str):
         raise InputError(f"Expected the dump's text, not {type(text).__name__}. Use read_text().")
     facts = as_conditions(assume)
+    source = call("iv.read_nvfuser", text, *[list(facts)] * bool(facts))
     expressions: dict[str, Expr] = {}
     domains: dict[str, Domain] = {}
     for tensor in printed_tensors(text):
         domain = _TensorReader(tensor, expressions).domain(facts)
-        if repr(domains.setdefault(tensor.name, domain)) != repr(domain):
+        domain._recipe = (*source, f"[{tensor.name!r}]")
+        if str(domains.setdefault(tensor.name, domain)) != str(domain):
             fail(tensor.line, f"{tensor.name} is printed twice, differently. Keep one of the two.")
     if not domains:
         raise InputError(

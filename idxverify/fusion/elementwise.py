@@ -7,6 +7,7 @@ import numpy as np
 
 from idxverify.errors import InputError
 from idxverify.expr import ONE, Expr, Op
+from idxverify.expr.recipes import recorded
 from idxverify.fusion.operations import Elementwise, Scalar, is_unit
 from idxverify.fusion.sizes import Sizes
 from idxverify.fusion.tensor import Tensor, expect_tensor, unnamed
@@ -105,6 +106,7 @@ def common_dtype(function: str, *operands: Any) -> DType:
         raise InputError(f"{function}: NumPy has no common type for {kinds}. Use astype.") from None
 
 
+@recorded
 def astype(x: Tensor, dtype: Any) -> Tensor:
     """`x` converted to another type."""
     return as_type(expect_tensor(x, "astype"), as_dtype(dtype))
@@ -116,11 +118,13 @@ def where(condition: Any, x: Any, y: Any) -> Tensor:
     return _combine("where", operands, dtype)
 
 
+@recorded
 def exp(x: Tensor) -> Tensor:
     """e to the power of each element."""
     return apply_ufunc("exp", x)
 
 
+@recorded
 def sqrt(x: Tensor) -> Tensor:
     """The square root of each element."""
     return apply_ufunc("sqrt", x)

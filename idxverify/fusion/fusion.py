@@ -6,23 +6,27 @@ from typing import Any
 
 from idxverify.errors import InputError
 from idxverify.expr import Conditions, Expr, Op, as_conditions, postorder, topological
+from idxverify.expr.parse import listed
+from idxverify.expr.recipes import Recorded, call, code_of
 from idxverify.fusion.operations import Input, Scalar
 from idxverify.fusion.tensor import Tensor, expect_tensor
 from idxverify.ir import Requirement
 from idxverify.prover import find_example
 
 
-class Fusion:
+class Fusion(Recorded):
     """The computation of `outputs` from `inputs`, for all sizes that meet `assume`."""
 
     def __init__(
         self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], assume: Conditions = ()
     ) -> None:
-        self.inputs, self.outputs = _tensors(inputs, "inputs"), _tensors(outputs, "outputs")
-        if not self.outputs:
+        inputs, outputs = _tensors(inputs, "inputs"), _tensors(outputs, "outputs")
+        if not outputs:
             raise InputError("A fusion needs at least one output.")
-        # Every tensor, each after its operands.
-        self.tensors = tuple(topological([*self.inputs, *self.outputs], _operands))
+        # Every tensor, each after its operands. Set first, so that pickling never goes deep.
+        self.tensors = tuple(topological([*inputs, *outputs], _operands))
+        self.inputs, self.outputs, assume = inputs, outputs, listed(assume)
+        self._recipe = call("iv.Fusion", list(inputs), list(outputs), *[assume] * bool(assume))
         self._check_inputs()
         needs = [need for tensor in (*self.inputs, *self.outputs) for need in tensor.requirements]
         self.requirements = with_assumptions(needs, assume)
@@ -51,7 +55,7 @@ class Fusion:
         return found
 
     def __repr__(self) -> str:
-        return f"Fusion({list(self.inputs)}, {list(self.outputs)})"
+        return code_of(self)
 
 
 def input_name(tensor: Tensor) -> str:

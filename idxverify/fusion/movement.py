@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from idxverify.errors import InputError
 from idxverify.expr import ONE, ZERO, Expr, ExprLike, Op, as_integer, product
 from idxverify.expr.parse import listed
+from idxverify.expr.recipes import recorded
 from idxverify.fusion.elementwise import common_dtype, promoted
 from idxverify.fusion.operations import Broadcast, Concat, Pad, Permute, Reshape, Roll, is_unit
 from idxverify.fusion.sizes import Sizes
@@ -28,6 +29,7 @@ def normalized_axes(
         raise InputError(f"{function}: {error}.") from None
 
 
+@recorded
 def reshape(a: Tensor, shape: ShapeLike) -> Tensor:
     """The same elements in row-major order. One extent may be -1, to be worked out."""
     sizes = Sizes([expect_tensor(a, "reshape")])
@@ -67,6 +69,7 @@ def _matching_runs(
     return (*runs, (len(old), len(new)))
 
 
+@recorded
 def permute_dims(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
     """Axis k of the result is axis `axes[k]` of `a`. By default the axes are reversed."""
     ndim = expect_tensor(a, "permute_dims").ndim
@@ -80,6 +83,7 @@ def permute_dims(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
     return Tensor([a.shape[k] for k in order], a.dtype, Permute((a,), order), a.requirements)
 
 
+@recorded
 def expand_dims(a: Tensor, axis: Axes) -> Tensor:
     """New broadcast axes, at these positions of the result."""
     ndim = expect_tensor(a, "expand_dims").ndim + len(listed(axis))
@@ -89,6 +93,7 @@ def expand_dims(a: Tensor, axis: Axes) -> Tensor:
     return Tensor(shape, a.dtype, Reshape((a,), groups), a.requirements)
 
 
+@recorded
 def squeeze(a: Tensor, axis: Axes | None = None) -> Tensor:
     """Without the given axes of extent 1; by default, without all that are the constant 1."""
     sizes = Sizes([expect_tensor(a, "squeeze")])
@@ -101,6 +106,7 @@ def squeeze(a: Tensor, axis: Axes | None = None) -> Tensor:
     return Tensor(shape, a.dtype, Reshape((a,), groups), sizes.requirements)
 
 
+@recorded
 def broadcast_to(array: Tensor, shape: ShapeLike) -> Tensor:
     """`array` repeated along its broadcast axes and along new leading ones."""
     sizes = Sizes([expect_tensor(array, "broadcast_to")])
@@ -116,6 +122,7 @@ def broadcast_to(array: Tensor, shape: ShapeLike) -> Tensor:
     return Tensor(extents, array.dtype, Broadcast((array,)), sizes.requirements)
 
 
+@recorded
 def concat(arrays: Sequence[Tensor], axis: int | None = 0) -> Tensor:
     """The tensors one after another along an axis or, for None, flattened."""
     if not isinstance(arrays, Sequence) or not arrays:
@@ -134,6 +141,7 @@ def concat(arrays: Sequence[Tensor], axis: int | None = 0) -> Tensor:
     return Tensor(shape, dtype, Concat(tuple(parts), along), sizes.requirements)
 
 
+@recorded
 def pad(array: Tensor, pad_width: Any, mode: str = "constant", constant_values: Any = 0) -> Tensor:
     """`array` with a border of one constant: `(before, after)` for each axis, or for all."""
     sizes = Sizes([expect_tensor(array, "pad")])
@@ -156,6 +164,7 @@ def pad(array: Tensor, pad_width: Any, mode: str = "constant", constant_values: 
     return Tensor(shape, array.dtype, operation, sizes.requirements)
 
 
+@recorded
 def roll(a: Tensor, shift: ShapeLike, axis: Axes | None = None) -> Tensor:
     """Elements moved along axes, with those that fall off one end coming back at the other."""
     sizes = Sizes([expect_tensor(a, "roll")])
@@ -172,6 +181,7 @@ def roll(a: Tensor, shift: ShapeLike, axis: Axes | None = None) -> Tensor:
     return Tensor(a.shape, a.dtype, Roll((a,), offsets), sizes.requirements)
 
 
+@recorded
 def flip(m: Tensor, axis: Axes | None = None) -> Tensor:
     """The elements in reverse order along the given axes, or along all."""
     ndim = expect_tensor(m, "flip").ndim

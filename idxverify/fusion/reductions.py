@@ -3,6 +3,7 @@
 import numpy as np
 
 from idxverify.expr import ONE, product
+from idxverify.expr.recipes import recorded
 from idxverify.fusion.elementwise import as_type
 from idxverify.fusion.movement import Axes, normalized_axes
 from idxverify.fusion.operations import Reduce
@@ -10,18 +11,21 @@ from idxverify.fusion.tensor import Tensor, expect_tensor
 from idxverify.ir import DType, is_float
 
 
+@recorded
 def sum(a: Tensor, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """Floats are added in at least float32 and rounded once. Other types give int64."""
     dtype = a.dtype if is_float(expect_tensor(a, "sum").dtype) else np.dtype("int64")
     return _reduce(a, "sum", axis, keepdims, dtype)
 
 
+@recorded
 def mean(a: Tensor, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """Floats are added in at least float32 and rounded once. Other types give float64."""
     dtype = a.dtype if is_float(expect_tensor(a, "mean").dtype) else np.dtype("float64")
     return _reduce(a, "mean", axis, keepdims, dtype)
 
 
+@recorded
 def max(a: Tensor, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The largest element, or NaN if there is one."""
     return _reduce(a, "max", axis, keepdims, expect_tensor(a, "max").dtype)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from idxverify.domain import Axis, Cute
 from idxverify.domain.swizzles import swizzle_of
+from idxverify.expr.recipes import recorded
 from idxverify.fusion.movement import normalized_axes
 from idxverify.fusion.operations import Swizzled
 from idxverify.fusion.sizes import Sizes
 from idxverify.fusion.tensor import Tensor, expect_tensor
 
 
+@recorded
 def swizzle(
     a: Tensor, kind: str | Cute, axes: int | Sequence[int] | None = None, *, inverse: bool = False
 ) -> Tensor:

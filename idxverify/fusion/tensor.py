@@ -7,27 +7,31 @@ from typing import Any, NoReturn
 
 from idxverify.errors import InputError
 from idxverify.expr import Expr, ExprLike, as_integer, fold
+from idxverify.expr.recipes import Recorded, recorded, spelled
 from idxverify.fusion.operations import Input, Operation, Reduce
 from idxverify.fusion.sizes import Sizes
 from idxverify.ir import DType, Requirement, as_dtype
 
 
-def _operator(function: str, *, reflected: bool = False) -> Callable[..., Tensor]:
+def _operator(function: str, template: str, *, reflected: bool = False) -> Callable[..., Tensor]:
     def method(self: Tensor, *other: Any) -> Tensor:
         from idxverify.fusion.elementwise import apply_ufunc
 
-        return apply_ufunc(function, *((*other, self) if reflected else (self, *other)))
+        operands = (*other, self) if reflected else (self, *other)
+        return spelled(apply_ufunc(function, *operands), template, *operands)
 
     return method
 
 
-def _operators(function: str) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
-    return _operator(function), _operator(function, reflected=True)
+def _operators(function: str, sign: str) -> tuple[Callable[..., Tensor], Callable[..., Tensor]]:
+    template = "({}) ** {}" if sign == "**" else f"{{}} {sign} {{}}"
+    return _operator(function, template), _operator(function, template, reflected=True)
 
 
-class Tensor:
+class Tensor(Recorded):
     """Has a `shape` of expressions and a NumPy `dtype`. Make inputs with `tensor`."""
 
+    _gets_a_name = True
     __array_ufunc__ = None  # so that a NumPy scalar on the left defers to the operators below
 
     def __init__(
@@ -47,27 +51,31 @@ class Tensor:
     def ndim(self) -> int:
         return len(self.shape)
 
-    __add__, __radd__ = _operators("add")
-    __sub__, __rsub__ = _operators("subtract")
-    __mul__, __rmul__ = _operators("multiply")
-    __truediv__, __rtruediv__ = _operators("divide")
-    __floordiv__, __rfloordiv__ = _operators("floor_divide")
-    __mod__, __rmod__ = _operators("remainder")
-    __pow__, __rpow__ = _operators("power")
-    __and__, __rand__ = _operators("bitwise_and")
-    __or__, __ror__ = _operators("bitwise_or")
-    __xor__, __rxor__ = _operators("bitwise_xor")
-    __neg__, __abs__, __invert__ = _operator("negative"), _operator("absolute"), _operator("invert")
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__ = _operator("equal")  # type: ignore[assignment]
-    __ne__ = _operator("not_equal")  # type: ignore[assignment]
+    __add__, __radd__ = _operators("add", "+")
+    __sub__, __rsub__ = _operators("subtract", "-")
+    __mul__, __rmul__ = _operators("multiply", "*")
+    __truediv__, __rtruediv__ = _operators("divide", "/")
+    __floordiv__, __rfloordiv__ = _operators("floor_divide", "//")
+    __mod__, __rmod__ = _operators("remainder", "%")
+    __pow__, __rpow__ = _operators("power", "**")
+    __and__, __rand__ = _operators("bitwise_and", "&")
+    __or__, __ror__ = _operators("bitwise_or", "|")
+    __xor__, __rxor__ = _operators("bitwise_xor", "^")
+    __neg__, __abs__, __invert__ = (
+        _operator("negative", "-{}"),
+        _operator("absolute", "abs({})"),
+        _operator("invert", "~{}"),
+    )
+    __lt__, __le__ = _operator("less", "{} < {}"), _operator("less_equal", "{} <= {}")
+    __gt__, __ge__ = _operator("greater", "{} > {}"), _operator("greater_equal", "{} >= {}")
+    __eq__ = _operator("equal", "{} == {}")  # type: ignore[assignment]
+    __ne__ = _operator("not_equal", "{} != {}")  # type: ignore[assignment]
     __hash__ = object.__hash__
 
     def __getitem__(self, key: Any) -> Tensor:
         from idxverify.fusion.slicing import subscript
 
-        return subscript(self, key)
+        return spelled(subscript(self, key), "{}[{}]", self, key)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("A tensor has no values yet, so Python cannot branch on it. Use where.")
@@ -83,6 +91,7 @@ class Tensor:
         return f"{name}: {self.dtype}{list(self.shape)}"
 
 
+@recorded
 def tensor(name: str, shape: Iterable[ExprLike], dtype: Any) -> Tensor:
     """An input of a fusion. A constant extent of 1 broadcasts; a symbolic one never does."""
     if not isinstance(name, str) or not name:

@@ -106,7 +106,7 @@ def _solve(extent: Expr, actual: int, known: Point) -> Point:
 
 def check_requirements(program: Program, sizes: Point) -> None:
     for condition, reason in program.requirements:
-        if not evaluate(condition, sizes):
+        if sizes.keys() >= set(variables(condition)) and not evaluate(condition, sizes):
             values = show_point({name: sizes[name] for name in variables(condition)})
             raise InputError(f"{reason}: that needs {condition}, but {values or 'it is false'}.")
 

@@ -130,6 +130,8 @@ class Stages:
                 return self._stage(tensor, memory, prefix, own=True)
             logical, steps = found
             kept_part = self._copied(logical, kept_loops, steps, copies)
+            copy_of = {self.promoter.exact.leader(axis): copies[axis] for axis in logical}
+            copies |= {axis: copy_of[self.promoter.exact.leader(axis)] for axis in wanted}
         index = dict(kept_part.indices)
         reduced_part = None
         if reduced:

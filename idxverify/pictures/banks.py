@@ -4,7 +4,7 @@ import colorsys
 import itertools
 import numbers
 
-from idxverify.analysis.banks import _BANKS, _WORD_BYTES
+from idxverify.analysis.banks import BANKS, WORD_BYTES
 from idxverify.domain import Cute, Domain
 from idxverify.errors import InputError
 from idxverify.pictures.canvas import MOST_CELLS, MUTED, Canvas, Picture, Style, check_count
@@ -24,7 +24,7 @@ def draw_banks(
     check_count(rows * columns, MOST_CELLS, "elements", "Draw fewer rows.")
     cells = []
     for k, offset in enumerate(_offsets(rows, columns, swizzle)):
-        bank = offset * element_bytes // _WORD_BYTES % _BANKS
+        bank = offset * element_bytes // WORD_BYTES % BANKS
         tip = f"element {list(divmod(k, columns))}: offset {offset}, bank {bank}"
         cells.append(Cell(str(bank), "bank", _style(bank), tip))
     canvas = Canvas("The bank of each element of a tile")
@@ -52,6 +52,6 @@ def _offsets(rows: int, columns: int, swizzle: str | Cute | None) -> list[int]:
 
 def _style(bank: int) -> Style:
     """Once round the hues, all light enough for dark text. Neighbours differ in lightness too."""
-    channels = colorsys.hls_to_rgb(bank / _BANKS, 0.86 if bank % 2 else 0.76, 0.75)
+    channels = colorsys.hls_to_rgb(bank / BANKS, 0.86 if bank % 2 else 0.76, 0.75)
     colour = "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
     return Style(colour, colour)

@@ -30,7 +30,7 @@ def _obstacles(model: IdModel, tensor: Tensor, position: int) -> Iterator[str]:
     setup = model.setup
     domain = setup.domains[tensor]
     shared, held = domain.loop[:position], _held_across_reductions(model, tensor)
-    swizzle = setup.data_swizzles.get(tensor)
+    swizzle, moved = setup.data_swizzles.get(tensor), _read_out_of_order(model, tensor)
     swizzled = set(() if swizzle is None or isinstance(swizzle, Cute) else swizzle.inputs)
     for axis in shared:
         sources = ancestors([axis], domain)
@@ -40,6 +40,8 @@ def _obstacles(model: IdModel, tensor: Tensor, position: int) -> Iterator[str]:
             yield f"{axis} is vectorized"
         if not held.isdisjoint(model.exact.leaders(sources)):
             yield f"{axis} is reduced later, and needed again after that reduction"
+        if not moved.isdisjoint(model.exact.leaders(sources)):
+            yield f"{axis} is read in another order by a consumer, such as a roll or a flip"
         if not swizzled.isdisjoint(sources):
             yield f"{axis} is in a data swizzle, which needs the whole tile in the buffer"
     yield from _cut_swizzles(model, tensor, position)
@@ -74,6 +76,16 @@ def _cut_swizzles(model: IdModel, tensor: Tensor, position: int) -> Iterator[str
     for step in (step for step in domain.transforms if isinstance(step, AnySwizzle)):
         if len({domain.loop.index(axis) < position for axis in step.far}) > 1:
             yield f"that would half inline the loop swizzle of {list(step.far)} in {tensor}"
+
+
+def _read_out_of_order(model: IdModel, tensor: Tensor) -> set[Axis]:
+    """The exact groups of its axes that have no counterpart in some consumer."""
+    setup, found = model.setup, set[Axis]()
+    sources = {tensor, *filter(setup.looks_through, setup.downstream(tensor))}
+    for link in (link for link in setup.links if link.producer in sources):
+        lost = set(setup.domains[link.producer].logical) - {axis for axis, _ in link.pairs}
+        found.update(model.exact.leader(a) for a in lost if model.kinds[a] == "iteration")
+    return found
 
 
 def _held_across_reductions(model: IdModel, tensor: Tensor) -> set[Axis]:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from idxverify.domain import AnySwizzle, Axis, Domain, Merge, Resize, Transform
-from idxverify.expr import Op
 from idxverify.fusion import Tensor
 from idxverify.fusion.operations import is_unit
 from idxverify.schedule.links import Link, derived_kind, made_of
@@ -135,10 +134,9 @@ class _Replay:
         reduced = [self._kinds[axis] == "reduction" for axis in near]
         if isinstance(step, Resize):
             # A slice would lose elements that something else needs.
-            pads = all(w.op is Op.CONST and w.value >= 0 for w in (step.left, step.right))
             setup, target = self._setup, self._target
             whole = setup.is_output(target) or setup.stored.get(target) == "global" or reduced[0]
-            return exact and not whole and (pads or len(setup.users[target]) == 1)
+            return exact and not whole and (step.only_pads or len(setup.users[target]) == 1)
         return exact if step.reversed else len(set(reduced)) == 1
 
     def _apply(self, step: Transform, near: tuple[Axis, ...]) -> tuple[Axis, ...]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from idxverify import limits
-from idxverify.domain import AnySwizzle, Axis, Domain, Merge, Split, Swizzle
+from idxverify.domain import AnySwizzle, Axis, Domain, Merge, Resize, Split, Swizzle
 from idxverify.errors import ScheduleError
 from idxverify.expr import Op
 from idxverify.fusion import Tensor
@@ -15,7 +15,7 @@ _WIDEST_VECTOR = 64
 
 
 def check_tensor(setup: Setup, tensor: Tensor) -> None:
-    for rule in (_binding_faults, _reduction_faults, _swizzle_faults):
+    for rule in (_binding_faults, _reduction_faults, _slice_faults, _swizzle_faults):
         for fault in rule(setup, tensor):
             raise ScheduleError(f"In {tensor}: {fault}")
 
@@ -47,6 +47,12 @@ def _reduction_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:
     for step in setup.domains[tensor].transforms:
         if len({kinds[axis] == "reduction" for axis in step.near}) > 1:
             yield f"only one of {list(step.near)} is reduced. Merge reduced axes with their like."
+
+
+def _slice_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:
+    steps = setup.domains[tensor].transforms if setup.stored.get(tensor) == "global" else ()
+    for step in (step for step in steps if isinstance(step, Resize) and not step.only_pads):
+        yield f"its loops take only a slice of {step.near[0]}. Store it in global memory first."
 
 
 def _swizzle_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:

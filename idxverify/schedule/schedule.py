@@ -12,6 +12,8 @@ from idxverify.domain import Cute, Domain
 from idxverify.domain.swizzles import swizzle_of
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import Conditions, ExprLike
+from idxverify.expr.parse import listed
+from idxverify.expr.recipes import Recorded, call, code_of, recorded
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.fusion import with_assumptions
 from idxverify.fusion.operations import Input, Reduce, Scalar
@@ -27,7 +29,7 @@ from idxverify.schedule.setup import Binding, Memory, Setup, Tail
 _KINDS = ("serial", "unroll", "unswitch", "vectorize", *PARALLEL_AXES)
 
 
-class Schedule:
+class Schedule(Recorded):
     """At first each tensor has one serial loop for each axis. Every step returns a new schedule.
 
     An intermediate is recomputed at each use until `inline` or `store` gives it a buffer.
@@ -36,11 +38,15 @@ class Schedule:
     def __init__(self, fusion: Fusion, assume: Conditions = ()) -> None:
         if not isinstance(fusion, Fusion):
             raise InputError(f"A schedule takes a Fusion, not {type(fusion).__name__}.")
-        needs = with_assumptions(fusion.requirements, assume)
+        needs = with_assumptions(fusion.requirements, assume := listed(assume))
         facts = [need.condition for need in needs]
         domains = {tensor: Domain(loop_shape(tensor), facts) for tensor in fusion.tensors}
         links = tuple(link for tensor in fusion.tensors for link in links_into(tensor, domains))
         self._setup = Setup(fusion, needs, links, domains)
+        self._recipe = call("iv.Schedule", fusion, *[assume] * bool(assume))
+
+    def __repr__(self) -> str:
+        return code_of(self)
 
     @property
     def fusion(self) -> Fusion:
@@ -54,20 +60,24 @@ class Schedule:
 
     # One tensor's loops
 
+    @recorded
     def split(
         self, tensor: Tensor, position: int, factor: ExprLike, inner: bool = True
     ) -> Schedule:
         """[n] -> [ceildiv(n, factor), factor], or the other way round if not `inner`."""
         return self._transformed(tensor, lambda domain: domain.split(position, factor, inner))
 
+    @recorded
     def merge(self, tensor: Tensor, outer: int, inner: int) -> Schedule:
         """[m, n] -> [m * n], at the place of whichever came first."""
         return self._transformed(tensor, lambda domain: domain.merge(outer, inner))
 
+    @recorded
     def reorder(self, tensor: Tensor, permutation: Sequence[int]) -> Schedule:
         """The new position k takes the loop at `permutation[k]`."""
         return self._transformed(tensor, lambda domain: domain.reorder(permutation))
 
+    @recorded
     def parallelize(
         self, tensor: Tensor, position: int, kind: str, tail: Tail = "scalar"
     ) -> Schedule:
@@ -89,6 +99,7 @@ class Schedule:
         bindings = {**setup.bindings, axis: Binding(kind, tail)}
         return self._with(replace(setup, bindings=bindings), [tensor])
 
+    @recorded
     def swizzle(
         self,
         tensor: Tensor,
@@ -124,16 +135,19 @@ class Schedule:
 
     # Across tensors
 
+    @recorded
     def propagate(self, tensor: Tensor) -> Schedule:
         """Give every other tensor this one's loops and bindings, as far as it has the axes."""
         self.domain(tensor)
         return self._with(propagated(self._setup, tensor, to_consumers=True), self.fusion.tensors)
 
+    @recorded
     def propagate_resize(self, tensor: Tensor) -> Schedule:
         """Give the producers of a pad or a slice its loops, so that they can be inlined."""
         self.domain(tensor)
         return self._with(propagated(self._setup, tensor, to_consumers=False), self.fusion.tensors)
 
+    @recorded
     def store(self, tensor: Tensor, memory: Memory) -> Schedule:
         """Give it a buffer in "registers", "shared" or "global" memory. An input is copied."""
         setup = self._setup
@@ -148,6 +162,7 @@ class Schedule:
             raise ScheduleError(f"{tensor} is an input, so it is in global memory already.")
         return self._with(replace(setup, stored={**setup.stored, tensor: memory}), [tensor])
 
+    @recorded
     def inline(self, tensor: Tensor, position: int) -> Schedule:
         """Compute it within its consumers' loops, sharing its first `position`; -1 is all."""
         rank, setup = len(self._expect_named(tensor).loop), self._setup
@@ -158,6 +173,7 @@ class Schedule:
         position = self._without_broadcasts(tensor, int(position) % (rank + 1))
         return self._with(replace(setup, positions={**setup.positions, tensor: position}))
 
+    @recorded
     def inline_most(self) -> Schedule:
         """Inline every intermediate as far as is legal."""
         setup, model = self._setup, IdModel(self._setup)
@@ -170,6 +186,7 @@ class Schedule:
         positions = {**setup.positions, **{t: k for t, k in depths.items() if k}}
         return self._with(replace(setup, positions=positions))
 
+    @recorded
     def recompute(self, *tensors: Tensor) -> Schedule:
         """Never give these a buffer. What is inlined into one goes into its consumers."""
         setup = self._setup

@@ -93,7 +93,7 @@ def test_a_cubin_is_cached_on_disk(tmp_path, monkeypatch):
     monkeypatch.setenv("IDXVERIFY_CACHE", str(tmp_path))
     fusion = WORKLOADS["scalar"].fusion()
     cubin = cuda_backend.compile(fusion, arch="sm_90").cubin
-    assert any(path.is_file() and path.read_bytes() == cubin for path in tmp_path.rglob("*"))
+    assert any(path.is_file() and cubin in path.read_bytes() for path in tmp_path.rglob("*"))
     assert cuda_backend.compile(fusion, arch="sm_90").cubin == cubin
 
 
@@ -104,3 +104,19 @@ def test_a_missing_driver_points_to_the_simulator():
         cuda_backend.compile(fusion)
     with pytest.raises(cuda_backend.DeviceError, match=r"idxverify\.simulate"):
         cuda_backend.compile(fusion, arch="sm_90")(np.ones(3, "f4"))
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[: len(data) // 2], lambda data: data[::-1], lambda _: b""]
+)
+def test_a_damaged_cache_entry_is_rebuilt(damage, tmp_path, monkeypatch):
+    monkeypatch.setenv("IDXVERIFY_CACHE", str(tmp_path))
+    fusion = WORKLOADS["scalar"].fusion()
+    cubin = cuda_backend.compile(fusion, arch="sm_90").cubin
+    [entry] = (
+        path for path in tmp_path.rglob("*") if path.is_file() and cubin in path.read_bytes()
+    )
+    entry.write_bytes(damage(entry.read_bytes()))
+
+    assert cuda_backend.compile(fusion, arch="sm_90").cubin == cubin
+    assert cubin in entry.read_bytes()

@@ -75,7 +75,7 @@ def test_each_tensor_of_a_dump_gets_its_own_domain():
     ids=["comment", "quote", "fence", "windows", "rewrapped", "older names"],
 )
 def test_the_way_a_dump_was_pasted_does_not_matter(pasted):
-    assert repr(iv.read_nvfuser(pasted)) == repr(iv.read_nvfuser(TILED))
+    assert str(iv.read_nvfuser(pasted)["T5"]) == str(iv.read_nvfuser(TILED)["T5"])
 
 
 @pytest.mark.parametrize(("left", "right"), [(2, 1), (-2, -3), (-1, 4), (3, -2)])

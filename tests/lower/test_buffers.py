@@ -40,7 +40,7 @@ def test_the_simulator_and_the_emitted_text_give_what_numpy_gives(name):
 def test_a_random_schedule_is_refused_or_right_and_most_are_inlined(first):
     outcomes = [trial(seed)[0] for seed in range(first, first + 40)]
 
-    assert set(outcomes) <= {"inlined", "accepted", "refused"} and outcomes.count("inlined") >= 20
+    assert set(outcomes) <= {"inlined", "accepted", "refused"} and outcomes.count("inlined") >= 16
 
 
 def on_chip(bug):

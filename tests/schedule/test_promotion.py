@@ -167,3 +167,20 @@ def test_illegal_inlining_names_the_tensor_the_axis_and_the_remedy():
     for message, step in refusals.items():
         with pytest.raises(iv.ScheduleError, match=message):
             step()
+
+
+@pytest.mark.parametrize("move", [lambda xp, t: xp.roll(t, 1, 1), lambda xp, t: xp.flip(t, 1)])
+def test_inlining_stops_before_an_axis_that_is_also_read_in_another_order(move):
+    x, array = iv.tensor("x", [4, 8], "float32"), random_array([4, 8], "float32")
+    s = iv.Schedule(iv.Fusion([x], [(t := -x) + move(iv, t)])).inline_most()
+
+    assert_close(iv.simulate(s, array), -array - move(np, array))
+
+
+def test_a_tensor_that_loops_over_a_slice_cannot_then_go_to_global_memory():
+    x = iv.tensor("x", [4, 8], "float32")
+    s = iv.Schedule(iv.Fusion([x], [y := (t := -x)[1:] * 2]))
+
+    assert iv.simulate(s.store(t, "global").propagate(y), np.ones((4, 8), "f4")).sum() == -48
+    with pytest.raises(iv.ScheduleError, match="Store it in global memory first"):
+        s.propagate(y).store(t, "global")
