@@ -79,6 +79,9 @@ class Kernel:
     def report(self) -> Report:
         return self._lowered.first.report
 
+    def __repr__(self) -> str:
+        return f"<kernel for {self._arch}>"
+
     def __call__(
         self, *arrays: Any, out: Any = None, sizes: Mapping[str, int] | None = None
     ) -> Any:

@@ -20,6 +20,7 @@ from idxverify.api import (
     to_sympy,
     where,
 )
+from idxverify.batch import prove_many
 from idxverify.domain import Bound, Cute, Domain
 from idxverify.errors import InputError, ScheduleError
 from idxverify.evidence.verdict import Verdict
@@ -46,6 +47,7 @@ from idxverify.fusion.swizzling import swizzle
 from idxverify.fusion.tensor import tensor
 from idxverify.lower.functions import copy_loops
 from idxverify.lower.inspection import id_graphs, promote_loops
+from idxverify.pictures import draw, draw_banks, draw_visits
 from idxverify.prover import second_opinion
 from idxverify.prover.iter_map import IterMap
 from idxverify.prover.overflow import prove_fits
@@ -79,6 +81,9 @@ __all__ = [
     "concat",
     "copy_loops",
     "detect_reshape",
+    "draw",
+    "draw_banks",
+    "draw_visits",
     "exp",
     "expand_dims",
     "flip",
@@ -96,6 +101,7 @@ __all__ = [
     "promote_loops",
     "prove",
     "prove_fits",
+    "prove_many",
     "read_nvfuser",
     "read_tvmscript",
     "reshape",

@@ -30,6 +30,7 @@ from idxverify.expr import (
 )
 from idxverify.expr.parse import call_function, listed
 from idxverify.expr.recipes import recorded
+from idxverify.expr.walk import check_nesting
 from idxverify.formats.syntax import Syntax, parse, parse_conditions, parse_facts, sign_caveats
 from idxverify.fusion import Fusion, Tensor, elementwise
 from idxverify.ir import simulate as simulator
@@ -57,6 +58,7 @@ def prove(
     """
     [goal], assume = parse_conditions([claim], syntax), listed(assume)
     facts = parse_facts(assume, syntax, goal)
+    check_nesting(goal, *facts)
     verdict = unless_vacuous(decide(Query(goal, facts), budget=budget), budget)
     if syntax != "c":
         return verdict
@@ -68,7 +70,7 @@ def simplify(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "pytho
 
     With syntax="c" the result divides as C does, too.
     """
-    root = parse(expr, syntax)
+    check_nesting(root := parse(expr, syntax))
     scope = _scope_of(parse_facts(assume, syntax, root)).assuming(defined(root))
     if scope.facts.impossible:
         return root
@@ -80,12 +82,13 @@ def simplify(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "pytho
 
 def to_c(expr: ExprLike, assume: Conditions = ()) -> str:
     """C text with the same value. A floor division of unknown signs is spelled out."""
-    return printing.to_c(with_c_division(as_expr(expr), _scope_of(assume)))
+    check_nesting(root := as_expr(expr))
+    return printing.to_c(with_c_division(root, _scope_of(assume)))
 
 
 def _scope_of(assume: Conditions) -> Scope:
     """Assumptions that no values are known to meet go unused, since anything might follow."""
-    assumptions = as_conditions(assume)
+    check_nesting(*(assumptions := as_conditions(assume)))
     return Scope(() if find_example(assumptions).point is None else assumptions)
 
 
@@ -105,6 +108,8 @@ def to_sympy(expr: ExprLike, assume: Conditions = (), *, torch: bool = False) ->
         return sympy_bridge.to_sympy(
             as_expr(expr), sign_of, lambda node: torch and scope.holds(node.args[1] > 0)
         )
+    except RecursionError:
+        raise InputError("The expression nests too deeply for sympy.") from None
     except ImportError as error:
         raise InputError(f"torch=True needs PyTorch: {error}.") from None
 

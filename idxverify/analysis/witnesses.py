@@ -121,8 +121,9 @@ class Witnesses:
 
     def _batch(self, tries: int) -> _Batch:
         if tries not in self._batches:
-            modest = [s for s in self.shapes if max(s.extent.values(), default=0) < _MODEST]
-            pool, sizes = modest or self.shapes, self._domain.size_expressions
+            sizes = self._domain.size_expressions
+            modest = [s for s in self.shapes if all(abs(s.size(n)) < _MODEST for n in sizes)]
+            pool = modest or self.shapes
             rows = np.arange(tries) * len(pool) // tries
             table = [[shape.size(size) for shape in pool] for size in sizes]
             columns = np.array(table, np.int64 if modest else object)[:, rows]

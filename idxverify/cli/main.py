@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from cuda_backend import DeviceError
+from idxverify.cli import draw
 from idxverify.cli.banks import run_banks
 from idxverify.cli.batches import is_batch, run_batch
 from idxverify.cli.check import run_check, run_reshape
@@ -98,6 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     banks("--loop", action="append", default=[], type=_size, metavar="NAME=N", help="repeatable")
     banks("--guard", action="append", default=[], metavar="EXPR", help="repeatable")
     banks("--tile", type=int, metavar="N", help="choose a swizzle for a tile of so many elements")
+    draw.add_arguments(command("draw", draw.run_draw, "save a picture of a tensor or of banks"))
     for add in (check, run):
         add("--tensor", metavar="NAME", help="only this tensor")
     for add in (prove, check):

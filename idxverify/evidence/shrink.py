@@ -63,3 +63,7 @@ def _in_pairs(point: Point) -> Iterator[Point]:
     for a, b in itertools.combinations(_largest_first(point)[:8], 2):
         for step in dict.fromkeys((abs(point[b]), (abs(point[b]) + 1) // 2, 1)):
             yield point | {n: point[n] - (step if point[n] > 0 else -step) for n in (a, b)}
+    for a, b in itertools.combinations(
+        [n for n in _largest_first(point) if abs(point[n]) > 2][:3], 2
+    ):
+        yield from (point | {a: x, b: y} for x, y in itertools.product(range(3), repeat=2))

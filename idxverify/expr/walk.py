@@ -4,6 +4,8 @@ import operator
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import TypeVar
 
+from idxverify import limits
+from idxverify.errors import InputError
 from idxverify.expr.node import (
     FALSE,
     TRUE,
@@ -14,9 +16,10 @@ from idxverify.expr.node import (
     select,
     with_args,
 )
-from idxverify.expr.ops import DIVISIONS, OPPOSITE, SHIFTS, Op
+from idxverify.expr.ops import CONNECTIVES, DIVISIONS, OPPOSITE, SHIFTS, Op
 
 Node = TypeVar("Node")
+_FLAT = {Op.NEG, Op.ADD, Op.SUB, Op.MUL, *OPPOSITE, *CONNECTIVES}
 
 
 def topological(
@@ -148,3 +151,20 @@ def reached_when(root: Expr) -> dict[Expr, Expr]:
 
 def reads_memory(root: Expr) -> bool:
     return any(node.op is Op.LOAD for node in postorder(root))
+
+
+def nesting(*roots: Expr) -> dict[Expr, int]:
+    """For each node, how deep its divisions, minima and the like nest."""
+    depth: dict[Expr, int] = {}
+    for node in postorder(*roots):
+        own = bool(node.args) and node.op not in _FLAT
+        depth[node] = own + max((depth[arg] for arg in node.args), default=0)
+    return depth
+
+
+def check_nesting(*roots: Expr) -> None:
+    if max(nesting(*roots).values(), default=0) > limits.NESTED_DIVISIONS:
+        raise InputError(
+            f"Divisions, minima, choices and bit operations can nest {limits.NESTED_DIVISIONS} deep. "
+            "Name an inner part with a variable, and assume what is known of it."
+        )

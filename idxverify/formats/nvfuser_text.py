@@ -9,7 +9,8 @@ from typing import NoReturn
 from idxverify import limits
 from idxverify.errors import InputError
 
-_AXIS = r"[a-z?][A-Za-z.]*\d+\w*\{[^{}]*\}(?:rf|_p|_c)*"
+# Possessive, so that a damaged list of axes fails at once and does not backtrack.
+_AXIS = r"[a-z?][A-Za-z.]*+\d\w*+\{[^{}]*+\}(?:rf|_p|_c)*+"
 _AXES = rf"(?:{_AXIS}(?: ?, ?{_AXIS})*)?"
 _HEADER = rf"(?P<tensor>T\d+)(?:_\w+)?\[ ?(?P<header>0|{_AXES}) ?\]"
 _DOMAIN = r"(?P<domain>root|rfactor|logical|allocation|alternate loop|leaf|loop) domain ?:"

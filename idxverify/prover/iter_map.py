@@ -14,6 +14,7 @@ from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
 from idxverify.evidence.verdict import Verdict, all_hold, show_point
 from idxverify.expr import (
+    TRUE,
     Conditions,
     Evaluator,
     Expr,
@@ -27,6 +28,7 @@ from idxverify.expr import (
     defined,
     evaluate,
     evaluates,
+    fold,
     mentions,
     negate,
     postorder,
@@ -60,7 +62,8 @@ class IterMap:
         self.indices = as_integers(indices, "indices")
         self._extents = as_iterators(iterators)
         self._guard, self._budget = as_conditions(guard), budget
-        self._assumptions = (*as_conditions(assume), *(n >= 1 for n in self._extents.values()))
+        positive = (n >= 1 for n in self._extents.values() if fold(n >= 1) is not TRUE)
+        self._assumptions = (*as_conditions(assume), *dict.fromkeys(positive))
         for fact in (fact for fact in self._assumptions if mentions(fact, self._extents)):
             raise InputError(f"{fact} names an iterator, so it belongs in the guard.")
         if find_example(self._assumptions, budget).point is None:
@@ -179,7 +182,9 @@ class IterMap:
         verdict = all_hold(
             f"the loop points match the elements of {list(extents)} one to one", parts()
         )
-        return replace(verdict, assumptions=self._assumptions)
+        doubt = "it is false that" if verdict.status == "refuted" else "it is not known that"
+        details = (*(f"{doubt} {part}" for part in verdict.details[:1]), *verdict.details[1:])
+        return replace(verdict, assumptions=self._assumptions, details=details)
 
     def _surjective_by_enumeration(
         self, statement: str, extents: Sequence[Expr], target: Sequence[Expr]

@@ -20,7 +20,7 @@ from idxverify.expr import (
     evaluate,
     negate,
 )
-from idxverify.expr.walk import reached_when
+from idxverify.expr.walk import check_nesting, reached_when
 from idxverify.prover.prove import decide, unless_vacuous
 from idxverify.prover.solver import DEFAULT_BUDGET
 
@@ -38,6 +38,7 @@ def prove_fits(
 ) -> Verdict:
     """Decide whether each subexpression that evaluation reaches is defined and fits the type."""
     root, assumptions = as_expr(expr), as_conditions(assume)
+    check_nesting(root, *assumptions)
     return unless_vacuous(decide_fits(root, dtype, assumptions, budget=budget), budget)
 
 

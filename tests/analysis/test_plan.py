@@ -156,3 +156,10 @@ def test_bad_arguments_are_refused_with_their_cause():
         iv.plan_predicates({"T1": iv.Domain([4])})
     with pytest.raises(iv.InputError, match='"floor" or "trunc"'):
         iv.plan_predicates(iv.Domain([4]), division="c")
+
+
+@pytest.mark.parametrize("assume", [(), ("n > 2**70",)])
+def test_huge_sizes_and_widths_do_not_stop_the_search_for_witnesses(assume):
+    plan = iv.plan_predicates(iv.Domain(["n"], assume).split(0, "f").resize(1, "l", "r"))
+
+    assert (plan.status, len(plan.kept)) == ("proved", 3)

@@ -150,3 +150,10 @@ def test_a_swizzle_reads_with_its_index_map(kind, second_row):
 def test_a_symbolic_extent_that_contradicts_its_split_is_not_taken_as_an_assumption():
     with pytest.raises(iv.InputError, match="x43 prints extent"):
         iv.read_nvfuser(TILED.replace("i2 ), 8)", "i2 ), 4)"))
+
+
+def test_a_long_list_of_axes_that_never_closes_is_refused():
+    axes = ", ".join(f"iS{k}{{2}}" for k in range(100_000, 100_060))
+
+    with pytest.raises(iv.InputError, match="Cannot read the axes"):
+        iv.read_nvfuser(f"T1_l[{axes}]\n logical domain : ({axes}")

@@ -191,3 +191,9 @@ def test_a_counterexample_holds_only_the_elements_that_are_read():
     point = iv.prove("p[i] != p[j]", ["0 <= i < j"]).counterexample
 
     assert point.keys() == {"i", "j", f"p[{point['i']}]", f"p[{point['j']}]"}
+
+
+def test_an_index_and_its_extent_shrink_together():
+    verdict = iv.prove("4*o + i < m", ["m >= 1", "0 <= o < (m + 3) // 4", "0 <= i < 4"])
+
+    assert verdict.query.smallest({"m": 65, "o": 16, "i": 1}) == {"m": 1, "o": 0, "i": 1}
