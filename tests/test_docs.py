@@ -1,3 +1,4 @@
+import importlib
 import re
 import runpy
 from pathlib import Path
@@ -17,3 +18,12 @@ def test_a_pages_examples_run_and_their_assertions_hold(page, tmp_path):
     assert "assert " in EXAMPLES[page]
     (script := tmp_path / "page.py").write_text(EXAMPLES[page], "utf-8")
     runpy.run_path(str(script))
+
+
+@pytest.mark.parametrize(
+    "module", ["idxverify", "cuda_backend", "idxverify.strategies", "idxverify.testing"]
+)
+def test_the_reference_lists_every_public_name(module):
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text("utf-8")))
+
+    assert set(importlib.import_module(module).__all__) <= listed

@@ -10,6 +10,7 @@ from idxverify.expr import ONE, ZERO, Expr, Op, apply, const, load, product, sel
 
 _REMAINDER_OF = {Op.DIV: Op.MOD, Op.TRUNCDIV: Op.TRUNCMOD}
 _LONGEST_SEARCHED = 24
+_MOST_MOVES = 1500
 
 
 class Rebuilder:
@@ -23,6 +24,7 @@ class Rebuilder:
         self._written: dict[Poly, Expr] = {}
         self._sums: dict[Poly, Expr] = {}
         self._best: dict[Poly, Expr] = {}
+        self._moves_left = _MOST_MOVES  # each nested division multiplies the forms to try
 
     def offer(self, poly: Poly, expr: Expr) -> None:
         """Remember a way to write a polynomial. It must be defined wherever it may be used."""
@@ -43,8 +45,10 @@ class Rebuilder:
 
     def cheapest(self, poly: Poly) -> Poly:
         """An equal polynomial, over other atoms where that costs less."""
-        while len(poly.terms) <= _LONGEST_SEARCHED:
-            better = min([poly, *self._moves(poly)], key=self._price)
+        while len(poly.terms) <= _LONGEST_SEARCHED and self._moves_left > 0:
+            moves = list(self._moves(poly))
+            self._moves_left -= len(moves)
+            better = min([poly, *moves], key=self._price)
             if better is poly:
                 break
             poly = better

@@ -26,50 +26,30 @@ from idxverify.expr import (
     topological,
     with_args,
 )
-from idxverify.expr.walk import nesting
 
 _CASES = 4
 _DEEPEST_REWRITE = 3
-_DEEPEST_SEARCHED = 8
 _BRANCHING = (Op.AND, Op.OR, Op.SELECT)
 
 
 class Simplifier:
     """The result equals the input wherever the scope's conditions hold and the input is defined."""
 
-    def __init__(self, scope: Scope, cost: Costs | None = None, rewrites_open: int = 0) -> None:
-        self.scope, self._nesting = scope, rewrites_open
+    def __init__(self, scope: Scope, cost: Costs | None = None, nesting: int = 0) -> None:
+        self.scope, self._nesting = scope, nesting
         self._cost = cost or Costs()
         self._rebuilder = Rebuilder(scope.facts, self._cost)
         self._simplest: dict[Expr, Expr] = {}
 
     def __call__(self, expr: Expr) -> Expr:
         simplest = self._simplest
-        nodes = topological([expr], _strict_operands, simplest)
-        depths = nesting(expr) if len(nodes) > _DEEPEST_SEARCHED else {}
-        for node in nodes:
-            if node.op not in _BRANCHING and depths.get(node, 0) > _DEEPEST_SEARCHED:
-                simplest[node] = self._settled(
-                    with_args(node, map(simplest.__getitem__, node.args))
-                )
-                continue
+        for node in topological([expr], _strict_operands, simplest):
             forms = list(self._forms(node))
             simplest[node] = best = min(forms, key=self._cost)
             simplest[node] = min([best, *self._rewritten(node, forms[0], best)], key=self._cost)
             if not node.is_condition and self._always_defined(simplest[node]):
                 self._rebuilder.offer(self.scope.normal(node), simplest[node])
         return simplest[expr]
-
-    def _settled(self, node: Expr) -> Expr:
-        """Without a search for other forms, whose time grows fast with depth."""
-        poly = None if node.is_condition else self.scope.normal(node)
-        if (
-            poly is not None
-            and len(poly.terms) <= 1
-            and not any(self.scope.facts.atoms[a].args for a in poly.atoms())
-        ):
-            return min(self._rebuilder.expression(poly), node, key=self._cost)
-        return fold_top(node)
 
     def _rewritten(self, node: Expr, *forms: Expr) -> Iterator[Expr]:
         """What the rules make of it, simplified in turn. Nesting is limited, so this ends."""

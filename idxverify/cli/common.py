@@ -33,6 +33,14 @@ def gathered(kind: str, results: dict[str, Result]) -> Result:
     return Result(status, text, data, f"{status.upper()}: {' | '.join(parts)}")
 
 
+def named_integer(text: str) -> tuple[str, int]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), int(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write NAME=INTEGER, not {text}") from None
+
+
 def read_text(path: str) -> str:
     with opened(path) as file:
         return file.read(limits.FILE_CHARACTERS + 1)

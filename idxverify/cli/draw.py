@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from idxverify.analysis.plan import plan_predicates
-from idxverify.cli.common import Result, read_domains, read_text
+from idxverify.cli.common import Result, named_integer, read_domains, read_text
 from idxverify.domain import Cute
 from idxverify.errors import InputError
 from idxverify.formats.syntax import parse_conditions
@@ -20,7 +20,14 @@ def add_arguments(add: Callable[..., object]) -> None:
     add("--output", required=True, metavar="FILE.svg", help="where to save the picture")
     add("--tensor", metavar="NAME", help="which tensor, if the dump has several")
     add("--visits", action="store_true", help="the grid of visits, in place of the graph")
-    add("--size", action="append", default=[], type=_size, metavar="NAME=N", help="of the visits")
+    add(
+        "--size",
+        action="append",
+        default=[],
+        type=named_integer,
+        metavar="NAME=N",
+        help="of the visits",
+    )
     add("--guard", action="append", default=[], metavar="EXPR", help="visit under your own")
     add("--tile", type=_tile, metavar="ROWS,COLUMNS", help="a tile's banks, in place of a dump")
     add("--bytes", type=int, metavar="N", help="of the tile's elements; 4 by default")
@@ -59,12 +66,6 @@ def _of_tile(arguments: argparse.Namespace) -> Picture:
     swizzle = Cute(*map(int, cute.groups())) if cute else arguments.swizzle
     rows, columns = arguments.tile
     return draw_banks(rows, columns, 4 if arguments.bytes is None else arguments.bytes, swizzle)
-
-
-def _size(text: str) -> tuple[str, int]:
-    if match := re.fullmatch(f"([^=]+)={_NUMBER}", text):
-        return match[1].strip(), int(match[2])
-    raise argparse.ArgumentTypeError(f"write NAME=INTEGER, not {text}")
 
 
 def _tile(text: str) -> tuple[int, int]:

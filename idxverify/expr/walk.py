@@ -153,18 +153,13 @@ def reads_memory(root: Expr) -> bool:
     return any(node.op is Op.LOAD for node in postorder(root))
 
 
-def nesting(*roots: Expr) -> dict[Expr, int]:
-    """For each node, how deep its divisions, minima and the like nest."""
+def check_nesting(*roots: Expr) -> None:
     depth: dict[Expr, int] = {}
     for node in postorder(*roots):
         own = bool(node.args) and node.op not in _FLAT
         depth[node] = own + max((depth[arg] for arg in node.args), default=0)
-    return depth
-
-
-def check_nesting(*roots: Expr) -> None:
-    if max(nesting(*roots).values(), default=0) > limits.NESTED_DIVISIONS:
+    if max(depth.values(), default=0) > limits.NESTED_DIVISIONS:
         raise InputError(
-            f"Divisions, minima, choices and bit operations can nest {limits.NESTED_DIVISIONS} deep. "
+            f"Divisions, choices and bit operations can nest {limits.NESTED_DIVISIONS} deep. "
             "Name an inner part with a variable, and assume what is known of it."
         )

@@ -197,3 +197,13 @@ def test_an_index_and_its_extent_shrink_together():
     verdict = iv.prove("4*o + i < m", ["m >= 1", "0 <= o < (m + 3) // 4", "0 <= i < 4"])
 
     assert verdict.query.smallest({"m": 65, "o": 16, "i": 1}) == {"m": 1, "o": 0, "i": 1}
+
+
+def test_nesting_past_the_limit_is_refused_and_depth_alone_is_not():
+    deep = long = iv.parse("x")
+    for step in range(2000):
+        deep, long = (deep + step) // 2, long + step
+
+    assert iv.prove(long >= 0, "x >= 0").status == "proved"
+    with pytest.raises(iv.InputError, match="64 deep"):
+        iv.prove(deep >= 0, "x >= 0")
