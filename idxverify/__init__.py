@@ -14,6 +14,7 @@ from idxverify.api import (
     maximum,
     minimum,
     prove,
+    prove_fits,
     simplify,
     simulate,
     to_c,
@@ -50,7 +51,6 @@ from idxverify.lower.inspection import id_graphs, promote_loops
 from idxverify.pictures import draw, draw_banks, draw_visits
 from idxverify.prover import second_opinion
 from idxverify.prover.iter_map import IterMap
-from idxverify.prover.overflow import prove_fits
 from idxverify.schedule import Schedule
 from idxverify.schedule.splits import split_checks
 

@@ -1,6 +1,6 @@
 """The calls that span layers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -31,7 +31,7 @@ from idxverify.expr import (
 from idxverify.expr.parse import call_function, listed
 from idxverify.expr.recipes import recorded
 from idxverify.expr.walk import check_nesting
-from idxverify.formats.syntax import Syntax, parse, parse_conditions, parse_facts, sign_caveats
+from idxverify.formats.syntax import Syntax, caveats, parse, parse_conditions, parse_facts
 from idxverify.fusion import Fusion, Tensor, elementwise
 from idxverify.ir import simulate as simulator
 from idxverify.ir.calls import check_requirements, check_size_names, given_sizes
@@ -39,6 +39,7 @@ from idxverify.ir.function import Function
 from idxverify.lower import Variants, Way, lower_domain, lower_schedule
 from idxverify.lower.functions import as_function
 from idxverify.prover import DEFAULT_BUDGET, decide, find_example
+from idxverify.prover.overflow import decide_fits
 from idxverify.prover.prove import unless_vacuous
 from idxverify.schedule import Schedule
 
@@ -56,13 +57,41 @@ def prove(
 
     `budget` limits each call to Z3, in its own steps. Assumptions that nothing meets are an error.
     """
-    [goal], assume = parse_conditions([claim], syntax), listed(assume)
-    facts = parse_facts(assume, syntax, goal)
-    check_nesting(goal, *facts)
-    verdict = unless_vacuous(decide(Query(goal, facts), budget=budget), budget)
+    [goal] = parse_conditions([claim], syntax)
+    return _judged(
+        claim, goal, assume, syntax, budget, lambda facts: decide(Query(goal, facts), budget=budget)
+    )
+
+
+def prove_fits(
+    expr: ExprLike,
+    dtype: str = "int32",
+    assume: Conditions = (),
+    *,
+    budget: int = DEFAULT_BUDGET,
+    syntax: Syntax = "python",
+) -> Verdict:
+    """Decide whether each subexpression that evaluation reaches is defined and fits the type."""
+    root = parse(expr, syntax)
+    return _judged(
+        expr, root, assume, syntax, budget, partial(decide_fits, root, dtype, budget=budget)
+    )
+
+
+def _judged(
+    text: ExprLike,
+    subject: Expr,
+    assume: Conditions,
+    syntax: Syntax,
+    budget: int,
+    judge: Callable[[tuple[Expr, ...]], Verdict],
+) -> Verdict:
+    facts = parse_facts(assume := listed(assume), syntax, subject)
+    check_nesting(subject, *facts)
+    verdict = unless_vacuous(judge(facts), budget)
     if syntax != "c":
         return verdict
-    return replace(verdict, requires=tuple(sign_caveats([claim, *assume], facts)))
+    return replace(verdict, requires=tuple(caveats([text, *assume], facts)))
 
 
 def simplify(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "python") -> Expr:
@@ -192,6 +221,6 @@ def bank_conflicts(
     For a fusion, in its first variant. Without `sizes`, predicates on the sizes are taken to hold.
     """
     program, given = variants_of(target).first.program, given_sizes(sizes)
-    check_size_names(program, given)
+    check_size_names(program.sizes, given)
     check_requirements(program, given)
     return conflicts_of(program, given)

@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. docs/limits.md lists them for users."""
+"""Sizes past which input is refused. docs/limits.md lists these, and those of single modules."""
 
 EXPRESSION_CHARACTERS = 1_000_000
 FILE_CHARACTERS = 20_000_000

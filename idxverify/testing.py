@@ -36,10 +36,9 @@ def assert_predicates(domain: Domain, conditions: Predicates, division: Division
     """That `check_predicates` proves them right."""
     __tracebackhide__ = True
     verdict = check_predicates(domain, conditions := listed(conditions), division)
+    built = code_of(domain) if domain._recipe else "...  # your schedule.domain(tensor)"
     texts = [str(c.condition if isinstance(c, Bound) else c) for c in conditions]
-    _expect(
-        verdict, f"domain = {domain!r}\nprint(iv.check_predicates(domain, {texts}, {division!r}))"
-    )
+    _expect(verdict, f"domain = {built}\nprint(iv.check_predicates(domain, {texts}, {division!r}))")
 
 
 def assert_same_result(schedule: Schedule, sizes: Mapping[str, int] | None = None) -> None:
@@ -64,7 +63,7 @@ def assert_same_result(schedule: Schedule, sizes: Mapping[str, int] | None = Non
         for at in map(tuple, np.argwhere(~close)[:1].tolist()):
             _fail(
                 f"Output {number} has {got[at]} at {at}, not {wanted[at]}; {show_point(point)}",
-                f"from idxverify.testing import assert_same_result\n"
+                "import numpy as np\nfrom idxverify.testing import assert_same_result\n"
                 f"assert_same_result({code_of(schedule)}, {point})",
             )
 

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from idxverify.domain import Axis, Cute, Domain, Edge, Lemma
+from idxverify.domain.swizzles import BitSwizzle
 from idxverify.expr import Expr, conjunction, lift, var, within
 from proofs.division import ROW_MAJOR
-from proofs.theorem import Theorem, theorem
+from proofs.theorem import Citation, Theorem, theorem
 
 HOLES = theorem(
     "a-splits-holes",
@@ -47,12 +48,40 @@ def theorems() -> Iterator[Theorem]:
         yield theorem(f"{name}-keeps-extents-positive", positive, sizes)
         sizes = (*sizes, positive)
         yield theorem(f"{name}-relation", conjunction(transform.relation()), [*sizes, *mapped])
-        yield theorem(f"{name}-is-one-to-one", _comes_back(domain), [*sizes, *_live(domain)])
+        if isinstance(transform, BitSwizzle):
+            yield from _undoes_itself(name, transform.cute)
+        else:
+            yield theorem(f"{name}-is-one-to-one", _comes_back(domain), [*sizes, *_live(domain)])
         numbers: Counter[str] = Counter()
         for lemma in transform.lemmas():
             stem = f"{name}-{lemma.conclusion[1]}-margin"
             numbers[stem] += 1
             yield _margin_theorem(f"{stem}-{numbers[stem]}", lemma, [*sizes, *transform.relation()])
+
+
+def _undoes_itself(name: str, cute: Cute) -> Iterator[Theorem]:
+    """Z3 needs the offset digit by digit, and what the swizzle does to each."""
+    a, b, radix = var("a"), var("b"), 1 << cute.bits
+    unit, key = cute.span // radix, 1 << cute.base + max(cute.shift, 0)
+    kept = [
+        b % unit == a % unit,
+        b // cute.span == a // cute.span,
+        b // key % radix == a // key % radix,
+    ]
+    changed = b // unit % radix == a // unit % radix ^ a // key % radix
+    yield (digits := theorem(f"{name}-digits", conjunction([*kept, changed]), [b == cute(a)], kept))
+    twice = theorem(
+        f"{name}-xor-twice", "d ^ k ^ k == d", [f"0 <= d < {radix}", f"0 <= k < {radix}"]
+    )
+    yield twice
+    back, c = [b == cute(a), var("c") == cute(b)], var("c")
+    hints: list[Citation | Expr] = [
+        digits.at(),
+        digits.at(a=b, b=c),
+        twice.at(d=a // unit % radix, k=a // key % radix),
+        c // unit % radix == a // unit % radix,
+    ]
+    yield theorem(f"{name}-is-one-to-one", c == a, back, hints)
 
 
 def _live(domain: Domain) -> list[Expr]:

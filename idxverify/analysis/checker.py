@@ -73,7 +73,7 @@ class Checker:
         parts = ("launches", "outputs", "scratch")
         same = all(getattr(variant, part) is getattr(checked, part) for part in parts)
         if not (same and set(checked.assumptions) <= set(variant.assumptions)):
-            return Checker(variant).report(variant)
+            return check_program(variant)
         widths = check_widths(variant, self._root, self._sites, self.largest_integer)
         return Report(
             (

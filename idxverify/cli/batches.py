@@ -13,7 +13,7 @@ from tqdm import tqdm
 from idxverify.cli.check import check_text
 from idxverify.cli.claim_file import Line, claim_of, id_of, read_lines, read_record
 from idxverify.cli.claims import prove_claim
-from idxverify.cli.common import Result, one_line, read_text
+from idxverify.cli.common import Result, on_one_line, read_text
 from idxverify.cli.jobs import run_each
 from idxverify.errors import InputError
 from idxverify.formats.syntax import parse_conditions
@@ -106,7 +106,7 @@ def _row(outcome: Result | InputError, label: str, origin: dict[str, Any], as_js
     else:
         data, text = outcome.data, outcome.brief or outcome.text
     return _Row(
-        data["status"], json.dumps(origin | data) if as_json else one_line(f"{label}: {text}")
+        data["status"], json.dumps(origin | data) if as_json else on_one_line(f"{label}: {text}")
     )
 
 

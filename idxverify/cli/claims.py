@@ -2,11 +2,10 @@
 
 import argparse
 
-from idxverify.api import prove, simplify, to_c
+from idxverify.api import prove, prove_fits, simplify, to_c
 from idxverify.cli.common import Result
-from idxverify.formats.syntax import parse, parse_facts
+from idxverify.formats.syntax import parse_facts
 from idxverify.prover import second_opinion
-from idxverify.prover.overflow import prove_fits
 
 
 def run_prove(arguments: argparse.Namespace) -> Result:
@@ -16,9 +15,7 @@ def run_prove(arguments: argparse.Namespace) -> Result:
 def prove_claim(claim: str, facts: list[str], arguments: argparse.Namespace) -> Result:
     budget = arguments.budget
     if arguments.fits is not None:
-        expr = parse(claim, arguments.syntax)
-        known = parse_facts(facts, arguments.syntax, expr)
-        verdict = prove_fits(expr, arguments.fits, known, budget=budget)
+        verdict = prove_fits(claim, arguments.fits, facts, budget=budget, syntax=arguments.syntax)
     else:
         verdict = prove(claim, facts, budget=budget, syntax=arguments.syntax)
     if arguments.z3_alone:

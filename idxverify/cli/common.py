@@ -67,7 +67,7 @@ def read_domains(text: str, arguments: argparse.Namespace) -> dict[str, Domain]:
     return {arguments.tensor: domains[arguments.tensor]}
 
 
-def one_line(text: str) -> str:
+def on_one_line(text: str) -> str:
     return "; ".join(filter(None, map(str.strip, text.splitlines())))
 
 

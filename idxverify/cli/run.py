@@ -6,26 +6,23 @@ import math
 import numpy as np
 
 import cuda_backend
-from idxverify.analysis.implication import Implications
+from idxverify.analysis.small_shapes import pinned, small_shape
 from idxverify.analysis.witnesses import Shape
 from idxverify.api import simulate
 from idxverify.cli.common import Result, gathered, indented, read_domains, read_text
 from idxverify.domain import Domain
-from idxverify.errors import InputError
 from idxverify.evidence.verdict import Status, show_point
-from idxverify.expr import Point, const, var
+from idxverify.expr import Point
+from idxverify.ir.calls import check_size_names
 from idxverify.ir.points import Array, check_size
 
 _ARCH_WITHOUT_GPU = "sm_90"
-_TELLING_SIZE = 37  # a prime, so that most splits leave a remainder
 
 
 def run_run(arguments: argparse.Namespace) -> Result:
     domains = read_domains(read_text(arguments.file), arguments)
     given = dict(arguments.size)
-    known = {name for domain in domains.values() for name in domain.sizes}
-    for name in given.keys() - known:
-        raise InputError(f"No size {name}. The dump's sizes are {sorted(known)}.")
+    check_size_names(sorted({name for domain in domains.values() for name in domain.sizes}), given)
     on_gpu = not arguments.simulate and cuda_backend.gpu_available()
     results = {
         name: _run(domain, given, on_gpu, arguments.source) for name, domain in domains.items()
@@ -34,7 +31,8 @@ def run_run(arguments: argparse.Namespace) -> Result:
 
 
 def _run(domain: Domain, given: Point, on_gpu: bool, with_source: bool) -> Result:
-    shape = _shape(domain, given)
+    own = {name: value for name, value in given.items() if name in domain.sizes}
+    shape = small_shape(pinned(domain, own), own)
     expected = _reached(shape)
     kernel = cuda_backend.compile(domain, arch=None if on_gpu else _ARCH_WITHOUT_GPU)
     report = kernel.report
@@ -62,20 +60,6 @@ def _run(domain: Domain, given: Point, on_gpu: bool, with_source: bool) -> Resul
     ]
     ran = {"ran_on": "gpu" if on_gpu else "simulator", "sizes": shape.sizes, "visits": tally}
     return Result(status, "\n".join(lines), {"status": status, **ran, **data})
-
-
-def _shape(domain: Domain, given: Point) -> Shape:
-    """The given sizes, and for the others a telling value if the assumptions allow one."""
-    fixed = [var(name) == const(value) for name, value in given.items() if name in domain.sizes]
-    pinned = Domain._of(
-        domain.logical, domain.loop, domain.transforms, [*domain.assumptions, *fixed]
-    )
-    try:
-        witnesses = Implications(pinned).witnesses
-    except InputError as error:
-        raise InputError(f"These sizes do not suit the dump; extents start at 1. {error}") from None
-    telling = _TELLING_SIZE if len(domain.sizes) < 4 else 5
-    return witnesses.shape(dict.fromkeys(domain.sizes, telling) | given) or witnesses.shapes[0]
 
 
 def _reached(shape: Shape) -> Array:

@@ -1,5 +1,6 @@
 """The notation's functions and connectives, for expressions built in Python."""
 
+from idxverify.errors import InputError
 from idxverify.expr.node import Expr, apply, conjunction, disjunction
 from idxverify.expr.ops import Op
 from idxverify.expr.parse import Conditions, ExprLike, as_conditions, as_integer, symbol
@@ -7,6 +8,8 @@ from idxverify.expr.parse import Conditions, ExprLike, as_conditions, as_integer
 
 def symbols(names: str) -> tuple[Expr, ...]:
     """Integer variables, from names separated by spaces or commas: `i, n = symbols("i n")`."""
+    if not isinstance(names, str):
+        raise InputError(f'The names are one string, such as "i n", not {names!r}.')
     return tuple(map(symbol, names.replace(",", " ").split()))
 
 

@@ -19,6 +19,7 @@ from idxverify.expr import (
     load,
     negate,
     postorder,
+    rewrite,
     select,
     substitute,
     var,
@@ -33,6 +34,7 @@ _OPERATORS = {op.value: op for op in Op} | {
     "||": Op.OR,
 }
 BUILT_IN = re.compile(r"(threadIdx|blockIdx|blockDim|gridDim)\.[xyz]")
+_TO_INT = "#int"  # wraps what is cast to int, until the whole is read
 _UNCAST = "#"  # ends the name of a built-in variable until a cast makes it signed
 _SEES_SIGNS = {Op.LT, Op.LE, Op.GT, Op.GE, Op.TRUNCDIV, Op.TRUNCMOD, Op.SHR, Op.MIN, Op.MAX, Op.ABS}
 _ALIASES = {"fmin": "min", "fmax": "max", "llabs": "abs", "labs": "abs"}
@@ -145,7 +147,14 @@ class _Builder:
             raise InputError(_UNSIGNED)
         for bits in (_NARROW[word] for word in words if word in _NARROW):
             return (_as_int(operand) + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
-        return _as_int(operand)
+        value = _as_int(operand)
+        narrows = words & {"int", "int32_t", "signed"} and "long" not in words
+        plain = value.op is Op.CONST and value.value.bit_length() < 32
+        return (
+            load(_TO_INT, value)
+            if narrows and not (plain or BUILT_IN.fullmatch(value.name))
+            else value
+        )
 
     @_placed
     def call(self, token: str, *args: Expr) -> Expr:
@@ -175,18 +184,31 @@ def _parser(positive_ceildiv: bool) -> Any:
 
 def parse_c(text: str, *, positive_ceildiv: bool = False) -> Expr:
     """`ceilDiv(a, b)` is `(a + b - 1) / b`, as kernels define it, unless known to get positives."""
-    return _signed(_parse(text, positive_ceildiv))
+    return _unmarked(_parse(text, positive_ceildiv))
+
+
+def _unmarked(expr: Expr) -> Expr:
+    return rewrite(_signed(expr), lambda node: node.args[0] if node.name == _TO_INT else node)
+
+
+def cast_to_int(text: str) -> Iterator[Expr]:
+    """The operands of casts to 32 bits, which are read as keeping their values."""
+    return (_unmarked(node) for node in postorder(_parse(text, False)) if node.name == _TO_INT)
 
 
 def unsigned_operands(text: str) -> Iterator[Expr]:
-    """Operands that C may convert to unsigned, of operations in which a sign matters."""
+    """Operands that C may convert to unsigned, of operations in which a sign matters.
+
+    An integer that stands as the whole text counts too.
+    """
     unsigned: set[Expr] = set()
-    for node in postorder(_parse(text, False)):
+    for node in postorder(root := _parse(text, False)):
         meets = node.name.endswith(_UNCAST) or not unsigned.isdisjoint(node.args)
         if meets and not node.is_condition:
             unsigned.add(node)
         if meets and node.op in _SEES_SIGNS:
-            yield from map(_signed, node.args)
+            yield from map(_unmarked, node.args)
+    yield from [_unmarked(root)] * (root in unsigned)
 
 
 def _parse(text: str, positive_ceildiv: bool) -> Expr:

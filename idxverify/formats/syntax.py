@@ -5,9 +5,18 @@ from typing import Literal
 
 from idxverify.arith import Scope
 from idxverify.errors import InputError
-from idxverify.expr import Conditions, Expr, ExprLike, as_conditions, as_expr, var, variables
+from idxverify.expr import (
+    Conditions,
+    Expr,
+    ExprLike,
+    as_conditions,
+    as_expr,
+    var,
+    variables,
+    within,
+)
 from idxverify.expr.parse import listed
-from idxverify.formats.c import BUILT_IN, as_truth, parse_c, unsigned_operands
+from idxverify.formats.c import BUILT_IN, as_truth, cast_to_int, parse_c, unsigned_operands
 
 Syntax = Literal["python", "c"]
 
@@ -32,14 +41,15 @@ def parse_facts(assume: Conditions, syntax: Syntax, subject: Expr) -> tuple[Expr
     return (*facts, *built_in)
 
 
-def sign_caveats(texts: Iterable[ExprLike], facts: tuple[Expr, ...]) -> Iterator[str]:
-    """Where CUDA's unsigned arithmetic could part from the signed reading of C text."""
-    written = (text for text in texts if isinstance(text, str))
-    operands = dict.fromkeys(operand for text in written for operand in unsigned_operands(text))
-    scope = Scope(facts) if operands else None
-    for operand in operands:
-        if scope is not None and not scope.holds(operand >= 0):
+def caveats(texts: Iterable[ExprLike], facts: tuple[Expr, ...]) -> Iterator[str]:
+    """Where C's types could part from the unbounded reading of its text, as far as facts allow."""
+    written, scope = [text for text in texts if isinstance(text, str)], Scope(facts)
+    for operand in dict.fromkeys(x for text in written for x in unsigned_operands(text)):
+        if not scope.holds(operand >= 0):
             yield (
                 f"{operand} is not negative. It meets one of CUDA's built-in variables, which "
                 "are unsigned; cast that to a signed type to lift this."
             )
+    for operand in dict.fromkeys(x for text in written for x in cast_to_int(text)):
+        if not scope.holds(within(operand + 2**31, 2**32)):
+            yield f"{operand} fits int32, to which it is cast."

@@ -32,7 +32,7 @@ def given_sizes(sizes: object) -> Point:
     if not isinstance(sizes, Mapping | None):
         raise InputError(f'sizes is a dict such as {{"n": 3}}, not {sizes!r}.')
     for name, value in (sizes or {}).items():
-        if not isinstance(value, numbers.Integral):
+        if not isinstance(value, numbers.Integral) or isinstance(value, bool):
             raise InputError(f"The size {name} must be an integer, not {value!r}.")
     return {str(name): int(value) for name, value in (sizes or {}).items()}
 
@@ -44,7 +44,7 @@ def solve_sizes(program: Program, layouts: Sequence[Layout], given: Mapping[str,
         raise InputError(f"Expected {len(program.inputs)} arrays ({names}), not {len(layouts)}.")
     for buffer, layout in zip(program.inputs, layouts, strict=True):
         _check_kind(buffer, layout)
-    check_size_names(program, given)
+    check_size_names(program.sizes, given)
     sizes = dict(given)
     equations = [
         (buffer, axis, layout)
@@ -71,9 +71,9 @@ def solve_sizes(program: Program, layouts: Sequence[Layout], given: Mapping[str,
     return {name: sizes[name] for name in program.sizes}
 
 
-def check_size_names(program: Program, given: Mapping[str, int]) -> None:
-    for name in (name for name in given if name not in program.sizes):
-        raise InputError(f"There is no size {name}. The sizes are {list(program.sizes)}.")
+def check_size_names(sizes: Sequence[str], given: Mapping[str, int]) -> None:
+    for name in (name for name in given if name not in sizes):
+        raise InputError(f"There is no size {name}. The sizes are {list(sizes)}.")
 
 
 def _check_kind(buffer: Buffer, layout: Layout) -> None:

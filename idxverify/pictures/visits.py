@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from idxverify.analysis.axis_names import Division, Predicates, in_loop_indices
 from idxverify.analysis.plan import Plan, check_planning_arguments
+from idxverify.analysis.small_shapes import cells_in, pinned, small_shape
 from idxverify.analysis.user_predicates import check_predicates
 from idxverify.analysis.witnesses import Shape
 from idxverify.domain import Axis, Domain, truncating
@@ -24,7 +25,6 @@ from idxverify.pictures.canvas import (
     check_count,
 )
 from idxverify.pictures.grid import Cell, draw_grid
-from idxverify.pictures.shapes import cells_in, pinned, small_shape
 from idxverify.pictures.text import brief
 
 Index = tuple[int, ...]

@@ -9,19 +9,15 @@ from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
-    Conditions,
     Expr,
-    ExprLike,
     Op,
     apply,
-    as_conditions,
-    as_expr,
     conjunction,
     evaluate,
     negate,
 )
-from idxverify.expr.walk import check_nesting, reached_when
-from idxverify.prover.prove import decide, unless_vacuous
+from idxverify.expr.walk import reached_when
+from idxverify.prover.prove import decide
 from idxverify.prover.solver import DEFAULT_BUDGET
 
 
@@ -31,15 +27,6 @@ def type_range(dtype: str) -> tuple[int, int]:
         raise InputError(f"{dtype!r} is not an integer type. Name one such as int32 or uint64.")
     bits = int(match[2])
     return (0, (1 << bits) - 1) if match[1] else (-(1 << bits - 1), (1 << bits - 1) - 1)
-
-
-def prove_fits(
-    expr: ExprLike, dtype: str = "int32", assume: Conditions = (), *, budget: int = DEFAULT_BUDGET
-) -> Verdict:
-    """Decide whether each subexpression that evaluation reaches is defined and fits the type."""
-    root, assumptions = as_expr(expr), as_conditions(assume)
-    check_nesting(root, *assumptions)
-    return unless_vacuous(decide_fits(root, dtype, assumptions, budget=budget), budget)
 
 
 def decide_fits(

@@ -77,5 +77,5 @@ def _check_depth(depth: int, most: int) -> None:
 
 
 def _check_kinds(given: Sequence[str], known: Sequence[str]) -> None:
-    if not isinstance(given, list | tuple) or not given or not set(given) <= set(known):
+    if not isinstance(given, list | tuple) or not given or any(k not in known for k in given):
         raise InputError(f"Expected a list of some of {list(known)}, not {given!r}.")

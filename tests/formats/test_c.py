@@ -89,3 +89,14 @@ def test_what_is_printed_as_c_reads_back_with_the_same_value():
 def test_what_is_unsigned_is_refused(literal):
     with pytest.raises(iv.InputError, match="Unsigned arithmetic wraps"):
         iv.prove(f"{literal} > -1", syntax="c")
+
+
+def test_a_cast_to_int_is_taken_to_fit_only_where_the_verdict_says_so():
+    assert iv.prove("(int)x == x", syntax="c").requires == ("x fits int32, to which it is cast.",)
+    assert iv.prove("(int)x == (long long)x", "0 <= x && x < 99", syntax="c").requires == ()
+
+
+def test_overflow_in_c_knows_cudas_variables_and_flags_their_wrapping():
+    verdict = iv.prove_fits("threadIdx.x - 1", "int32", "threadIdx.x < 32", syntax="c")
+
+    assert verdict.status == "proved" and "threadIdx.x - 1 is not negative" in str(verdict)

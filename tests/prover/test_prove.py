@@ -13,8 +13,8 @@ from oracles import (
 )
 
 import idxverify as iv
+from idxverify import prove_fits
 from idxverify.expr import defined
-from idxverify.prover.overflow import prove_fits
 
 BUDGET = 20_000  # soundness does not depend on it, and the run time does
 

@@ -36,6 +36,7 @@ def test_promotion_is_used_only_where_it_is_needed(options, need, elements):
     loops = iv.promote_loops(s)[t]
 
     assert (loops.need, buffer_sizes(s)) == (need, [elements])
+    assert elements == int(loops.own_allocation if need == "unneeded" else loops.allocation)
     assert ("element [0, " in str(loops.verdict)) == (need != "unneeded")
     assert_close(iv.simulate(s, row, x), x - row)
 

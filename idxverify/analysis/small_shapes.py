@@ -1,7 +1,6 @@
-"""Choosing the sizes at which a domain is drawn."""
+"""Choosing the sizes at which a domain is drawn or run."""
 
 import math
-import numbers
 from collections.abc import Mapping
 
 from idxverify.analysis.implication import Implications
@@ -9,6 +8,7 @@ from idxverify.analysis.witnesses import Shape
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.expr import Point, var
+from idxverify.ir.calls import check_size_names, given_sizes
 
 # Mostly primes, so that splits leave a remainder.
 _TELLING_SIZES = (13, 7, 5, 3, 2)
@@ -17,14 +17,8 @@ _COMFORTABLE = 256
 
 def pinned(domain: Domain, sizes: Mapping[str, int]) -> Domain:
     """The domain, assuming these sizes."""
-    if not isinstance(sizes, Mapping):
-        raise InputError(f'sizes is a dict, such as {{"n": 7}}, not {sizes!r}.')
-    for name, value in sizes.items():
-        if name not in domain.sizes:
-            raise InputError(f"No size {name}. The domain's sizes are {list(domain.sizes)}.")
-        if not isinstance(value, numbers.Integral) or isinstance(value, bool):
-            raise InputError(f"The size {name} is an integer, not {value!r}.")
-    facts = [*domain.assumptions, *(var(name) == int(value) for name, value in sizes.items())]
+    check_size_names(domain.sizes, sizes := given_sizes(sizes))
+    facts = [*domain.assumptions, *(var(name) == value for name, value in sizes.items())]
     return Domain._of(domain.logical, domain.loop, domain.transforms, facts)
 
 
@@ -43,5 +37,5 @@ def small_shape(domain: Domain, given: Point) -> Shape:
     tries = (witnesses.shape(dict.fromkeys(domain.sizes, n) | given) for n in _TELLING_SIZES)
     shapes = [shape for shape in tries if shape is not None] or witnesses.shapes
     if not shapes:
-        raise InputError("The domain's extents are too large to compute, let alone draw.")
+        raise InputError("The domain's extents are too large to compute.")
     return min(shapes, key=lambda shape: max(cells_in(shape), _COMFORTABLE))
