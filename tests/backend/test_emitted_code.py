@@ -25,9 +25,9 @@ def test_the_text_compiles_and_gives_what_numpy_gives(name):
 
 
 @pytest.mark.parametrize("name", ["pad all round", "mask"])
-def test_every_variant_is_proved_and_right(name):
+def test_every_general_variant_is_proved_and_right(name):
     workload = WORKLOADS[name]
-    arrays, variants = workload.arrays(1, sizes=(5, 7)), list(variants_of(workload.fusion()))
+    arrays, variants = workload.arrays(1, sizes=(5, 7)), list(variants_of(workload.fusion()))[-4:]
     assert [v.program.index_type for v in variants] == ["int32", "int64"] * 2
     assert str(variants[-1].program.condition) == "True"
     for variant in variants:
@@ -38,9 +38,11 @@ def test_every_variant_is_proved_and_right(name):
 
 def test_the_host_run_catches_a_planted_bug():
     workload = WORKLOADS["transpose"]
-    program, arrays = variants_of(workload.fusion()).first.program, workload.arrays(0, sizes=(5,))
-    sizes = dict.fromkeys("abc", 5)
-    got = run_program(program, arrays, sizes, lambda text: text.replace("= x0_[", "= x0_[0 * "))
+    arrays = workload.arrays(0, sizes=(5,))
+    variant, sizes = variants_of(workload.fusion()).choose([layout_of(a) for a in arrays], {})
+    got = run_program(
+        variant.program, arrays, sizes, lambda text: text.replace("= x0_[", "= x0_[0 * ")
+    )
     assert not np.array_equal(got, workload.function(np, *arrays))
 
 

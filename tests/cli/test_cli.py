@@ -46,7 +46,7 @@ def test_the_exit_status_is_the_verdict(capsys, arguments, status, printed):
         (["prove", "x > 0", "--assume", "x > 1", "--assume", "x < 1"], "No values meet"),
         (["check", "no-such-file"], "Cannot read no-such-file"),
         (["check", DUMP, "--tensor", "T9"], "The dump has T1"),
-        (["run", DUMP, "--size", "k=3"], "No size k"),
+        (["run", DUMP, "--size", "k=3"], "no size k"),
         (["run", DUMP, "--size", "i0=0"], "No values meet"),
         (["run", DUMP, "--size", "i0=10000000000", "--simulate"], "limited to"),
     ],
