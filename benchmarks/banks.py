@@ -64,20 +64,8 @@ def launch_all():
     driver.enter(0)
     for layout in LAYOUTS.values():
         cubin = compile_cubin(source(*layout), driver.architecture(0))
-        driver.call(
-            "cuLaunchKernel",
-            driver.load_function(cubin, "probe", 0),
-            1,
-            1,
-            1,
-            THREADS,
-            1,
-            1,
-            0,
-            0,
-            0,
-            0,
-        )
+        function, grid, block = driver.load_function(cubin, "probe", 0), (1, 1, 1), (THREADS, 1, 1)
+        driver.call("cuLaunchKernel", function, *grid, *block, 0, 0, 0, 0)
     driver.call("cuCtxSynchronize")
 
 

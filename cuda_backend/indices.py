@@ -6,7 +6,7 @@ from typing import Any
 
 from cuda_backend.text import Text
 from idxverify.expr import Expr, Op, apply, topological, variables
-from idxverify.expr.printing import ATOM, UNARY, Printed, c_node, call
+from idxverify.expr.printing import ATOM, BINDING, UNARY, Printed, c_node, call
 from idxverify.ir import Program
 
 _HELPERS = {
@@ -19,7 +19,6 @@ _HELPERS = {
     Op.GCD: "index_gcd",
 }
 _LONGEST_INLINE = 60
-_COMPARISON = 5  # how tightly one binds
 
 
 def division_constants(divisor: int, bits: int) -> tuple[int, int]:
@@ -73,9 +72,9 @@ class IndexPrinter:
         if node.op in (Op.UDIV, Op.UMOD):
             return self._unsigned_division(node, args)
         if _is_range_test(node):  # theorem unsigned-comparison
-            return f"(UIndex)({args[0][0]}) < (UIndex)index_max({args[1][0]}, 0)", _COMPARISON
+            return f"(UIndex)({args[0][0]}) < (UIndex)index_max({args[1][0]}, 0)", BINDING[Op.LT]
         if node.op is Op.SHL:  # C leaves a shift of a negative number undefined
-            return f"({args[0][0]}) * ((Index)1 << ({args[1][0]}))", 11
+            return f"({args[0][0]}) * ((Index)1 << ({args[1][0]}))", BINDING[Op.MUL]
         return call(_HELPERS[node.op], args) if node.op in _HELPERS else c_node(node, args)
 
     def _unsigned_division(self, node: Expr, args: Sequence[Printed]) -> Printed:
@@ -91,4 +90,4 @@ class IndexPrinter:
         quotient = apply(Op.UDIV, dividend, divisor)
         if quotient not in self._text.variables:
             self._declare(quotient, f"divide_by({x}, multiplier{number}, shift{number})")
-        return f"{x} - {self._text.variables[quotient]} * {d}", 10
+        return f"{x} - {self._text.variables[quotient]} * {d}", BINDING[Op.SUB]

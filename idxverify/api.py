@@ -21,6 +21,8 @@ from idxverify.expr import (
     Conditions,
     Expr,
     ExprLike,
+    Op,
+    apply,
     as_conditions,
     as_expr,
     defined,
@@ -28,7 +30,7 @@ from idxverify.expr import (
     select,
     sympy_bridge,
 )
-from idxverify.expr.parse import call_function, listed
+from idxverify.expr.parse import listed
 from idxverify.expr.recipes import recorded
 from idxverify.expr.walk import check_nesting
 from idxverify.formats.syntax import Syntax, caveats, parse, parse_conditions, parse_facts
@@ -154,19 +156,19 @@ def where(condition: Any, x: Any, y: Any) -> Any:
 @recorded
 def maximum(x1: Any, x2: Any) -> Any:
     """The larger of two expressions or, elementwise, of tensors."""
-    return _extreme("maximum", x1, x2)
+    return _extreme("maximum", Op.MAX, x1, x2)
 
 
 @recorded
 def minimum(x1: Any, x2: Any) -> Any:
     """The smaller of two expressions or, elementwise, of tensors."""
-    return _extreme("minimum", x1, x2)
+    return _extreme("minimum", Op.MIN, x1, x2)
 
 
-def _extreme(function: str, x1: Any, x2: Any) -> Expr | Tensor:
+def _extreme(function: str, op: Op, x1: Any, x2: Any) -> Expr | Tensor:
     if isinstance(x1, Tensor) or isinstance(x2, Tensor):
         return elementwise.apply_ufunc(function, x1, x2)
-    return call_function(function[:3], [as_expr(x1), as_expr(x2)])
+    return apply(op, as_expr(x1), as_expr(x2))
 
 
 def detect_reshape(

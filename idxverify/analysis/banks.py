@@ -73,16 +73,13 @@ class SharedAccess:
     ) -> None:
         if not isinstance(loops, Mapping | None):
             raise InputError('The loops are a dict from a name to its extent, as {"k": 4}.')
-        self.element_bytes, self.vector = _counts([element_bytes, vector], "An access's size")
-        self._block = (*_counts(listed(block), "A block's extent"), 1, 1)[
-            : max(3, len(listed(block)))
-        ]
-        self._loops = dict(
-            zip(loops or {}, _counts((loops or {}).values(), "An extent"), strict=True)
-        )
+        self.element_bytes, self.vector = as_counts([element_bytes, vector], "An access's size")
+        extents, loops = as_counts(listed(block), "A block's extent"), loops or {}
+        self._block = (*extents, *[1] * (len(THREAD_AXES) - len(extents)))
+        self._loops = dict(zip(loops, as_counts(loops.values(), "An extent"), strict=True))
         if self.element_bytes * self.vector not in (1, 2, 4, 8, VECTOR_BYTES):
             raise InputError(f"An access is 1, 2, 4, 8 or 16 bytes, not {element_bytes * vector}.")
-        if len(self._block) != len(THREAD_AXES) or math.prod(self._block) > limits.THREADS:
+        if not 1 <= len(extents) <= len(THREAD_AXES) or math.prod(extents) > limits.THREADS:
             raise InputError(
                 f"A block has one to three extents and {limits.THREADS} threads at most."
             )
@@ -153,9 +150,9 @@ class SharedAccess:
         )
 
 
-def _counts(values: Iterable[Any], what: str) -> list[int]:
+def as_counts(values: Iterable[Any], what: str) -> list[int]:
     for value in (values := list(values)):
-        if not isinstance(value, numbers.Integral) or int(value) < 1:
+        if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < 1:
             raise InputError(f"{what} is an integer from 1 up, not {value!r}.")
     return list(map(int, values))
 
@@ -194,7 +191,7 @@ class SwizzleChoice:
 
 def choose_swizzle(elements: int, accesses: Sequence[SharedAccess]) -> SwizzleChoice:
     """The `Cute` swizzle of a tile's offsets with the fewest conflicts that keeps vectors whole."""
-    [elements], accesses = _counts([elements], "A tile's size"), listed(accesses)
+    [elements], accesses = as_counts([elements], "A tile's size"), listed(accesses)
     if not accesses or not all(isinstance(access, SharedAccess) for access in accesses):
         raise InputError("choose_swizzle takes a list of one SharedAccess or more.")
     if len({access.element_bytes for access in accesses}) > 1:

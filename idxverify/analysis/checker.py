@@ -111,10 +111,8 @@ class Checker:
                 all_hold(f"{buffer.name} is written exactly once at each live point", once)
             )
         for chip in on_chip:
-            name, reads = (
-                f"{chip.buffer.name} ({chip.buffer.holds})",
-                chip.reads_find_their_elements(),
-            )
+            name = f"{chip.buffer.name} ({chip.buffer.holds})"
+            reads = chip.reads_find_their_elements()
             verdicts.append(all_hold(f"each read of {name} finds its element", reads))
             if chip.accumulates:
                 counts = chip.counts_each_element_once()

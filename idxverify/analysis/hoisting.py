@@ -15,6 +15,7 @@ from idxverify.expr import (
     Expr,
     Op,
     conjunction,
+    const,
     evaluate,
     evaluates,
     fold,
@@ -92,7 +93,7 @@ def _span(index: Expr, spans: dict[Expr, Span], scope: Scope, tight: bool) -> Sp
 
 def _constant_span(node: Expr, scope: Scope) -> Span | None:
     low, high = scope.range(node)
-    return None if float in (type(low), type(high)) else (fold(ZERO + low), fold(ZERO + high))
+    return None if float in (type(low), type(high)) else (const(low), const(high))
 
 
 def check_hoisted(

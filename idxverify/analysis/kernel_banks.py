@@ -59,10 +59,8 @@ def _as_access(site: Site, access: Load | Store, sizes: Point) -> SharedAccess:
     if loops[-1:] and loops[-1].binding == "vectorize" and getattr(access, "wide", True):
         lanes = loops[-1]
         vector = min(int(lanes.extent), VECTOR_BYTES // size)
-        given[lanes.name], extents[lanes.name] = (
-            var(lanes.name) * vector,
-            const(int(lanes.extent) // vector),
-        )
+        given[lanes.name] = var(lanes.name) * vector
+        extents[lanes.name] = const(int(lanes.extent) // vector)
     known = {name: extent.value for name, extent in extents.items() if extent.op is Op.CONST}
 
     def fits(names: set[str]) -> bool:

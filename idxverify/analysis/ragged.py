@@ -60,10 +60,8 @@ def find_ragged(function: Function) -> list[Ragged]:
 def _candidates(function: Function, scope: Scope) -> Iterator[Ragged]:
     arrays = [b for b in function.parameters if len(b.shape) == 1 and b.dtype.kind == "i"]
     for outer in (s for s in statements(function.body) if isinstance(s, For)):
-        sequence, inners = (
-            var(outer.name),
-            [s for s in statements(outer.body) if isinstance(s, For)],
-        )
+        sequence = var(outer.name)
+        inners = [s for s in statements(outer.body) if isinstance(s, For)]
         for array, inner in itertools.product(arrays, inners):
             length = load(array.name, sequence + 1) - load(array.name, sequence)
             whole = scope.holds(array.shape[0] == outer.extent + 1)

@@ -136,9 +136,7 @@ class Witnesses:
 
     def _inside(self, extents: Any) -> Any:
         """Anywhere within the extents, but mostly at or near an end."""
-        kind, draw = (
-            self._rng.random(extents.shape),
-            self._rng.integers(_MODEST, size=extents.shape),
-        )
+        kind = self._rng.random(extents.shape)
+        draw = self._rng.integers(_MODEST, size=extents.shape)
         offset = np.where(kind < 0.3, draw, np.where(kind < 0.75, 0, draw % 5)) % extents
         return np.where(self._rng.random(extents.shape) < 0.55, offset, extents - 1 - offset)

@@ -10,7 +10,7 @@ from idxverify.expr.walk import postorder
 Printed = tuple[str, int]
 
 ATOM, UNARY = 13, 12
-_BINDING = {
+BINDING = {
     Op.SELECT: 1,
     Op.OR: 2,
     Op.AND: 3,
@@ -52,7 +52,7 @@ def _operand(printed: Printed, at_least: int) -> str:
 
 
 def _infix(op: Op, spelling: str, args: Sequence[Printed]) -> Printed:
-    binding = _BINDING[op]
+    binding = BINDING[op]
     left = _operand(args[0], binding + (op in COMPARISONS))
     return f"{left} {spelling} {_operand(args[1], binding + 1)}", binding
 
@@ -72,11 +72,11 @@ def _python_node(node: Expr, args: Sequence[Printed]) -> Printed:
         case Op.NEG:
             return f"-{_operand(args[0], ATOM)}", UNARY
         case Op.NOT:
-            return f"not {_operand(args[0], ATOM)}", _BINDING[Op.NOT]
+            return f"not {_operand(args[0], ATOM)}", BINDING[Op.NOT]
         case Op.SELECT:
             condition, then, otherwise = args
             return f"{_operand(then, 2)} if {_operand(condition, 2)} else {otherwise[0]}", 1
-        case op if op in _BINDING:
+        case op if op in BINDING:
             return _infix(op, op.value, args)
     return call(node.op.value, args)
 
@@ -95,6 +95,6 @@ def c_node(node: Expr, args: Sequence[Printed]) -> Printed:
             return f"{condition} ? {then} : {otherwise}", 1
         case _ if op in BITWISE:  # C binds these more loosely than comparisons
             return f"({_operand(args[0], UNARY)} {op.value} {_operand(args[1], UNARY)})", ATOM
-        case _ if op in _BINDING:
+        case _ if op in BINDING:
             return _infix(op, _C_SPELLING.get(op, op.value), args)
     return call(_C_SPELLING.get(op, op.value), args)

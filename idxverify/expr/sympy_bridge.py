@@ -8,7 +8,7 @@ from idxverify.errors import InputError
 from idxverify.expr.fold import fold, fold_top, product
 from idxverify.expr.node import ONE, Expr, apply, const, load, select
 from idxverify.expr.ops import MEANING, Op
-from idxverify.expr.parse import call_function, symbol
+from idxverify.expr.parse import symbol
 from idxverify.expr.walk import postorder, topological
 
 # sympy divides exactly and rounds later, so on the way a value is a numerator over a denominator.
@@ -150,7 +150,7 @@ def _read_integers(node: Any, kind: str, args: list[Expr]) -> Expr:
         case "Identity" | "ToFloat":
             return args[0]
         case "Abs":
-            return call_function("abs", args)
+            return apply(Op.ABS, *args)
         case "Not":
             return apply(Op.NOT, *args)
         case "Where" | "ITE":

@@ -74,10 +74,8 @@ class FunctionReader:
         with self._scope():
             self._buffers.read_signature(node)
             body = self._statements(node.body)
-        buffers, written = (
-            self._buffers,
-            {s.buffer for s in statements(body) if isinstance(s, Store)},
-        )
+        buffers = self._buffers
+        written = {s.buffer for s in statements(body) if isinstance(s, Store)}
         for buffer, place in self._names.index_reads.items():
             if buffer in written or buffer in buffers.scratch:
                 refuse(place, f"is not supported as an index: the function writes {buffer.name}")
@@ -234,10 +232,8 @@ class FunctionReader:
         loops = given.get("bindings")
         if not isinstance(loops, ast.List | ast.Tuple) or "kinds" not in given:
             refuse(call, "needs the kinds and a list of loops")
-        kinds, indices = (
-            self._buffers.text(given["kinds"]),
-            list(map(self._values.index, loops.elts)),
-        )
+        kinds = self._buffers.text(given["kinds"])
+        indices = list(map(self._values.index, loops.elts))
         if not len(kinds) == len(indices) == len(names):
             refuse(call, f"needs a kind and a loop for each of {len(names)} axes")
         for name, kind, index in zip(names, kinds, indices, strict=True):

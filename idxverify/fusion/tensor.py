@@ -61,11 +61,9 @@ class Tensor(Recorded):
     __and__, __rand__ = _operators("bitwise_and", "&")
     __or__, __ror__ = _operators("bitwise_or", "|")
     __xor__, __rxor__ = _operators("bitwise_xor", "^")
-    __neg__, __abs__, __invert__ = (
-        _operator("negative", "-{}"),
-        _operator("absolute", "abs({})"),
-        _operator("invert", "~{}"),
-    )
+    __neg__ = _operator("negative", "-{}")
+    __abs__ = _operator("absolute", "abs({})")
+    __invert__ = _operator("invert", "~{}")
     __lt__, __le__ = _operator("less", "{} < {}"), _operator("less_equal", "{} <= {}")
     __gt__, __ge__ = _operator("greater", "{} > {}"), _operator("greater_equal", "{} >= {}")
     __eq__ = _operator("equal", "{} == {}")  # type: ignore[assignment]

@@ -2,9 +2,8 @@
 
 import colorsys
 import itertools
-import numbers
 
-from idxverify.analysis.banks import BANKS, WORD_BYTES
+from idxverify.analysis.banks import BANKS, WORD_BYTES, as_counts
 from idxverify.domain import Cute, Domain
 from idxverify.errors import InputError
 from idxverify.pictures.canvas import MOST_CELLS, MUTED, Canvas, Picture, Style, check_count
@@ -15,10 +14,8 @@ def draw_banks(
     rows: int, columns: int, element_bytes: int = 4, swizzle: str | Cute | None = None
 ) -> Picture:
     """The bank in which each element of a row-major tile starts, once its data is swizzled."""
-    for name, count in (("rows", rows), ("columns", columns), ("element_bytes", element_bytes)):
-        if not isinstance(count, numbers.Integral) or isinstance(count, bool) or count < 1:
-            raise InputError(f"{name} is an integer from 1 up, not {count!r}.")
-    rows, columns, element_bytes = int(rows), int(columns), int(element_bytes)
+    rows, columns = as_counts([rows, columns], "A tile's extent")
+    [element_bytes] = as_counts([element_bytes], "An element's size")
     if element_bytes not in (1, 2, 4, 8, 16):
         raise InputError(f"An element has 1, 2, 4, 8 or 16 bytes, not {element_bytes}.")
     check_count(rows * columns, MOST_CELLS, "elements", "Draw fewer rows.")

@@ -108,10 +108,8 @@ class IdModel:
 
     @cached_property
     def almost_exact(self) -> Partition:
-        graph, lists = (
-            self.exact,
-            [x for d in self.setup.domains.values() for x in (d.logical, d.loop)],
-        )
+        graph = self.exact
+        lists = [x for d in self.setup.domains.values() for x in (d.logical, d.loop)]
         while True:
             before = graph
             for pair in [pair for pair in self._trivial_pairs(graph) if not graph.maps(*pair)]:

@@ -123,12 +123,8 @@ class Schedule(Recorded):
             return self._transformed(tensor, lambda domain: domain.swizzle(kind, *at))
         if tensor in setup.data_swizzles:
             raise ScheduleError(f"{tensor} has a data swizzle already, and two do not compose.")
-        whole = isinstance(kind, Cute) and not at
-        layout = (
-            kind
-            if isinstance(kind, Cute) and whole
-            else swizzle_of(kind, [domain.loop[k] for k in at])
-        )
+        axes = [domain.loop[k] for k in at]
+        layout = kind if isinstance(kind, Cute) and not axes else swizzle_of(kind, axes)
         return self._with(
             replace(setup, data_swizzles={**setup.data_swizzles, tensor: layout}), [tensor]
         )

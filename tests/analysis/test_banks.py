@@ -62,6 +62,8 @@ def test_it_says_when_no_swizzle_is_free_of_conflicts():
         (("threadIdx.x - 1", 4, 32), "can be -1"),
         (("threadIdx.x", 3, 32), "1, 2, 4, 8 or 16 bytes"),
         (("threadIdx.x", 4, (64, 32)), "1024 threads"),
+        (("threadIdx.x", 4, ()), "one to three extents"),
+        (("threadIdx.x", 4, True), "from 1 up"),
         (("64 // threadIdx.x", 4, 32), "divides by zero"),
         (("threadIdx.x", 4, 32, None, (), 4), "multiple of 4"),
     ],
