@@ -13,7 +13,7 @@ from cuda_backend.arrays import Library
 from cuda_backend.emit import Source
 from idxverify.errors import InputError
 from idxverify.expr import Point
-from idxverify.ir import VECTOR_BYTES, Program, Store, statements
+from idxverify.ir import VECTOR_BYTES, Program, stores_in
 from idxverify.ir.calls import Layout, written_shapes
 
 
@@ -32,8 +32,7 @@ class LaunchPlan:
         self._written = [(shape, buffer.dtype) for buffer, shape in shapes.items()]
         self._bytes = [math.prod(shape) * dtype.itemsize for shape, dtype in self._written]
         self._reaches = [_reach(layout) for layout in layouts] + [(0, n) for n in self._bytes]
-        body = [statement for launch in program.launches for statement in statements(launch)]
-        added_to = {store.buffer for store in body if isinstance(store, Store) and store.accumulate}
+        added_to = {s.buffer for body in program.launches for s in stores_in(body) if s.accumulate}
         self._zeroed = [k for k, buffer in enumerate(shapes) if buffer in added_to]
         # Every launch reads its pointers from this one table, which a call fills under the lock.
         count, self._lock = len(layouts) + len(shapes), threading.Lock()

@@ -1,33 +1,18 @@
 """Functions that run with either NumPy or idxverify, and arrays to try them on."""
 
 import random
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
+import suite
 
 import idxverify as iv
 
 
-@dataclass(frozen=True)
-class Workload:
-    function: Callable
-    inputs: tuple[str, ...]  # each "dtype extent extent ..."
-
-    def fusion(self):
-        specs = [spec.split() for spec in self.inputs]
-        tensors = [iv.tensor(f"x{k}", dims, dtype) for k, (dtype, *dims) in enumerate(specs)]
-        return iv.Fusion(tensors, [self.function(iv, *tensors)])
-
+class Workload(suite.Workload):
     def arrays(self, seed, sizes=(1, 2, 3, 5, 8, 19)):
         rng = random.Random(seed)
-        values = {name: rng.choice(sizes) for name in "abcmn"}
-        specs = [spec.split() for spec in self.inputs]
-        shapes = [[eval(dim, {}, values) for dim in dims] for _, *dims in specs]
-        return [
-            random_array(s, spec[0], seed + k)
-            for k, (s, spec) in enumerate(zip(shapes, specs, strict=True))
-        ]
+        shapes = self.shapes({name: rng.choice(sizes) for name in "abcmn"})
+        return [random_array(shape, dtype, seed + k) for k, (dtype, shape) in enumerate(shapes)]
 
 
 def random_array(shape, dtype, seed=0):
@@ -52,7 +37,7 @@ def rotate_halves(xp, x, angle):
 
 
 def _one(function, *inputs):
-    return Workload(function, inputs)
+    return Workload(function, inputs, sizes={})
 
 
 WORKLOADS = {

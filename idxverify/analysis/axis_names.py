@@ -7,6 +7,7 @@ from typing import Literal
 from idxverify.domain import Bound, Domain, truncating
 from idxverify.errors import InputError
 from idxverify.expr import (
+    Evaluator,
     Expr,
     ExprLike,
     Op,
@@ -41,3 +42,11 @@ def in_loop_indices(domain: Domain, conditions: Predicates, division: Division) 
         indices = {name: truncating(index, domain.loop) for name, index in indices.items()}
     indices = {name: index for name, index in indices.items() if name not in domain.sizes}
     return [part for c in written for part in conjuncts(substitute(c, indices))]
+
+
+def visit_under(domain: Domain, guard: Expr, division: Division) -> Evaluator:
+    """At a loop point: whether the guard admits it, then the coordinates of its element."""
+    element = [domain.indices[axis] for axis in domain.logical]
+    if division == "trunc":
+        element = [truncating(index, domain.loop) for index in element]
+    return Evaluator(guard, *element)

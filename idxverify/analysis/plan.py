@@ -90,10 +90,7 @@ class Plan:
         lines = [f"keep {len(self.kept)} of {len(self.kept) + len(self.dropped)} bounds"]
         for bound in self.kept:
             lines.append(f"  keep {bound.name}: {self.show(bound.condition)}")
-            if bound.witness is None:
-                lines.append(f"       not shown to be needed: stopped by {bound.reason}")
-            else:
-                lines.append(f"       it alone fails at {show_point(bound.witness)}")
+            lines.append(f"       {why_kept(bound)}")
         loop = self.domain.loop
         lines += [f"  drop {b.name}: {b.reason}" for b in self.dropped if b.axis not in loop]
         lines.append(f"  drop both sides of each loop axis: {', '.join(a.name for a in loop)}")
@@ -105,6 +102,12 @@ class Plan:
         from idxverify.pictures.display import plan_html
 
         return plan_html(self)
+
+
+def why_kept(bound: Bound) -> str:
+    if bound.witness is None:
+        return f"not shown to be needed: stopped by {bound.reason}"
+    return f"it alone fails at {show_point(bound.witness)}"
 
 
 def plan_predicates(

@@ -20,7 +20,7 @@ from idxverify.expr import (
     var,
     variables,
 )
-from idxverify.ir import For, If, Load, Statement, Store, statements, values
+from idxverify.ir import For, If, Load, Statement, Store, loads_in, statements, stores_in
 from idxverify.ir.function import Function
 from idxverify.ir.rewriting import expressions, map_expressions, replace_statements
 
@@ -91,9 +91,7 @@ def _working(body: Sequence[Statement]) -> tuple[Statement, ...]:
 
 def _row_count(by_row: For, function: Function) -> Expr | None:
     simplify = Simplifier(Scope(function.assumptions))
-    stores = [s for s in statements(by_row.body) if isinstance(s, Store)]
-    loads = [value for store in stores for value in values(store.value) if isinstance(value, Load)]
-    accesses: list[Load | Store] = [*stores, *loads]
+    accesses: list[Load | Store] = [*stores_in(by_row.body), *loads_in(by_row.body)]
     for access in accesses:
         for index, extent in zip(access.index, access.buffer.index_extents, strict=True):
             if index is var(by_row.name):
@@ -131,8 +129,8 @@ def over_rows(function: Function) -> tuple[Function, list[Ragged]]:
         if not ragged.sequences.is_ordered:
             by_row = replace(by_row, binding="parallel")
         body = _working(replace_statements(ragged.sequences.body, {ragged.tokens: (by_row,)}))
-        stores = [sum(isinstance(s, Store) for s in statements(b)) for b in (body, by_row.body)]
-        if stores[0] == stores[1] and ragged.sequences.name not in variables(*expressions(body)):
+        all_by_row = len(stores_in(body)) == len(stores_in(by_row.body))
+        if all_by_row and ragged.sequences.name not in variables(*expressions(body)):
             joined[ragged.sequences] = body
     found = [ragged for ragged in found if ragged.sequences in joined]
     return _requiring(function, found, replace_statements(function.body, joined)), found

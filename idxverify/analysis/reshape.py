@@ -28,7 +28,7 @@ from idxverify.expr import (
     var,
     within,
 )
-from idxverify.ir import Buffer, Load, Store, statements, values
+from idxverify.ir import Buffer, loads_in, stores_in
 from idxverify.ir.function import Function
 from idxverify.ir.origins import COMPUTED, ELSEWHERE, UNWRITTEN, CannotRunError, Run
 
@@ -39,8 +39,8 @@ _ITER_MAP, _FLATTENED = "the iter-map check", "equality of the flattened indices
 
 def decide_reshape(function: Function, assume: Conditions, budget: int) -> Verdict:
     function = assuming(function, assume, budget)
-    stores = [s for s in statements(function.body) if isinstance(s, Store)]
-    loaded = {v.buffer for store in stores for v in values(store.value) if isinstance(v, Load)}
+    stores = stores_in(function.body)
+    loaded = {load.buffer for load in loads_in(function.body)}
     written = [b for b in function.parameters if any(store.buffer is b for store in stores)]
     sources: list[Buffer | None]
     sources = [b for b in function.parameters if b in loaded and b not in written]

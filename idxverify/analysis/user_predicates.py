@@ -4,17 +4,16 @@ import itertools
 import math
 from dataclasses import dataclass
 
-from idxverify.analysis.axis_names import Division, Predicates, in_loop_indices
+from idxverify.analysis.axis_names import Division, Predicates, in_loop_indices, visit_under
 from idxverify.analysis.implication import Implications
 from idxverify.analysis.liveness import excluded_live_point, unenforced_bound
 from idxverify.analysis.plan import check_planning_arguments, plan_predicates
 from idxverify.analysis.witnesses import Shape
 from idxverify.arith import Scope
-from idxverify.domain import Domain, truncating
+from idxverify.domain import Domain
 from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Status, Verdict, show_point
 from idxverify.expr import (
-    Evaluator,
     Expr,
     Point,
     conjunction,
@@ -62,10 +61,7 @@ class _Judge:
         self._division, self._budget = division, budget
         self._implications = Implications(domain, budget)
         self._admitted = conjunction(conditions)
-        element = [domain.indices[axis] for axis in domain.logical]
-        if division == "trunc":
-            element = [truncating(index, domain.loop) for index in element]
-        self._visit = Evaluator(self._admitted, *element)
+        self._visit = visit_under(domain, self._admitted, division)
 
     def verdict(self) -> Verdict:
         domain, budget = self._domain, self._budget

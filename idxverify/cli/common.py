@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TextIO
 
@@ -33,7 +33,11 @@ def gathered(kind: str, results: dict[str, Result]) -> Result:
     return Result(status, text, data, f"{status.upper()}: {' | '.join(parts)}")
 
 
-def named_integer(text: str) -> tuple[str, int]:
+def add_named_integers(add: Callable[..., object], option: str, purpose: str) -> None:
+    add(option, action="append", default=[], type=_named_integer, metavar="NAME=N", help=purpose)
+
+
+def _named_integer(text: str) -> tuple[str, int]:
     name, _, value = text.partition("=")
     try:
         return name.strip(), int(value)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from idxverify.analysis.plan import plan_predicates
-from idxverify.cli.common import Result, named_integer, read_domains, read_text
+from idxverify.cli.common import Result, add_named_integers, read_domains, read_text
 from idxverify.domain import Cute
 from idxverify.errors import InputError
 from idxverify.formats.syntax import parse_conditions
@@ -20,14 +20,7 @@ def add_arguments(add: Callable[..., object]) -> None:
     add("--output", required=True, metavar="FILE.svg", help="where to save the picture")
     add("--tensor", metavar="NAME", help="which tensor, if the dump has several")
     add("--visits", action="store_true", help="the grid of visits, in place of the graph")
-    add(
-        "--size",
-        action="append",
-        default=[],
-        type=named_integer,
-        metavar="NAME=N",
-        help="of the visits",
-    )
+    add_named_integers(add, "--size", "of the visits")
     add("--guard", action="append", default=[], metavar="EXPR", help="visit under your own")
     add("--tile", type=_tile, metavar="ROWS,COLUMNS", help="a tile's banks, in place of a dump")
     add("--bytes", type=int, metavar="N", help="of the tile's elements; 4 by default")

@@ -14,7 +14,7 @@ from idxverify.cli.banks import run_banks
 from idxverify.cli.batches import is_batch, run_batch
 from idxverify.cli.check import run_check, run_reshape
 from idxverify.cli.claims import run_prove, run_simplify
-from idxverify.cli.common import Result, named_integer
+from idxverify.cli.common import Result, add_named_integers
 from idxverify.cli.run import run_run
 from idxverify.errors import InputError
 from idxverify.prover import DEFAULT_BUDGET
@@ -88,14 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     banks("--block", type=_extents, required=True, metavar="X[,Y[,Z]]", help="the block's shape")
     banks("--bytes", type=int, default=4, metavar="N", help="of an element; 4 by default")
     banks("--vector", type=int, default=1, metavar="N", help="elements in each access")
-    banks(
-        "--loop",
-        action="append",
-        default=[],
-        type=named_integer,
-        metavar="NAME=N",
-        help="repeatable",
-    )
+    add_named_integers(banks, "--loop", "repeatable")
     banks("--guard", action="append", default=[], metavar="EXPR", help="repeatable")
     banks("--tile", type=int, metavar="N", help="choose a swizzle for a tile of so many elements")
     draw.add_arguments(command("draw", draw.run_draw, "save a picture of a tensor or of banks"))
@@ -107,14 +100,7 @@ def _parser() -> argparse.ArgumentParser:
         )
     for add in (prove, check, reshape):
         add("--budget", type=int, default=DEFAULT_BUDGET, metavar="STEPS", help="for each Z3 call")
-    run(
-        "--size",
-        action="append",
-        default=[],
-        type=named_integer,
-        metavar="NAME=N",
-        help="repeatable",
-    )
+    add_named_integers(run, "--size", "repeatable")
     run("--simulate", action="store_true", help="run on the CPU even if there is a GPU")
     run("--source", action="store_true", help="print the CUDA source")
     return parser

@@ -39,11 +39,11 @@ from idxverify.ir import (
     Statement,
     Store,
     Value,
-    statements,
+    stores_in,
     values,
 )
 from idxverify.ir.function import Function, shape_facts
-from idxverify.ir.rewriting import Body, expressions
+from idxverify.ir.rewriting import Body, expressions, nested
 
 _LOOPS = {
     "range": "serial",
@@ -75,7 +75,7 @@ class FunctionReader:
             self._buffers.read_signature(node)
             body = self._statements(node.body)
         buffers = self._buffers
-        written = {s.buffer for s in statements(body) if isinstance(s, Store)}
+        written = {store.buffer for store in stores_in(body)}
         for buffer, place in self._names.index_reads.items():
             if buffer in written or buffer in buffers.scratch:
                 refuse(place, f"is not supported as an index: the function writes {buffer.name}")
@@ -310,9 +310,7 @@ class FunctionReader:
                     )
                 loops.append(For(own, extent, (), binding))
             body = self._statements(nodes)
-        for loop in reversed(loops):
-            body = (replace(loop, body=body),)
-        return body
+        return nested(loops, body)
 
 
 def _stored(value: Value, dtype: object) -> Value:

@@ -26,8 +26,10 @@ from idxverify.ir.nodes import (
     Value,
     Visit,
     is_private,
+    loads_in,
     parallel_extents,
     statements,
+    stores_in,
     values,
 )
 
@@ -59,7 +61,9 @@ __all__ = [
     "as_dtype",
     "is_float",
     "is_private",
+    "loads_in",
     "parallel_extents",
     "statements",
+    "stores_in",
     "values",
 ]  # fmt: skip

@@ -236,6 +236,14 @@ def values(root: Value) -> list[Value]:
     return topological([root], lambda value: value.operands if isinstance(value, Compute) else ())
 
 
+def stores_in(body: Sequence[Statement]) -> list[Store]:
+    return [statement for statement in statements(body) if isinstance(statement, Store)]
+
+
+def loads_in(body: Sequence[Statement]) -> list[Load]:
+    return [v for store in stores_in(body) for v in values(store.value) if isinstance(v, Load)]
+
+
 def parallel_extents(body: Sequence[Statement]) -> dict[str, Expr]:
     loops = (statement for statement in statements(body) if isinstance(statement, For))
     return {loop.binding: loop.extent for loop in loops if loop.binding in PARALLEL_AXES}

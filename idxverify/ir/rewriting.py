@@ -9,6 +9,13 @@ from idxverify.ir.nodes import Compute, For, If, IndexValue, Load, Statement, St
 Body = tuple[Statement, ...]
 
 
+def nested(loops: Sequence[For], body: Body) -> Body:
+    """The body within these loops, the first outermost. Their own bodies are dropped."""
+    for loop in reversed(loops):
+        body = (replace(loop, body=body),)
+    return body
+
+
 def replace_statements(body: Sequence[Statement], new: Mapping[Statement, Body]) -> Body:
     found: list[Statement] = []
     for statement in body:

@@ -21,7 +21,7 @@ from idxverify.expr import (
 from idxverify.fusion import Fusion
 from idxverify.ir import Buffer, For, If, Load, Statement, Store
 from idxverify.ir.function import Function, shape_facts
-from idxverify.ir.rewriting import expressions
+from idxverify.ir.rewriting import expressions, nested
 from idxverify.lower.programs import input_buffers
 from idxverify.lower.values import ValueLowering
 from idxverify.prover.iter_map import as_integers, as_iterators
@@ -48,7 +48,7 @@ def copy_loops(
     copy: Statement = Store(*written, Load(*read))
     if (condition := conjunction(as_conditions(guard))) is not TRUE:
         copy = If(condition, (copy,))
-    body, extents = (_nested(loops, copy),), (*read[0].shape, *written[0].shape)
+    body, extents = nested(loops, (copy,)), (*read[0].shape, *written[0].shape)
     sizes = tuple(name for name in variables(*extents, *expressions(body)) if name not in names)
     return Function("the copy", (read[0], written[0]), (), body, sizes, shape_facts(extents))
 
@@ -65,18 +65,12 @@ def _access(name: str, side: Access, iterators: Sequence[str]) -> tuple[Buffer, 
 def as_function(fusion: Fusion) -> Function:
     inputs = input_buffers(fusion, strided=False)
     assumptions = tuple(need.condition for need in fusion.requirements)
-    root, outputs, body = Context.of(assumptions), [], []
+    root, outputs, body = Context.of(assumptions), [], list[Statement]()
     for number, y in enumerate(fusion.outputs):
         outputs.append(Buffer(f"output {number}", y.dtype, y.shape))
         loops = [For(f"i#{k}", extent, ()) for k, extent in enumerate(y.shape)]
         index = tuple(var(loop.name) for loop in loops)
         value = ValueLowering(inputs, root.inside(*loops)).element(y, index)
-        body.append(_nested(loops, Store(outputs[-1], (flatten(index, y.shape),), value)))
+        body += nested(loops, (Store(outputs[-1], (flatten(index, y.shape),), value),))
     sizes = tuple(variables(*fusion.size_expressions, *assumptions))
     return Function("the fusion", (*inputs.values(), *outputs), (), tuple(body), sizes, assumptions)
-
-
-def _nested(loops: Sequence[For], statement: Statement) -> Statement:
-    for loop in reversed(loops):
-        statement = For(loop.name, loop.extent, (statement,))
-    return statement

@@ -46,7 +46,7 @@ from idxverify.ir import (
     statements,
 )
 from idxverify.ir.dtypes import accumulator_type, neutral
-from idxverify.ir.rewriting import Body
+from idxverify.ir.rewriting import Body, nested
 from idxverify.lower.index_code import index_code
 from idxverify.lower.stages import Loop, Stage, Stages
 from idxverify.lower.storage import fetch, plain_layout, size_of, stored_loops, swizzled_layout
@@ -104,9 +104,7 @@ class Nest:
         context = self._root.inside(*loops)
         body = self._after(outermost, context, False, partial(self._rest, self._final, 0))
         self._check_capacity(body)
-        for loop in reversed(loops):
-            body = (replace(loop, body=body),)
-        return body
+        return nested(loops, body)
 
     def _visit(self, stage: Stage) -> Visit:
         if stage is self._final:

@@ -47,8 +47,8 @@ class ValueLowering:
     def _is_loaded(self, tensor: Tensor) -> bool:
         return tensor in self._buffers or tensor in self._on_chip
 
-    def _known_at(self, use: _Use) -> Context:
-        return self._context.given(self._guard(use)).reaching(use.trail)
+    def _known_at(self, use: _Use, guard: Expr) -> Context:
+        return self._context.given(guard).reaching(use.trail)
 
     def _guard(self, use: _Use) -> Expr:
         return with_known_signs(conjunction(use.guards), self._context)
@@ -62,7 +62,8 @@ class ValueLowering:
         for read in operation.reads(use.index, use.tensor.shape):
             condition = read.condition
             if condition is not TRUE:
-                condition = guard_code(condition, self._known_at(use), self._lanes)
+                known = self._known_at(use, self._guard(use))
+                condition = guard_code(condition, known, self._lanes)
             if condition is FALSE:
                 continue
             guards = use.guards if condition is TRUE else (*use.guards, condition)
@@ -99,7 +100,7 @@ class ValueLowering:
 
     def _load(self, use: _Use) -> Load:
         lanes, guard = self._lanes, self._guard(use)
-        context = self._context.given(guard).reaching(use.trail)
+        context = self._known_at(use, guard)
         if use.tensor in self._on_chip:
             load = self._on_chip[use.tensor](use.index, context)
         else:

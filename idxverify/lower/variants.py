@@ -9,7 +9,7 @@ from idxverify.analysis.checker import Checker, Report
 from idxverify.analysis.index_width import fitting
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import FALSE, TRUE, Expr, Point, conjunction, evaluate, fold
-from idxverify.ir import Load, Program, Requirement, Store, statements, values
+from idxverify.ir import Program, Requirement, loads_in
 from idxverify.ir.calls import Layout, accepts, check_requirements, solve_sizes
 
 # Lowering and checking keep what they have worked out in scopes that variants share.
@@ -103,8 +103,7 @@ def _by_index_type(program: Program) -> list[Variant]:
 
 
 def _layout_conditions(program: Program) -> list[Expr]:
-    stores = (s for launch in program.launches for s in statements(launch) if isinstance(s, Store))
-    loads = [value for store in stores for value in values(store.value) if isinstance(value, Load)]
+    loads = [load for launch in program.launches for load in loads_in(launch)]
     loads = [load for load in loads if load.buffer in program.inputs]
     contiguous = [load.buffer.is_contiguous for load in loads if not load.buffer.strided]
     aligned = [load.buffer.is_aligned for load in loads if load.wide]

@@ -12,7 +12,7 @@ from idxverify.domain import Domain
 from idxverify.errors import ScheduleError
 from idxverify.expr import TRUE, Expr, conjunction, const, mentions, negate, substitute
 from idxverify.ir import Buffer, For, If, Store, Value, Visit
-from idxverify.ir.rewriting import Body
+from idxverify.ir.rewriting import Body, nested
 from idxverify.lower.index_code import guard_code, index_code, tidy
 
 kept_bounds: Callable[[Domain], tuple[Expr, ...]] = lru_cache(maxsize=64)(exact_conditions)
@@ -37,9 +37,7 @@ class Write:
             body = self.vectorized(context.inside(*loops), lanes)
         else:
             body = self.guarded(context.inside(*loops))
-        for loop in reversed(loops):
-            body = (replace(loop, body=body),)
-        return body
+        return nested(loops, body)
 
     def guarded(self, context: Context) -> Body:
         guard = index_code(self.guard, context)

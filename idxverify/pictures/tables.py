@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from idxverify.analysis.plan import Plan
+from idxverify.analysis.plan import Plan, why_kept
 from idxverify.domain import Bound
 from idxverify.evidence.verdict import Verdict, show_point
 from idxverify.pictures.text import clipped, is_long, printable
@@ -36,18 +36,12 @@ def plan_table(plan: Plan) -> str:
         return "…" if is_long(bound.condition) else plan.show(bound.condition)
 
     loop = plan.domain.loop
-    rows = [("keep", b.name, condition(b), _why_kept(b)) for b in plan.kept]
+    rows = [("keep", b.name, condition(b), why_kept(b)) for b in plan.kept]
     rows += [("drop", b.name, condition(b), b.reason) for b in plan.dropped if b.axis not in loop]
     rows.append(("drop", ", ".join(a.name for a in loop), "both sides", "the loops' own ranges"))
     if plan.domain.assumptions:
         rows.append(("assuming", "", "; ".join(map(str, plan.domain.assumptions)), ""))
     return _table(rows, ("", "bound", "condition", "why"))
-
-
-def _why_kept(bound: Bound) -> str:
-    if bound.witness is None:
-        return f"not shown to be needed: stopped by {bound.reason}"
-    return f"it alone fails at {show_point(bound.witness)}"
 
 
 def _table(rows: Iterable[tuple[str, ...]], headings: tuple[str, ...] = ()) -> str:

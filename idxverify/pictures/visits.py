@@ -5,14 +5,14 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from idxverify.analysis.axis_names import Division, Predicates, in_loop_indices
+from idxverify.analysis.axis_names import Division, Predicates, in_loop_indices, visit_under
 from idxverify.analysis.plan import Plan, check_planning_arguments
 from idxverify.analysis.small_shapes import cells_in, pinned, small_shape
 from idxverify.analysis.user_predicates import check_predicates
 from idxverify.analysis.witnesses import Shape
-from idxverify.domain import Axis, Domain, truncating
+from idxverify.domain import Axis, Domain
 from idxverify.evidence.verdict import show_point
-from idxverify.expr import Evaluator, Expr, conjunction
+from idxverify.expr import Expr, conjunction
 from idxverify.pictures.canvas import (
     BLUE,
     MARKED,
@@ -80,10 +80,7 @@ def draw_visits(
 class _Visits:
     def __init__(self, shape: Shape, guards: Sequence[Expr], division: Division) -> None:
         self._shape, domain = shape, shape.domain
-        element = [domain.indices[axis] for axis in domain.logical]
-        if division == "trunc":
-            element = [truncating(index, domain.loop) for index in element]
-        visit = Evaluator(conjunction(guards), *element)
+        visit = visit_under(domain, conjunction(guards), division)
         outcomes = {at: visit(shape.point(at)) for at in self._points(domain.loop)}
         self._counts = Counter(tuple(to) for admitted, *to in outcomes.values() if admitted)
         self._numbers = {index: k for k, index in enumerate(self._points(domain.logical))}
