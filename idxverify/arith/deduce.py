@@ -8,7 +8,7 @@ from idxverify.expr import Expr, Op, apply, negate, postorder
 
 
 def follows(scope: Scope, goal: Expr, cases: int = 0) -> bool:
-    """Whether the goal is shown to hold wherever it is defined, in at most so many cases."""
+    """Whether the goal is shown to hold, in at most so many cases. Definedness is not asked."""
     try:
         return _Deduction(cases).proves(scope, goal)
     except RecursionError:
@@ -45,34 +45,32 @@ class _Deduction:
             return True
         *others, last = parts(goal, Op.OR)
         if others:
-            return self.proves(scope.assuming(*map(negate, others)), last)
+            return self.proves(scope.supposing(*map(negate, others)), last)
         if goal.op in (Op.NE, Op.LT, Op.LE, Op.GT, Op.GE) and self._absurd(scope, negate(goal)):
             return True
-        given, cases = self._split(scope, goal)
+        compound, cases = self._split(scope, goal)
         self._cases -= len(cases)
         if not cases or self._cases < 0:
             return False
         return all(
-            scope.holds(negate(case)) or self.proves(scope.afresh([*given, case]), goal)
+            scope.holds(negate(case)) or self.proves(scope.in_case(case, compound), goal)
             for case in cases
         )
 
     @staticmethod
     def _absurd(scope: Scope, condition: Expr) -> bool:
-        return scope.assuming(condition).facts.impossible
+        return scope.supposing(condition).facts.impossible
 
     @staticmethod
-    def _split(scope: Scope, goal: Expr) -> tuple[Sequence[Expr], Sequence[Expr]]:
-        """The conditions to keep, and cases of which one must hold."""
-        for compound in scope.compound:
-            others = [condition for condition in scope.conditions if condition is not compound]
-            if len(others) == len(scope.conditions):
-                continue
-            cases = list(parts(compound, Op.OR))
-            return others, cases if len(cases) > 1 else [_spelled_out(compound)]
+    def _split(scope: Scope, goal: Expr) -> tuple[Expr | None, Sequence[Expr]]:
+        """Cases of which one must hold, after the condition that they use up, if any."""
         assumed = set(scope.conditions)
+        compound = next((c for c in scope.compound if c in assumed), None)
+        if compound is not None:
+            cases = list(parts(compound, Op.OR))
+            return compound, cases if len(cases) > 1 else [_spelled_out(compound)]
         in_goal = set(postorder(goal))
         for fork in sorted(scope.forks, key=lambda fork: scope.forks[fork] not in in_goal):
             if fork not in assumed and negate(fork) not in assumed and scope.decide(fork) is None:
-                return scope.conditions, (fork, negate(fork))
-        return (), ()
+                return None, (fork, negate(fork))
+        return None, ()

@@ -47,7 +47,11 @@ def compares_integers(condition: Expr) -> bool:
 
 
 class Scope:
-    """Conditions that are taken to hold, and the polynomials that expressions equal there."""
+    """Conditions that are taken to hold, and the polynomials that expressions equal there.
+
+    An *assumed* condition was evaluated, so it is also defined: its divisors are not zero. A
+    *supposed* one is a case of a proof. It speaks of total atoms, and tells nothing of the kind.
+    """
 
     def __init__(self, conditions: Iterable[Expr] = ()) -> None:
         self.facts = Facts()
@@ -56,6 +60,7 @@ class Scope:
         self.compound: tuple[Expr, ...] = ()  # conditions that only a case split can use
         self.forks: dict[Expr, Expr] = {}  # conditions that would remove an atom, and their nodes
         self._values: dict[int, Poly] = {}
+        self._evaluated: frozenset[Expr] = frozenset()
         self._forget_normal_forms()
         self._assume(conditions)
 
@@ -69,23 +74,37 @@ class Scope:
     def assuming(self, *conditions: Expr) -> Scope:
         inner = self.copy()
         inner._assume(conditions)
-        inner.lemmas = ()
-        inner.note(*self.lemmas)
-        return inner
+        return inner._with_lemmas_of(self)
 
-    def afresh(self, conditions: Iterable[Expr]) -> Scope:
-        """With other conditions that imply these, and every normal form worked out again."""
-        scope = Scope(conditions)
-        scope.note(*self.lemmas)
-        return scope
+    def supposing(self, *conditions: Expr) -> Scope:
+        inner = self.copy()
+        inner._suppose(conditions)
+        return inner._with_lemmas_of(self)
+
+    def in_case(self, case: Expr, instead_of: Expr | None) -> Scope:
+        """Suppose one case of a split, and work every normal form out again."""
+        inner = Scope()
+        inner._evaluated = self._evaluated
+        inner._suppose([*(c for c in self.conditions if c is not instead_of), case])
+        return inner._with_lemmas_of(self)
+
+    def _with_lemmas_of(self, outer: Scope) -> Scope:
+        self.lemmas = ()
+        self.note(*outer.lemmas)
+        return self
 
     def _assume(self, conditions: Iterable[Expr]) -> None:
+        if evaluated := [part for c in conditions for part in parts(c, Op.AND)]:
+            self._evaluated = self._evaluated.union(evaluated)
+            self._suppose(evaluated)
+
+    def _suppose(self, conditions: Iterable[Expr]) -> None:
         known = set(self.conditions)
         new = [part for c in conditions for part in parts(c, Op.AND) if part not in known]
         self.conditions += tuple(new)
         self.facts.samples = Samples(self.conditions, self.facts.atoms)
         plain = {c: None for c in new if all(node.op in _POLYNOMIAL for node in postorder(c))}
-        rest = [part for c in new if c not in plain for part in (*conjuncts(defined(c)), c)]
+        rest = [part for c in new if c not in plain for part in (*self._guards(c), c)]
         # Plain conditions go first, since they decide the normal forms in the others.
         for group in (plain, dict.fromkeys(rest)):
             for condition in group:
@@ -93,6 +112,9 @@ class Scope:
             if group:
                 self.facts.settle()
                 self._forget_normal_forms()
+
+    def _guards(self, condition: Expr) -> list[Expr]:
+        return conjuncts(defined(condition)) if condition in self._evaluated else []
 
     def note(self, *lemmas: Expr) -> None:
         """Add comparisons that follow from the conditions, and keep the normal forms found."""

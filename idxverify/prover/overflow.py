@@ -9,6 +9,7 @@ from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
+    TRUE,
     Expr,
     Op,
     apply,
@@ -38,7 +39,7 @@ def decide_fits(
     claims, undecided = [], None
     for node, reached in _reached_values(root):
         fits = apply(Op.AND, node >= low, node <= high)
-        claims.append(fits if reached.op is Op.TRUTH else apply(Op.OR, negate(reached), fits))
+        claims.append(fits if reached is TRUE else apply(Op.OR, negate(reached), fits))
         verdict = decide(Query(claims[-1], assumptions), scope, budget=budget)
         if verdict.counterexample is not None:
             value = evaluate(node, verdict.counterexample)

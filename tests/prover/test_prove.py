@@ -207,3 +207,25 @@ def test_nesting_past_the_limit_is_refused_and_depth_alone_is_not():
     assert iv.prove(long >= 0, "x >= 0").status == "proved"
     with pytest.raises(iv.InputError, match="64 deep"):
         iv.prove(deep >= 0, "x >= 0")
+
+
+@pytest.mark.parametrize(
+    ("claim", "assume"),
+    [
+        ("(min(i // (n % 512), 2) if n % 512 > 0 else 9) < 9", ["n > 0", "i >= 0"]),
+        ("(max(7 // (n - 977), 1) if n != 977 else 0) >= 1", []),
+        ("(min(1 << (n - 977), 2) if n >= 977 else 5) <= 2", ["n >= 976"]),
+        ("n == 977 or min(i // (n - 977), 2) <= 2 and n != 976", ["n >= 976"]),
+    ],
+)
+def test_a_case_split_keeps_the_points_where_its_condition_is_undefined(claim, assume):
+    verdict = iv.prove(claim, assume)
+
+    assert verdict.status == "refuted" and verdict_is_sound(verdict, claim, assume, [])
+
+
+def test_overflow_is_found_beside_a_guarded_division_and_not_in_a_dead_branch():
+    guarded = "(min(i // (n % 512), 3) if n % 512 > 0 else 4) * 600000000"
+
+    assert prove_fits(guarded, "int32", ["0 <= i < n < 9999"]).counterexample["n"] % 512 == 0
+    assert prove_fits("n * n if False else 1", "int32", ["0 < n < 2**31"]).status == "proved"
