@@ -50,6 +50,7 @@ from idxverify.lower.functions import copy_loops
 from idxverify.lower.inspection import id_graphs, promote_loops
 from idxverify.pictures import draw, draw_banks, draw_visits
 from idxverify.prover import second_opinion
+from idxverify.prover.audit import audit
 from idxverify.prover.iter_map import IterMap
 from idxverify.schedule import Schedule
 from idxverify.schedule.splits import split_checks
@@ -71,6 +72,7 @@ __all__ = [
     "all_of",
     "any_of",
     "astype",
+    "audit",
     "bank_conflicts",
     "baseline_predicates",
     "broadcast_to",

@@ -10,11 +10,11 @@ from itertools import count, islice
 
 from idxverify.api import prove
 from idxverify.errors import InputError
+from idxverify.evidence.solver import DEFAULT_BUDGET, check_budget, stopping_on
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Conditions, Expr, ExprLike, as_expr
 from idxverify.expr.parse import listed
 from idxverify.formats.syntax import Syntax, parse
-from idxverify.prover.solver import DEFAULT_BUDGET, check_budget, stopping_on
 
 Item = ExprLike | tuple[ExprLike, Conditions]
 Answer = Verdict | InputError

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
+from idxverify.evidence.solver import solve
 from idxverify.evidence.verdict import show_point
 from idxverify.expr import (
     Expr,
@@ -20,7 +21,6 @@ from idxverify.expr import (
     negate,
     substitute,
 )
-from idxverify.prover.solver import solve
 
 _BUDGET = 3_000_000
 

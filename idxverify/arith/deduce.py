@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from idxverify.arith.facts import THOROUGH
 from idxverify.arith.scope import Scope, compares_integers, parts
-from idxverify.expr import Expr, Op, apply, negate, postorder
+from idxverify.expr import FALSE, Expr, Op, apply, negate, postorder
 
 
 def follows(scope: Scope, goal: Expr, cases: int = 0) -> bool:
@@ -45,7 +45,7 @@ class _Deduction:
             return True
         *others, last = parts(goal, Op.OR)
         if others:
-            return self.proves(scope.supposing(*map(negate, others)), last)
+            return self._concludes(scope.supposing(*map(negate, others)), last)
         if goal.op in (Op.NE, Op.LT, Op.LE, Op.GT, Op.GE) and self._absurd(scope, negate(goal)):
             return True
         compound, cases = self._split(scope, goal)
@@ -53,13 +53,19 @@ class _Deduction:
         if not cases or self._cases < 0:
             return False
         return all(
-            scope.holds(negate(case)) or self.proves(scope.in_case(case, compound), goal)
+            scope.holds(negate(case)) or self._concludes(scope.in_case(case, compound), goal)
             for case in cases
         )
 
-    @staticmethod
-    def _absurd(scope: Scope, condition: Expr) -> bool:
-        return scope.supposing(condition).facts.impossible
+    def _concludes(self, case: Scope, goal: Expr) -> bool:
+        shown = self.proves(case, goal)
+        if shown and case.facts.record:
+            case.facts.record.conclude(goal)
+        return shown
+
+    def _absurd(self, scope: Scope, condition: Expr) -> bool:
+        case = scope.supposing(condition)
+        return case.facts.impossible and self._concludes(case, FALSE)
 
     @staticmethod
     def _split(scope: Scope, goal: Expr) -> tuple[Expr | None, Sequence[Expr]]:

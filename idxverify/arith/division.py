@@ -8,6 +8,13 @@ from idxverify.expr import Op
 
 
 def floor_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
+    quotient = _floor_quotient(facts, x, d)
+    if facts.record:
+        facts.record.quotient(Op.DIV, x, d, quotient)
+    return quotient
+
+
+def _floor_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
     if not x or not d:
         return ZERO_POLY
     if d.is_constant and x.is_constant:
@@ -35,12 +42,15 @@ def floor_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
         more, least = _least_residues(rest, d.constant)
         if more:
             return whole + more + floor_quotient(facts, least, d)
-    if cancelled := _cancel(rest, d):
-        return whole + floor_quotient(facts, *cancelled)
-    simpler = (_drop_fine_part(facts, rest, d) or _unnest(facts, rest, d)) if positive else None
-    if simpler:
-        return whole + floor_quotient(facts, *simpler)
-    return whole + facts.atom(Op.DIV, rest, d)
+    simpler = _cancel(rest, d)
+    if positive:
+        simpler = simpler or _drop_fine_part(facts, rest, d) or _unnest(facts, rest, d)
+    if not simpler:
+        return whole + facts.atom(Op.DIV, rest, d)
+    quotient = floor_quotient(facts, *simpler)
+    if facts.record:
+        facts.record.rescaled_quotient(Op.DIV, (rest, d), simpler, quotient)
+    return whole + quotient
 
 
 def _constant_quotient(facts: Facts, x: Poly, d: Poly) -> int | None:
@@ -115,6 +125,8 @@ def _drop_fine_part(facts: Facts, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
         coarse, fine = x.divide(factor)
         carry = _constant_quotient(facts, fine, factor)
         if carry is not None:
+            if facts.record:
+                facts.record.quotient(Op.DIV, fine, factor, Poly.of(carry))
             return coarse + carry, rest_of_d
     return None
 
@@ -133,6 +145,13 @@ def _unnest(facts: Facts, x: Poly, d: Poly) -> tuple[Poly, Poly] | None:
 
 def truncated_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
     """By theorem truncated-signs, theorem truncated-exact and theorem truncated-unnest."""
+    quotient = _truncated_quotient(facts, x, d)
+    if facts.record:
+        facts.record.quotient(Op.TRUNCDIV, x, d, quotient)
+    return quotient
+
+
+def _truncated_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
     if not x or not d:
         return ZERO_POLY
     if facts.positive(-d) and not facts.positive(d):  # both hold where the facts contradict
@@ -146,7 +165,7 @@ def truncated_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
         if (exact := x.exact_quotient(d)) is not None:
             return exact
         if cancelled := _cancel(x, d):
-            return truncated_quotient(facts, *cancelled)
+            return _truncated_as(facts, (x, d), cancelled)
     if x.leading[1] < 0:
         return -truncated_quotient(facts, -x, d)
     if (
@@ -154,7 +173,14 @@ def truncated_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
         and facts.atoms[number].op is Op.TRUNCDIV
     ):
         inner, a = facts.atoms[number].args
-        return truncated_quotient(facts, inner, a * d)
+        return _truncated_as(facts, (x, d), (inner, a * d))
     if facts.nonnegative(d - 1 - x) and facts.nonnegative(d - 1 + x):
         return ZERO_POLY  # theorem truncated-small
     return facts.atom(Op.TRUNCDIV, x, d)
+
+
+def _truncated_as(facts: Facts, written: tuple[Poly, Poly], simpler: tuple[Poly, Poly]) -> Poly:
+    quotient = truncated_quotient(facts, *simpler)
+    if facts.record:
+        facts.record.rescaled_quotient(Op.TRUNCDIV, written, simpler, quotient)
+    return quotient

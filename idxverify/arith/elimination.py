@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from idxverify.arith.interval import INF
 from idxverify.arith.polynomial import ZERO_POLY, Poly
+from idxverify.arith.record import Factors, substitution
 from idxverify.expr import Op
 
 if TYPE_CHECKING:
@@ -19,6 +20,9 @@ _DEEPEST = 24
 _LONGEST = 200
 _TERMS_A_STEP = 4
 _EITHER_OPERAND = (Op.MIN, Op.MAX, Op.SELECT)
+
+# Goals of which any one implies the goal at hand, each with the products by which it does.
+_Stronger = dict[Poly, tuple[Factors, ...]]
 
 
 class Elimination:
@@ -45,7 +49,10 @@ class Elimination:
         self._facts.steps_left -= 1 + len(goal.terms) // _TERMS_A_STEP
         nonlinear = {atom for monomial in goal.terms if len(monomial) > 1 for atom in monomial}
         for atom in self._pivots(goal, nonlinear):
-            if self._any(self._stronger_goals(goal, atom), depth):
+            stronger = self._stronger_goals(goal, atom)
+            if (shown := self._first_shown(list(stronger), depth)) is not None:
+                if self._facts.record:
+                    self._facts.record.nonnegative(goal, *stronger[shown])
                 return True
             if self._for_either_operand(goal, atom, depth):
                 return True
@@ -53,13 +60,13 @@ class Elimination:
                 break  # a linear goal has to lose this atom sooner or later
         return False
 
-    def _any(self, goals: list[Poly], depth: int) -> bool:
+    def _first_shown(self, goals: list[Poly], depth: int) -> Poly | None:
         verdicts = [self._evident(goal) for goal in goals]
         if True in verdicts:
-            return True
+            return goals[verdicts.index(True)]
         open_goals = [goal for goal, known in zip(goals, verdicts, strict=True) if known is None]
         open_goals.sort(key=lambda goal: len(goal.terms))
-        return any(self._search(goal, depth - 1) for goal in open_goals)
+        return next((goal for goal in open_goals if self._search(goal, depth - 1)), None)
 
     def _pivots(self, goal: Poly, nonlinear: set[int]) -> list[int]:
         atoms = self._facts.atoms
@@ -74,14 +81,17 @@ class Elimination:
             case = goal.substitute(number, arg)
             # The branch's own condition is a fact within it.
             options = dict.fromkeys(option.tightened() for option in (case - margin, case))
-            if not self._any(list(options), depth):
+            if self._first_shown(list(options), depth) is None:
                 return False
+        if self._facts.record:
+            gaps = [Poly.atom(number) - arg for arg in atom.args[:2]]
+            self._facts.record.nonnegative(goal, *(substitution(goal, number, g) for g in gaps))
         return True
 
     def _sign(self, poly: Poly) -> int:
         return 1 if self._facts.nonnegative(poly) else -1 if self._facts.nonnegative(-poly) else 0
 
-    def _stronger_goals(self, goal: Poly, atom: int) -> list[Poly]:
+    def _stronger_goals(self, goal: Poly, atom: int) -> _Stronger:
         facts = self._facts
         coefficient = goal.split(atom)[0]
         sign = self._sign(coefficient)
@@ -89,14 +99,15 @@ class Elimination:
         end = facts.atom_range(atom).low if sign > 0 else facts.atom_range(atom).high
         if sign and abs(end) != INF:
             bounds.append((Poly.atom(atom) - end) * sign)
-        stronger: dict[Poly, None] = {}
+        stronger: _Stronger = {}
         for fact in dict.fromkeys(bounds):
             scale = fact.split(atom)[0]
             times = coefficient.exact_quotient(scale)
             if times is not None:
                 if facts.nonnegative(times):
-                    stronger[(goal - times * fact).tightened()] = None
+                    stronger[(goal - times * fact).tightened()] = ((times, fact),)
             elif sign and facts.positive(size := scale * sign):
                 # size * goal > -size is enough for an integer: theorem elimination-step.
-                stronger[(goal * size - coefficient * sign * fact + size - 1).tightened()] = None
-        return list(stronger)
+                scaled = goal * size - coefficient * sign * fact + size - 1
+                stronger[scaled.tightened()] = (size, goal + 1), (coefficient * sign, fact)
+        return stronger

@@ -8,6 +8,7 @@ from idxverify.arith.atoms import Atom, Atoms, range_from_operands
 from idxverify.arith.elimination import Elimination
 from idxverify.arith.interval import EVERYTHING, INF, End, Interval
 from idxverify.arith.polynomial import Monomial, Poly
+from idxverify.arith.record import Factors, Record
 from idxverify.arith.samples import Samples
 from idxverify.expr import Op
 
@@ -22,6 +23,7 @@ class Facts:
     def __init__(self) -> None:
         self.atoms = Atoms()
         self.samples = Samples((), self.atoms)
+        self.record: Record | None = None
         self.impossible = False
         self.least: dict[Poly, int] = {}  # the least value of a polynomial with no constant term
         self.about: dict[int, tuple[Poly, ...]] = {}
@@ -39,7 +41,7 @@ class Facts:
         twin.least, twin.about = self.least.copy(), self.about.copy()
         twin._nonzero, twin._narrowed = self._nonzero.copy(), self._narrowed.copy()
         twin._ranges, twin._shown, twin._effort_spent = {}, self._shown.copy(), {}
-        twin._monomial_ranges = {}
+        twin._monomial_ranges, twin.record = {}, None
         return twin
 
     def atom(self, op: Op, *args: Poly, name: str = "") -> Poly:
@@ -52,10 +54,13 @@ class Facts:
 
     # Learning
 
-    def add(self, fact: Poly) -> None:
+    def add(self, fact: Poly, *products: Factors) -> None:
+        """The products, here and below, are hints for the record."""
         fact = fact.tightened()
+        if self.record:
+            self.record.nonnegative(fact, *products)
         if self.range(fact).high < 0:
-            self.impossible = True
+            self.contradict()
         if fact.is_constant or self.least.get(fact.varying, -INF) >= -fact.constant:
             return
         self.least[fact.varying] = -fact.constant
@@ -70,8 +75,15 @@ class Facts:
                 for definition in self.definition(atom):
                     self.add(definition)
 
-    def remark(self, poly: Poly) -> None:
-        """Record that it is >= 0, for look-up only: no search is widened by it."""
+    def contradict(self) -> None:
+        self.impossible = True
+        if self.record:
+            self.record.contradiction()
+
+    def remark(self, poly: Poly, *products: Factors) -> None:
+        """Keep that it is >= 0, for look-up only: no search is widened by it."""
+        if self.record:
+            self.record.nonnegative(poly, *products)
         self._shown.add(poly.tightened())
 
     def plainly_nonnegative(self, poly: Poly) -> bool:
@@ -82,11 +94,13 @@ class Facts:
 
     def add_nonzero(self, poly: Poly) -> None:
         if not poly:
-            self.impossible = True
+            self.contradict()
             return
         common = poly.common_term()
         for factor in (poly.divide(common)[0], *map(Poly.atom, common.atoms())):
             self._nonzero[factor] = self._nonzero[-factor] = None
+            if self.record:
+                self.record.nonzero(factor, (factor, poly.divide(factor)[0]))
 
     def settle(self) -> None:
         """Let the facts narrow each other's ranges."""
@@ -112,8 +126,13 @@ class Facts:
             most = (Interval.of(room) // Interval(max(scale.low, 1), max(scale.high, 1))).high
             known = self.atom_range(atom)
             narrowed = known & (Interval(-most, INF) * sign)
+            if self.record and narrowed != known:
+                slack = Poly.atom(atom) * sign + most
+                self.record.nonnegative(
+                    slack, (coefficient, slack + 1), (coefficient, slack - most)
+                )
             if narrowed.low > narrowed.high:
-                self.impossible = True
+                self.contradict()
             elif narrowed != known:
                 self._narrowed[atom] = narrowed
                 self._ranges = {a: r for a, r in self._ranges.items() if a < atom}
@@ -126,9 +145,11 @@ class Facts:
         if found is None:
             atom = self.atoms[number]
             found = range_from_operands(atom.op, [self.tight_range(arg) for arg in atom.args])
+            if self.record:
+                self.record.atom_range(number, found)
             both = found & self._narrowed.get(number, EVERYTHING)
             if both.low > both.high:
-                self.impossible = True
+                self.contradict()
             else:
                 found = both
             self._ranges[number] = found
@@ -147,13 +168,28 @@ class Facts:
         return Interval(low, high)
 
     def _monomial_range(self, monomial: Monomial) -> Interval:
-        term = Interval(1, 1)
-        for atom in set(monomial):
-            power, base = monomial.count(atom), self.atom_range(atom)
-            for _ in range(power):
-                term *= base if power % 2 else abs(base)
+        if len(monomial) < 2:
+            term = self.atom_range(monomial[0]) if monomial else Interval(1, 1)
+        elif monomial[0] == monomial[-1] and len(monomial) % 2 == 0:
+            term = self._square_range(monomial[::2])
+        else:
+            cut = max(monomial.index(monomial[-1]), 1)  # keeps each even power together
+            term = self._product_range(monomial[:cut], monomial[cut:])
         self._monomial_ranges[monomial] = term
         return term
+
+    def _product_range(self, a: Monomial, b: Monomial) -> Interval:
+        ranges = [self._monomial_ranges.get(m) or self._monomial_range(m) for m in (a, b)]
+        if self.record:
+            self.record.product(Poly({a: 1}), Poly({b: 1}), *ranges, ranges[0] * ranges[1])
+        return ranges[0] * ranges[1]
+
+    def _square_range(self, root: Monomial) -> Interval:
+        base = self._monomial_range(root)
+        square = abs(base) * abs(base)
+        if self.record:
+            self.record.product(Poly({root: 1}), Poly({root: 1}), base, base, square)
+        return square
 
     def tight_range(self, poly: Poly) -> Interval:
         """Also sees the remainders in it, and the facts about the polynomial as a whole."""
@@ -164,7 +200,7 @@ class Facts:
         unit = poly.varying.divide(Poly.of(scale))[0]
         stated = Interval(self.least.get(unit, -INF), -self.least.get(-unit, -INF))
         found &= stated * scale + poly.constant
-        remainders = Interval(0, 0)
+        whole, remainders = poly, Interval(0, 0)
         pending = poly.atoms()
         while pending:
             number = pending.pop(0)
@@ -175,10 +211,16 @@ class Facts:
             times = coefficient.exact_quotient(atom.args[1])
             if times is not None:
                 top = (size - 1).high
-                remainders -= self.range(times) * Interval(0 if atom.op is Op.DIV else -top, top)
+                factor, left = self.range(times), Interval(0 if atom.op is Op.DIV else -top, top)
+                if self.record:
+                    remainder = atom.args[0] - atom.args[1] * Poly.atom(number)
+                    self.record.product(times, remainder, factor, left, factor * left)
+                remainders -= factor * left
                 poly = rest + times * atom.args[0]
                 found &= remainders + self.range(poly)
                 pending = [other for other in poly.atoms() if other < number]
+        if self.record:
+            self.record.within(whole, found)
         return found if found.low <= found.high else self.range(poly) + remainders
 
     def definition(self, number: int) -> list[Poly]:
@@ -225,7 +267,7 @@ class Facts:
         if not outermost and self.steps_left <= 0:
             del self._effort_spent[poly]  # it did not get a fair try
         if shown:
-            self._shown.add(poly)
+            self.remark(poly)
         return shown
 
     def positive(self, poly: Poly) -> bool:
@@ -241,5 +283,8 @@ class Facts:
         for factor in (*map(Poly.atom, poly.common_term().atoms()), *self._nonzero):
             rest = None if factor.is_constant else poly.exact_quotient(factor)
             if rest is not None and factor != poly:
-                return self.nonzero(factor) and self.nonzero(rest)
+                shown = self.nonzero(factor) and self.nonzero(rest)
+                if shown and self.record:
+                    self.record.nonzero(poly, (factor, rest))
+                return shown
         return False

@@ -12,11 +12,13 @@ from idxverify.arith.division import floor_quotient, truncated_quotient
 from idxverify.arith.facts import QUICK, Facts
 from idxverify.arith.interval import Interval
 from idxverify.arith.polynomial import Poly
+from idxverify.arith.record import Record, substitution
 from idxverify.arith.samples import Samples
 from idxverify.expr import Expr, Op, conjuncts, defined, negate, postorder, topological
 from idxverify.expr.ops import BITWISE, COMPARISONS, DIVISIONS
 
-_POLYNOMIAL = {Op.CONST, Op.VAR, Op.NEG, Op.ADD, Op.SUB, Op.MUL, *COMPARISONS}
+_RING = {Op.CONST, Op.NEG, Op.ADD, Op.SUB, Op.MUL}
+_POLYNOMIAL = {Op.VAR, *_RING, *COMPARISONS}
 _PLAIN = {Op.UDIV: Op.DIV, Op.UMOD: Op.MOD}
 _KEEPS_SIGN = {Op.ADD, Op.MUL, Op.DIV, Op.UDIV, Op.MOD, Op.UMOD}
 _LONGEST_PRODUCT = 600
@@ -53,8 +55,9 @@ class Scope:
     *supposed* one is a case of a proof. It speaks of total atoms, and tells nothing of the kind.
     """
 
-    def __init__(self, conditions: Iterable[Expr] = ()) -> None:
+    def __init__(self, conditions: Iterable[Expr] = (), *, recorded: bool = False) -> None:
         self.facts = Facts()
+        self.facts.record = Record(self.facts.atoms) if recorded else None
         self.conditions: tuple[Expr, ...] = ()
         self.lemmas: tuple[Expr, ...] = ()
         self.compound: tuple[Expr, ...] = ()  # conditions that only a case split can use
@@ -78,15 +81,21 @@ class Scope:
 
     def supposing(self, *conditions: Expr) -> Scope:
         inner = self.copy()
+        inner._record_as_case(self, conditions)
         inner._suppose(conditions)
         return inner._with_lemmas_of(self)
 
     def in_case(self, case: Expr, instead_of: Expr | None) -> Scope:
         """Suppose one case of a split, and work every normal form out again."""
         inner = Scope()
+        inner._record_as_case(self, [case])
         inner._evaluated = self._evaluated
         inner._suppose([*(c for c in self.conditions if c is not instead_of), case])
         return inner._with_lemmas_of(self)
+
+    def _record_as_case(self, outer: Scope, conditions: Iterable[Expr]) -> None:
+        if outer.facts.record:
+            self.facts.record = outer.facts.record.case(conditions, self.facts.atoms)
 
     def _with_lemmas_of(self, outer: Scope) -> Scope:
         self.lemmas = ()
@@ -125,7 +134,8 @@ class Scope:
 
     def _add(self, condition: Expr) -> None:
         if condition.op is Op.TRUTH:
-            self.facts.impossible |= not condition.value
+            if not condition.value:
+                self.facts.contradict()
         elif not compares_integers(condition):
             self.compound += (condition,)
         elif condition.op is Op.NE:
@@ -147,12 +157,16 @@ class Scope:
                 self._values[atom] = value
                 self._forget_normal_forms()
                 for varying, least in list(self.facts.least.items()):
-                    self.facts.add(varying.substitute(atom, value) - least)
+                    gap = Poly.atom(atom) - value
+                    products = [substitution(varying, atom, gap)] if self.facts.record else []
+                    self.facts.add(varying.substitute(atom, value) - least, *products)
                 return
 
     def margin(self, comparison: Expr) -> Poly:
         """For an inequality, what is >= 0 where it holds. For == and !=, the difference."""
         difference = self.normal(comparison.args[0]) - self.normal(comparison.args[1])
+        if self.facts.record:
+            self.facts.record.reading(comparison)
         if comparison.op in (Op.LT, Op.LE):
             difference = -difference
         return difference - 1 if comparison.op in (Op.LT, Op.GT) else difference
@@ -192,6 +206,8 @@ class Scope:
                 if key not in self._by_operands:
                     self._by_operands[key] = self._combine(node, args)
                 normal[node] = self._by_operands[key]
+                if self.facts.record and node.op not in _RING:
+                    self.facts.record.rewrite(node, normal[node])
                 self._remark_sign(node.op, args, normal[node])
         return normal[expr]
 
@@ -217,7 +233,7 @@ class Scope:
                 facts.remark(result)
                 facts.remark(args[1] - 1 - result)
         elif all(map(facts.plainly_nonnegative, args)):
-            facts.remark(result)
+            facts.remark(result, (args[1], args[0] if op is Op.MUL else result))
 
     def _combine(self, node: Expr, args: list[Poly]) -> Poly:
         facts, op = self.facts, node.op

@@ -16,9 +16,9 @@ from idxverify.cli.claims import prove_claim
 from idxverify.cli.common import Result, on_one_line, read_text
 from idxverify.cli.jobs import run_each
 from idxverify.errors import InputError
+from idxverify.evidence.solver import check_budget
 from idxverify.formats.syntax import parse_conditions
 from idxverify.prover.overflow import type_range
-from idxverify.prover.solver import check_budget
 
 T = TypeVar("T")
 

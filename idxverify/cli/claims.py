@@ -6,6 +6,7 @@ from idxverify.api import prove, prove_fits, simplify, to_c
 from idxverify.cli.common import Result
 from idxverify.formats.syntax import parse_facts
 from idxverify.prover import second_opinion
+from idxverify.prover.audit import audit
 
 
 def run_prove(arguments: argparse.Namespace) -> Result:
@@ -20,6 +21,8 @@ def prove_claim(claim: str, facts: list[str], arguments: argparse.Namespace) -> 
         verdict = prove(claim, facts, budget=budget, syntax=arguments.syntax)
     if arguments.z3_alone:
         verdict = second_opinion(verdict, budget=budget)
+    if arguments.audit:
+        verdict = audit(verdict, budget=budget)
     if arguments.smtlib:
         script = verdict.to_smtlib()
         return Result(verdict.status, script, verdict.to_dict() | {"smtlib": script})

@@ -71,7 +71,9 @@ def _parser() -> argparse.ArgumentParser:
     subject("claim", nargs="?", help="such as '(i*n + j) // n == i'")
     subject("--file", dest="claims", metavar="FILE", help="JSON lines, or - for standard input")
     prove("--fits", metavar="TYPE", help="instead, that every subexpression fits, as in int32")
-    prove("--z3-alone", action="store_true", help="give Z3's own verdict, as a second opinion")
+    checker = commands.choices["prove"].add_mutually_exclusive_group().add_argument
+    checker("--z3-alone", action="store_true", help="give Z3's own verdict, as a second opinion")
+    checker("--audit", action="store_true", help="have Z3 check each step of the proof")
     prove("--smtlib", action="store_true", help="print the query as SMT-LIB")
     simplify = command("simplify", run_simplify, "find a cheaper form of an expression")
     simplify("expression", help="such as '(i*n + j) %% n'")

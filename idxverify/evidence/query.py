@@ -20,6 +20,8 @@ class Query:
     def of_all(queries: Sequence["Query"]) -> "Query":
         if len(queries) == 1:
             return queries[0]
+        if all(query.assumptions is queries[0].assumptions for query in queries):
+            return Query(conjunction(query.claim for query in queries), queries[0].assumptions)
         failures = (conjunction(p for c in q.failure for p in (defined(c), c)) for q in queries)
         return Query(conjunction(map(negate, failures)), ())
 

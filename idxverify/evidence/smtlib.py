@@ -1,6 +1,6 @@
 """Queries as SMT-LIB text: what Z3 is given, and what a verdict exports."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from idxverify.expr import Expr, Op, conjunction, defined, postorder
 from idxverify.expr.ops import BITWISE
@@ -41,7 +41,8 @@ def script(conditions: Sequence[Expr]) -> str:
 def assertions(conditions: Sequence[Expr]) -> str:
     """Declarations and assertions which say that each condition is defined and true."""
     roots = [conjunction([defined(condition), condition]) for condition in conditions]
-    encoder = _Encoder(postorder(*roots))
+    encoder = Encoder(nodes := postorder(*roots))
+    encoder.add(nodes)
     asserted = [f"(assert {encoder.term[root]})" for root in roots]
     return "\n".join([*encoder.lines, *asserted, ""])
 
@@ -59,18 +60,22 @@ def _number(value: int) -> str:
     return str(value) if value >= 0 else f"(- {-value})"
 
 
-class _Encoder:
+class Encoder:
     """Bit operations, gcd and symbolic shifts are only constrained by true facts, not defined.
 
     So unsat is a proof, and a model is only a candidate until it has been replayed.
     """
 
-    def __init__(self, nodes: list[Expr]) -> None:
+    def __init__(self, sample: Iterable[Expr]) -> None:
+        """The constants among the sample nodes set how many low bits are spelled out."""
         self.lines: dict[str, None] = {}
         self.term: dict[Expr, str] = {}
         self._named: dict[str, str] = {}
-        widths = [node.value.bit_length() for node in nodes if node.op is Op.CONST]
+        widths = [node.value.bit_length() for node in sample if node.op is Op.CONST]
         self._low_bits = min(max([3, *widths]), 32)
+
+    def add(self, nodes: Iterable[Expr]) -> None:
+        """Each must come after its operands."""
         for node in nodes:
             text = self._encode(node, [self.term[arg] for arg in node.args])
             self.term[node] = self._name(text, "Bool" if node.is_condition else "Int")

@@ -5,11 +5,8 @@ from functools import reduce
 
 from idxverify.expr.evaluate import closed_value
 from idxverify.expr.node import ONE, ZERO, Expr, apply, const
-from idxverify.expr.ops import COMPARISONS, Op
+from idxverify.expr.ops import COMPARISONS, QUOTIENTS, REMAINDERS, Op
 from idxverify.expr.walk import defined, reads_memory, rewrite
-
-_QUOTIENTS = (Op.DIV, Op.CEILDIV, Op.TRUNCDIV, Op.UDIV)
-_REMAINDERS = (Op.MOD, Op.TRUNCMOD, Op.UMOD)
 
 
 def fold(root: Expr) -> Expr:
@@ -35,13 +32,11 @@ def fold_top(node: Expr) -> Expr:
     if node.op in COMPARISONS and b.op is Op.CONST:
         base, offset = _split_offset(a)
         return apply(node.op, base, b.value - offset)
-    if b is ONE and (node.op is Op.MUL or node.op in _QUOTIENTS):
+    if b is ONE and (node.op is Op.MUL or node.op in QUOTIENTS):
         return a
     if a is ONE and node.op is Op.MUL:
         return b
-    vanishes = (
-        (a is ZERO or b is ZERO) if node.op is Op.MUL else b is ONE and node.op in _REMAINDERS
-    )
+    vanishes = (a is ZERO or b is ZERO) if node.op is Op.MUL else b is ONE and node.op in REMAINDERS
     return ZERO if vanishes and defined(node).op is Op.TRUTH and not reads_memory(node) else node
 
 

@@ -52,7 +52,9 @@ class Op(Enum):
     __hash__ = object.__hash__  # Enum's own is written in Python, and every pass looks operators up
 
 
-DIVISIONS = frozenset({Op.DIV, Op.MOD, Op.CEILDIV, Op.TRUNCDIV, Op.TRUNCMOD, Op.UDIV, Op.UMOD})
+QUOTIENTS = frozenset({Op.DIV, Op.CEILDIV, Op.TRUNCDIV, Op.UDIV})
+REMAINDERS = frozenset({Op.MOD, Op.TRUNCMOD, Op.UMOD})
+DIVISIONS = QUOTIENTS | REMAINDERS
 SHIFTS = frozenset({Op.SHL, Op.SHR})
 BITWISE = frozenset({Op.BITAND, Op.BITOR, Op.XOR})
 CONNECTIVES = frozenset({Op.NOT, Op.AND, Op.OR})

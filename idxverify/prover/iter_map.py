@@ -12,6 +12,7 @@ from idxverify.arith.iter_form import IterForms, IterSum, NotIterMapError
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
+from idxverify.evidence.solver import DEFAULT_BUDGET
 from idxverify.evidence.verdict import Verdict, all_hold, show_point
 from idxverify.expr import (
     TRUE,
@@ -38,7 +39,6 @@ from idxverify.expr import (
     within,
 )
 from idxverify.prover.prove import decide, find_example
-from idxverify.prover.solver import DEFAULT_BUDGET
 
 _MOST_ENUMERATED = 100_000
 _SHAPES_TRIED = 30

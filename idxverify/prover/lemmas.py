@@ -3,19 +3,10 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from idxverify.expr import (
-    ZERO,
-    Expr,
-    Op,
-    defined,
-    disjunction,
-    lift,
-    negate,
-    parse,
-    postorder,
-    substitute,
-)
+from idxverify.evidence.proof import Lemma
+from idxverify.expr import ZERO, Expr, Op, lift, parse, postorder
 from idxverify.expr.ops import DIVISIONS
 
 _MOST_MULTIPLIERS = 4
@@ -28,10 +19,14 @@ class DivisionLemma:
 
     name: str
     statement: Expr
+    products: tuple[tuple[str, str], ...] = ()  # hints for the auditor
 
-    def at(self, **values: Expr | int) -> Expr:
-        filled = substitute(self.statement, {name: lift(v) for name, v in values.items()})
-        return disjunction([negate(defined(filled)), filled])
+    @cached_property
+    def _general(self) -> Lemma:
+        return Lemma(self.statement, tuple((parse(a), parse(b)) for a, b in self.products))
+
+    def at(self, **values: Expr | int) -> Lemma:
+        return self._general.at({name: lift(value) for name, value in values.items()})
 
 
 MULTIPLES_ARE_ORDERED = DivisionLemma(
@@ -40,27 +35,34 @@ MULTIPLES_ARE_ORDERED = DivisionLemma(
         "(d*a + d*b + d*c >= d*k if d >= 0 else d*a + d*b + d*c <= d*k) if a + b + c >= k else "
         "(d*a + d*b + d*c <= d*k - d if d >= 0 else d*a + d*b + d*c >= d*k - d)"
     ),
+    (("d", "a + b + c - k"),),
 )
 GCD_DIVIDES = DivisionLemma(
     "gcd-divides", parse("d == 0 or gcd(x, d) > 0 and x % gcd(x, d) == 0 and d % gcd(x, d) == 0")
 )
+_REMAINDER_IN_STEPS = "(x // g - d // g * (x // d))"
 REMAINDER_KEEPS_A_COMMON_DIVISOR = DivisionLemma(
     "remainder-keeps-a-common-divisor",
     parse(
         "d == 0 or g <= 0 or x % g != 0 or d % g != 0 "
         "or abs(x % d) + g <= abs(d) and (x % d == 0 or abs(x % d) >= g)"
     ),
+    (
+        ("x // d", "d % g"),
+        ("g", _REMAINDER_IN_STEPS),
+        ("g", f"d // g - {_REMAINDER_IN_STEPS}"),
+    ),
 )
 LEMMAS = (MULTIPLES_ARE_ORDERED, GCD_DIVIDES, REMAINDER_KEEPS_A_COMMON_DIVISOR)
 
 
-def division_lemmas(conditions: Sequence[Expr]) -> list[Expr]:
+def division_lemmas(conditions: Sequence[Expr]) -> list[Lemma]:
     nodes = postorder(*conditions)
     found = itertools.chain(_about_gcds(nodes), _about_multiples(nodes))
     return list(itertools.islice(found, _MOST_LEMMAS))
 
 
-def _about_gcds(nodes: Sequence[Expr]) -> Iterator[Expr]:
+def _about_gcds(nodes: Sequence[Expr]) -> Iterator[Lemma]:
     divisors = {_unsigned(node.args[1]) for node in nodes if node.op in DIVISIONS}
     for gcd in (node for node in nodes if node.op is Op.GCD):
         for x, d in (pair for pair in (gcd.args, gcd.args[::-1]) if _unsigned(pair[1]) in divisors):
@@ -68,7 +70,7 @@ def _about_gcds(nodes: Sequence[Expr]) -> Iterator[Expr]:
             yield REMAINDER_KEEPS_A_COMMON_DIVISOR.at(x=x, d=d, g=gcd)
 
 
-def _about_multiples(nodes: Sequence[Expr]) -> Iterator[Expr]:
+def _about_multiples(nodes: Sequence[Expr]) -> Iterator[Lemma]:
     """To Z3, each product with a divisor is a new unknown. These tie up to three together."""
     multipliers = _multipliers(nodes)
     for count in (1, 2, 3):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from idxverify.arith import Scope
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
+from idxverify.evidence.solver import DEFAULT_BUDGET
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
     TRUE,
@@ -19,7 +20,6 @@ from idxverify.expr import (
 )
 from idxverify.expr.walk import reached_when
 from idxverify.prover.prove import decide
-from idxverify.prover.solver import DEFAULT_BUDGET
 
 
 def type_range(dtype: str) -> tuple[int, int]:

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from idxverify.arith import Scope, follows
 from idxverify.errors import InputError
+from idxverify.evidence.proof import Proof, where_defined
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
+from idxverify.evidence.solver import DEFAULT_BUDGET, Outcome, check_budget, solve
 from idxverify.evidence.verdict import Status, Verdict
 from idxverify.expr import (
     Evaluator,
@@ -18,10 +20,10 @@ from idxverify.expr import (
 from idxverify.expr.evaluate import why_undefined
 from idxverify.expr.ops import COMPARISONS
 from idxverify.prover.lemmas import division_lemmas
-from idxverify.prover.solver import DEFAULT_BUDGET, Outcome, check_budget, solve
 
 _CASES = 64
 _FIRST_STARTS, _MORE_STARTS = 12, 150
+_WITH_LEMMAS = "Z3 with division lemmas"
 
 
 def unless_vacuous(verdict: Verdict, budget: int) -> Verdict:
@@ -83,8 +85,18 @@ def decide(query: Query, scope: Scope | None = None, *, budget: int = DEFAULT_BU
     # Lemmas make hard proofs possible but easy questions slow, so a short try goes without.
     outcome = solve(conditions, budget // 20 if lemmas else budget)
     if outcome.stopped_by and lemmas:
-        return _conclude(query, solve(conditions, budget, lemmas), "Z3 with division lemmas")
+        outcome = solve(conditions, budget, [where_defined(lemma.claim) for lemma in lemmas])
+        return _conclude(query, outcome, _WITH_LEMMAS)
     return _conclude(query, outcome, "Z3")
+
+
+def recorded(query: Query, budget: int) -> tuple[Verdict, Proof]:
+    """The verdict, and the steps taken on the way. The prover repeats, so it records on demand."""
+    scope = Scope(query.assumptions, recorded=True)
+    verdict = decide(query, scope, budget=budget)
+    assert scope.facts.record is not None
+    lemmas = division_lemmas(query.failure) if verdict.method == _WITH_LEMMAS else ()
+    return verdict, Proof(tuple(scope.facts.record.steps), tuple(lemmas))
 
 
 def second_opinion(verdict: Verdict, *, budget: int = DEFAULT_BUDGET) -> Verdict:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from idxverify.errors import InputError
 from idxverify.evidence.search import OpenPoint, satisfies
@@ -20,6 +20,7 @@ _BACKSTOP_SECONDS = 10
 _STEPS_A_SECOND = 200_000
 _POLL_SECONDS = 0.05
 
+Answer = TypeVar("Answer")
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
@@ -47,28 +48,35 @@ def stopping_on(event: threading.Event) -> Iterator[None]:
         _stop.reset(token)
 
 
+def raise_if_stopped() -> None:
+    if (stop := _stop.get()) is not None and stop.is_set():
+        raise CancelledError
+
+
 def solve(conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr] = ()) -> Outcome:
     """Look for a point where all the conditions hold. The lemmas must follow from them."""
     if budget <= 0:
         return Outcome(stopped_by="a budget of 0, which leaves Z3 out")
-    return _interruptibly(partial(_ask, conditions, budget, lemmas))
+    return interruptibly(partial(_ask, conditions, budget, lemmas))
 
 
-def _interruptibly(ask: Callable[[Any], Outcome]) -> Outcome:
-    """Run Z3 in a thread while this one waits, since Python handles no signal inside a C call.
+def interruptibly(ask: Callable[[Any], Answer]) -> Answer:
+    """Give `ask` a fresh context of Z3's, in a thread: Python handles no signal inside a C call.
 
     Z3's objects live and die in that thread: their destructors would swallow a KeyboardInterrupt.
     """
     import z3
 
-    answer: Future[Outcome] = Future()
+    answer: Future[Answer] = Future()
     in_use: list[Any] = []
+    abandoned = threading.Event()  # for the calls that `ask` makes in its turn
 
     def run() -> None:
         if answer.set_running_or_notify_cancel():
             try:
                 in_use.append(z3.Context())
-                outcome = ask(in_use[0])
+                with stopping_on(abandoned):
+                    outcome = ask(in_use[0])
                 in_use.clear()
                 answer.set_result(outcome)
             except BaseException as error:
@@ -77,10 +85,10 @@ def _interruptibly(ask: Callable[[Any], Outcome]) -> Outcome:
     try:
         threading.Thread(target=run, name="z3", daemon=True).start()
         while not wait([answer], _POLL_SECONDS).done:
-            if (stop := _stop.get()) is not None and stop.is_set():
-                raise CancelledError
+            raise_if_stopped()
     except BaseException:
         answer.cancel()
+        abandoned.set()
         while not answer.done():  # Z3 forgets an interrupt that comes before its search begins
             for context in list(in_use):
                 with suppress(z3.Z3Exception):
@@ -90,13 +98,24 @@ def _interruptibly(ask: Callable[[Any], Outcome]) -> Outcome:
     return answer.result()
 
 
-def _ask(conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr], context: Any) -> Outcome:
+def new_solver(context: Any, budget: int) -> Any:
+    """The budget is for each check."""
     import z3
 
     solver = z3.SimpleSolver(ctx=context)
-    seconds = _BACKSTOP_SECONDS + budget // _STEPS_A_SECOND
     # Z3's own handler takes Ctrl-C from the whole process, and reports it as it does a timeout.
-    solver.set(rlimit=budget, timeout=1000 * seconds, ctrl_c=False)
+    solver.set(rlimit=budget, timeout=1000 * _backstop_seconds(budget), ctrl_c=False)
+    return solver
+
+
+def _backstop_seconds(budget: int) -> int:
+    return _BACKSTOP_SECONDS + budget // _STEPS_A_SECOND
+
+
+def _ask(conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr], context: Any) -> Outcome:
+    import z3
+
+    solver, seconds = new_solver(context, budget), _backstop_seconds(budget)
     solver.from_string(assertions([*conditions, *lemmas]))
     result = solver.check()
     if result == z3.unsat:
