@@ -1,4 +1,4 @@
-"""Random expressions through `simplify` and `prove`, against Python's own evaluation.
+"""Random claims through the prover, against Python's own evaluation and against the audit.
 
 python tests/differential.py COUNT [FIRST_SEED]
 """
@@ -6,73 +6,73 @@ python tests/differential.py COUNT [FIRST_SEED]
 import random
 import sys
 from collections import Counter
+from functools import cache
 
-from oracles import (
-    NAMES,
-    changed_points,
-    python_value,
-    random_assumptions,
-    random_condition,
-    random_expression,
-    verdict_is_sound,
-)
+import z3
+from oracles import changed_points, failing_points, verdict_is_sound
+from random_claims import Terms, borderline_claim, points_for, random_facts
 
 import idxverify as iv
 from idxverify.arith import Scope, follows
+from idxverify.auditor import check_proof
+from idxverify.evidence.proof import Proof
+from idxverify.evidence.query import Query
+from idxverify.prover.prove import recorded
 
-HUGE = [sign * (2**bits + step) for sign in (1, -1) for bits in (31, 32, 64) for step in (-1, 0, 1)]
 BUDGET = 20_000
+CASES = 8
+SOUND = {"audited", "proved, audit open", "unproved", "refuted", "unknown"}
 
 
-def points_for(text, assumptions, small, rng):
-    """Small points, which have zeros and negatives, and huge ones where no shift would explode."""
-    points = rng.sample(small, min(len(small), 60))
-    for _ in range(0 if "<<" in text else 30):
-        point = rng.choice(small) | {
-            n: rng.choice(HUGE) for n in rng.sample(NAMES, rng.randint(1, 3))
-        }
-        points += [point] * all(python_value(fact, point) for fact in assumptions)
-    return points
+@cache
+def z3_context(_batch):
+    """Shared, since a new one costs more than a trial. It grows, so it is replaced at times."""
+    z3_context.cache_clear()
+    return z3.Context()
 
 
-def nearly_true_claim(text, points, rng):
-    """One that holds at a few of the points, so that only sound reasoning keeps it unproved."""
-    seen = [python_value(text, point) for point in rng.choices(points, k=4)]
-    seen = [value for value in seen if value is not None and abs(value) < 2**200] or [0]
-    return rng.choice(
-        [
-            f"{text} <= {max(seen)}",
-            f"{text} >= {min(seen)}",
-            f"{text} != {max(seen) + 1}",
-            f"{text} % 2 == {seen[0] % 2}",
-        ]
-    )
-
-
-def trial(seed, simplify=iv.simplify, prove=iv.prove):
-    """The outcome for one random expression: a verdict's status, or what went wrong."""
+def trial(seed, simplify=iv.simplify):
+    """The outcome for one random claim: one of SOUND, or what went wrong."""
     rng = random.Random(seed)
-    assumptions, small = random_assumptions(rng)
-    is_condition = rng.random() < 0.25
-    text = random_condition(rng, 2) if is_condition else random_expression(rng, rng.randint(2, 3))
-    simpler = simplify(text, assumptions)
-    points = points_for(f"{text} {simpler}", assumptions, small, rng)
-    if changed := changed_points(text, simpler, points):
-        return f"changed value: {text} to {simpler} at {changed[0]}, assuming {assumptions}"
-    claim = text if is_condition else nearly_true_claim(text, points, rng)
-    if rng.random() < 0.15:
+    facts, small = random_facts(rng)
+    terms = Terms(rng)
+    is_condition = rng.random() < 0.06
+    text = terms.condition(2) if is_condition else terms.integer(rng.choice((1, 1, 2, 2, 2)))
+    points = points_for(text, facts, small, rng)
+    claim = text if is_condition else borderline_claim(text, points, rng)
+    if rng.random() < 0.04:
+        simpler = simplify(text, facts)
+        points = points_for(f"{text} {simpler}", facts, small, rng)
+        if changed := changed_points(text, simpler, points):
+            return f"changed value: {text} to {simpler} at {changed[0]}, assuming {facts}"
         claim = f"({text}) == ({simpler})"
-    verdict = prove(claim, assumptions, budget=BUDGET)
-    if not verdict_is_sound(verdict, claim, assumptions, points):
-        return f"wrong verdict: {verdict}"
-    # Search hides the later methods from most false claims, so ask those directly.
-    if verdict.status == "refuted":
-        by_cases = follows(Scope(verdict.assumptions), verdict.query.goal, cases=8)
-        if by_cases or (
-            seed % 10 == 0 and iv.second_opinion(verdict, budget=BUDGET).status == "proved"
-        ):
-            return f"false proof: {claim}, assuming {assumptions}"
-    return verdict.status
+    query = Query(iv.parse(claim), tuple(map(iv.parse, facts)))
+    if rng.random() < 0.03:
+        verdict, proof = recorded(query, BUDGET)
+        if not verdict_is_sound(verdict, claim, facts, points):
+            return f"wrong verdict: {verdict}"
+        status = verdict.status
+    else:
+        status, proof = without_search(query)
+    if status == "proved" and (failing := failing_points(claim, points)):
+        return f"false proof: {claim} at {failing[0]}, assuming {facts}"
+    if status != "proved" and rng.random() < 0.95:
+        return status
+    # The steps of an attempt that failed must be true all the same.
+    context = z3_context(seed // 1000)
+    finding = check_proof(query, proof, context, 20 * BUDGET, complete=status == "proved")
+    if finding.point is not None:
+        return f"false step: {finding.step.claim} at {finding.point}, in {claim}, assuming {facts}"
+    if status != "proved":
+        return status
+    return "audited" if finding.confirmed else "proved, audit open"
+
+
+def without_search(query):
+    """Search refutes most false claims before any case split, and so would hide its faults."""
+    scope = Scope(query.assumptions, recorded=True)
+    shown = follows(scope, query.goal, CASES)
+    return "proved" if shown else "unproved", Proof(tuple(scope.facts.record.steps))
 
 
 def main(count, first=0):
@@ -83,10 +83,10 @@ def main(count, first=0):
         except Exception as error:
             outcome = f"crashed: {error!r}"
         outcomes[outcome.partition(":")[0]] += 1
-        if ":" in outcome:
+        if outcome not in SOUND:
             print(seed, outcome, flush=True)
     print(dict(outcomes))
-    return 0 if outcomes.keys() <= {"proved", "refuted", "unknown"} else 1
+    return 0 if outcomes.keys() <= SOUND else 1
 
 
 if __name__ == "__main__":

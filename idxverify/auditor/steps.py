@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from idxverify.auditor.encoding import SIGNS_OF_A_PRODUCT, StepEncoder
+from idxverify.auditor.judges import AllAtOnce, Judge, OneByOne
 from idxverify.evidence.proof import (
     Case,
     Lemma,
@@ -20,7 +21,7 @@ from idxverify.evidence.proof import (
 )
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
-from idxverify.evidence.solver import Outcome, new_solver, raise_if_stopped, solve
+from idxverify.evidence.solver import Outcome, solve_in
 from idxverify.expr import Expr, Op, Point, defined, postorder, with_args
 
 _STEP_SHARE = 20  # a step gets this fraction of the budget
@@ -63,22 +64,32 @@ class _Place:
         return with_args(node, [current[arg] for arg in node.args])
 
 
-class Auditor:
+def check_proof(
+    query: Query, proof: Proof, context: Any, budget: int, *, complete: bool = True
+) -> Finding:
+    """Without `complete`, the steps are those of an attempt, and need not reach the goal."""
+    share = max(budget // _STEP_SHARE, 1)
+    at_once = AllAtOnce(context, share)
+    finding = _Auditor(query, at_once, context, budget).check(proof, complete)
+    if at_once.all_follow():
+        return finding
+    return _Auditor(query, OneByOne(context, share), context, budget).check(proof, complete)
+
+
+class _Auditor:
     """Z3 never sees the query's own arithmetic, only its logic and the steps' polynomials.
 
     The auditor itself does no more than put equals for equals.
     """
 
-    def __init__(self, query: Query, context: Any, budget: int) -> None:
-        self._query, self._context, self._budget = query, context, budget
-        self._solver = new_solver(context, max(budget // _STEP_SHARE, 1))
+    def __init__(self, query: Query, judge: Judge, context: Any, budget: int) -> None:
+        self._query, self._judge, self._context, self._budget = query, judge, context, budget
         self._encoder = StepEncoder(postorder(*query.failure))
-        self._unsent = [SIGNS_OF_A_PRODUCT]
+        judge.define([SIGNS_OF_A_PRODUCT])
         self._count = 0
         self._open: list[Finding] = []
 
-    def check(self, proof: Proof, *, complete: bool = True) -> Finding:
-        """Without `complete`, the steps are those of an attempt, and need not reach the goal."""
+    def check(self, proof: Proof, complete: bool) -> Finding:
         query = self._query
         place = _Place(query.assumptions)
         for assumption in query.assumptions:
@@ -100,14 +111,14 @@ class Auditor:
     def _by_z3(self, proof: Proof, place: _Place) -> bool:
         lemmas = [lemma.claim for lemma in proof.solver_lemmas if self._alone(lemma, place)]
         failure = self._query.failure
-        outcome = solve(failure, self._budget, list(map(where_defined, lemmas)))
+        outcome = solve_in(self._context, failure, self._budget, list(map(where_defined, lemmas)))
         return self._settles(self._query, outcome)
 
     def _alone(self, lemma: Lemma, place: _Place) -> bool:
         """Check a lemma and forget it, so that it does not slow the next."""
-        self._push()
+        self._judge.enter()
         confirmed = self._establish(lemma.claim, lemma.products, place.within(()))
-        self._pop()
+        self._judge.leave()
         return confirmed
 
     def _walk(self, steps: Iterable[Step], place: _Place) -> None:
@@ -136,12 +147,12 @@ class Auditor:
     def _case(self, case: Case, place: _Place) -> None:
         conditions = list(map(self._encoder.outline, case.conditions))
         conclusion, inner = self._encoder.outline(case.conclusion), place.within(case.conditions)
-        self._push()
+        self._judge.enter()
         self._assert(*conditions)
         self._walk(case.steps, inner)
         self._count += 1
         confirmed = self._follows(conclusion) or self._retry(case.conclusion, inner)
-        self._pop()
+        self._judge.leave()
         if confirmed:
             self._assert(f"(=> (and true {' '.join(conditions)}) {conclusion})")
 
@@ -160,7 +171,7 @@ class Auditor:
         step = Query(made_total(claim), place.conditions)
         outcome = Outcome(point=Search(step.failure).find(_STARTS))
         if outcome.point is None and len(self._open) < _MOST_RETRIES:
-            outcome = solve(step.failure, self._budget // _STEP_SHARE)
+            outcome = solve_in(self._context, step.failure, self._budget // _STEP_SHARE)
         return self._settles(step, outcome)
 
     def _settles(self, step: Query, outcome: Outcome) -> bool:
@@ -176,29 +187,10 @@ class Auditor:
         return self._encoder.term[expr]
 
     def _assert(self, *formulas: str) -> None:
-        self._unsent += self._encoder.new_definitions()
-        self._unsent += [f"(assert {formula})" for formula in formulas]
+        self._judge.define(self._encoder.new_definitions())
+        if formulas:
+            self._judge.state(" ".join(formulas))
 
     def _follows(self, formula: str) -> bool:
-        import z3
-
-        self._push()
-        self._solver.from_string(f"(assert (not {formula}))")
-        result = self._solver.check()
-        self._solver.pop()
-        raise_if_stopped()
-        return bool(result == z3.unsat)
-
-    def _push(self) -> None:
-        self._send()
-        self._solver.push()
-
-    def _pop(self) -> None:
-        self._send()
-        self._solver.pop()
-
-    def _send(self) -> None:
-        self._assert()
-        if self._unsent:
-            self._solver.from_string("\n".join(self._unsent))
-            self._unsent.clear()
+        self._judge.define(self._encoder.new_definitions())
+        return self._judge.follows(formula)

@@ -31,6 +31,9 @@ class Outcome:
     stopped_by: str = ""
 
 
+_NO_BUDGET = Outcome(stopped_by="a budget of 0, which leaves Z3 out")
+
+
 def check_budget(budget: object) -> None:
     if not isinstance(budget, int) or not 0 <= budget < 1 << 32:
         raise InputError(
@@ -56,8 +59,8 @@ def raise_if_stopped() -> None:
 def solve(conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr] = ()) -> Outcome:
     """Look for a point where all the conditions hold. The lemmas must follow from them."""
     if budget <= 0:
-        return Outcome(stopped_by="a budget of 0, which leaves Z3 out")
-    return interruptibly(partial(_ask, conditions, budget, lemmas))
+        return _NO_BUDGET
+    return interruptibly(partial(solve_in, conditions=conditions, budget=budget, lemmas=lemmas))
 
 
 def interruptibly(ask: Callable[[Any], Answer]) -> Answer:
@@ -69,7 +72,7 @@ def interruptibly(ask: Callable[[Any], Answer]) -> Answer:
 
     answer: Future[Answer] = Future()
     in_use: list[Any] = []
-    abandoned = threading.Event()  # for the calls that `ask` makes in its turn
+    abandoned = threading.Event()  # so that `ask` goes on to no further question
 
     def run() -> None:
         if answer.set_running_or_notify_cancel():
@@ -112,12 +115,18 @@ def _backstop_seconds(budget: int) -> int:
     return _BACKSTOP_SECONDS + budget // _STEPS_A_SECOND
 
 
-def _ask(conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr], context: Any) -> Outcome:
+def solve_in(
+    context: Any, conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr] = ()
+) -> Outcome:
+    """`solve`, for one who has a context already."""
     import z3
 
+    if budget <= 0:
+        return _NO_BUDGET
     solver, seconds = new_solver(context, budget), _backstop_seconds(budget)
     solver.from_string(assertions([*conditions, *lemmas]))
     result = solver.check()
+    raise_if_stopped()
     if result == z3.unsat:
         return Outcome(impossible=True)
     if result == z3.sat:

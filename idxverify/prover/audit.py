@@ -2,12 +2,9 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from idxverify.auditor import Auditor, Finding
+from idxverify.auditor import Finding, check_proof
 from idxverify.errors import InputError
-from idxverify.evidence.proof import Proof
-from idxverify.evidence.query import Query
 from idxverify.evidence.solver import DEFAULT_BUDGET, check_budget, interruptibly
 from idxverify.evidence.verdict import Verdict
 from idxverify.prover.prove import recorded
@@ -28,7 +25,7 @@ def audit(verdict: Verdict, *, budget: int = DEFAULT_BUDGET) -> Verdict:
     steps, undecided = 0, None
     for query in dict.fromkeys(verdict.queries):
         _, proof = recorded(query, budget)
-        finding = interruptibly(partial(_check, query, proof, budget))
+        finding = interruptibly(partial(check_proof, query, proof, budget=budget))
         steps += finding.steps
         if finding.point is not None:
             return _fault(verdict, finding)
@@ -37,10 +34,6 @@ def audit(verdict: Verdict, *, budget: int = DEFAULT_BUDGET) -> Verdict:
     if undecided is not None:
         return undecided
     return replace(verdict, method=f"Z3 alone, which checked {steps} step{'s' * (steps != 1)}")
-
-
-def _check(query: Query, proof: Proof, budget: int, context: Any) -> Finding:
-    return Auditor(query, context, budget).check(proof)
 
 
 def _fault(verdict: Verdict, finding: Finding) -> Verdict:

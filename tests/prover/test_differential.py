@@ -1,31 +1,104 @@
-import dataclasses
+"""The audited differential test, and faults that it must find without being told where."""
+
+import inspect
+import sys
+import textwrap
 
 import pytest
-from differential import trial
+from differential import SOUND, trial
 
 import idxverify as iv
+from idxverify.arith import bitwise, deduce, division, elimination, facts, interval, scope
+from idxverify.prover import prove
 
-SEEDS = range(300)
+SEEDS = range(3000)
+
+# The function, a piece of its source, and what takes that piece's place.
+FAULTS = {
+    "a case is taken to be defined": (
+        scope.Scope._guards,
+        " if condition in self._evaluated else []",
+        "",
+    ),
+    "a quotient is unnested under a divisor of any sign": (
+        division._unnest,
+        "if facts.positive(a):",
+        "if True:",
+    ),
+    "multiples leave a quotient whose divisor may be zero": (
+        division._floor_quotient,
+        "if not positive and not facts.nonzero(d):",
+        "if False:",
+    ),
+    "a small dividend truncates to zero whatever its sign": (
+        division._truncated_quotient,
+        " and facts.nonnegative(d - 1 + x)",
+        "",
+    ),
+    "a truncated remainder is never negative": (
+        facts.Facts.definition,
+        "remainder if atom.op is Op.DIV else remainder + d - 1",
+        "remainder",
+    ),
+    "a fact is multiplied by a factor of any sign": (
+        elimination.Elimination._stronger_goals,
+        "if facts.nonnegative(times):",
+        "if not times.is_constant or times.constant >= 0:",
+    ),
+    "a select's second branch gets too strong a condition": (
+        elimination.Elimination._for_either_operand,
+        "-m - 1",
+        "-m - 2",
+    ),
+    "the range of a quotient uses the wrong end of the divisor": (
+        interval.Interval.__floordiv__,
+        "divisor.high if self.low >= 0 else divisor.low",
+        "divisor.high",
+    ),
+    "a negative number shares no bits with a mask": (
+        bitwise._bits_in_both,
+        "low >= 0 and ",
+        "",
+    ),
+    "a case split forgets its second case": (
+        deduce._Deduction._split,
+        "(fork, negate(fork))",
+        "(fork,)",
+    ),
+    "the claim is not asked to be defined": (
+        prove.decide,
+        "query.goal, query.failure",
+        "query.claim, query.failure",
+    ),
+}
 
 
-def test_random_expressions_keep_their_value_and_get_sound_verdicts():
-    assert {trial(seed) for seed in SEEDS} <= {"proved", "refuted", "unknown"}
+def plant(monkeypatch, function, old, new):
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(old) == 1, "the source has changed: plant this fault anew"
+    names = dict(vars(sys.modules[function.__module__]))
+    exec(f"from __future__ import annotations\n{source.replace(old, new)}", names)
+    monkeypatch.setattr(function, "__code__", inspect.unwrap(names[function.__name__]).__code__)
 
 
-def truncating_simplify(text, assume):
-    return str(iv.simplify(text, assume)).replace("ceildiv", "truncdiv")
+def first_fault(**options):
+    outcomes = (trial(seed, **options) for seed in SEEDS)
+    return next((outcome for outcome in outcomes if outcome not in SOUND), None)
 
 
-def credulous_prove(claim, assume, budget):
-    return dataclasses.replace(iv.prove(claim, assume, budget=budget), status="proved")
+def test_random_claims_get_sound_verdicts_and_pass_the_audit():
+    assert first_fault() is None
 
 
-@pytest.mark.parametrize(
-    ("planted", "found"),
-    [
-        ({"simplify": truncating_simplify}, "changed value"),
-        ({"prove": credulous_prove}, "wrong verdict"),
-    ],
-)
-def test_a_planted_bug_is_found(planted, found):
-    assert any(trial(seed, **planted).startswith(found) for seed in SEEDS)
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_planted_in_the_prover_is_found(fault, monkeypatch):
+    plant(monkeypatch, *FAULTS[fault])
+
+    assert first_fault() is not None
+
+
+def test_a_fault_planted_in_the_simplifier_is_found():
+    def truncating_simplify(text, assume):
+        return str(iv.simplify(text, assume)).replace("ceildiv", "truncdiv")
+
+    assert first_fault(simplify=truncating_simplify).startswith("changed value")
