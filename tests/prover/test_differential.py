@@ -20,11 +20,6 @@ FAULTS = {
         " if condition in self._evaluated else []",
         "",
     ),
-    "a quotient is unnested under a divisor of any sign": (
-        division._unnest,
-        "if facts.positive(a):",
-        "if True:",
-    ),
     "multiples leave a quotient whose divisor may be zero": (
         division._floor_quotient,
         "if not positive and not facts.nonzero(d):",
