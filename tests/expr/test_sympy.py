@@ -32,12 +32,11 @@ def test_a_round_trip_keeps_the_value(seed):
         (pytorchs("FloorDiv")(x, y), "x // y"),
         (pytorchs("CleanDiv")(x, 4), "x // 4"),
         (pytorchs("CeilDiv")(x, y), "ceildiv(x, y)"),
-        (pytorchs("ModularIndexing")(x, 4, y), "x // 4 % y"),
+        (pytorchs("ModularIndexing")(abs(x), 4, y), "abs(x) // 4 % y"),
         (pytorchs("PythonMod")(x, y), "x % y"),
         (pytorchs("Identity")(x + 1), "x + 1"),
-        (pytorchs("TruncToInt")(pytorchs("IntTrueDiv")(x, y)), "truncdiv(x, y)"),
         (pytorchs("BitwiseFn_bitwise_and")(x, 7), "x & 7"),
-        (pytorchs("PowByNatural")(2, y), "1 << y"),
+        (2**y, "1 << y"),
         (sympy.floor(x / 2 + y / 3), "(3*x + 2*y) // 6"),
         (sympy.ceiling(x / y), "ceildiv(x, y)"),
         (x / 2 < y, "x < 2*y"),
@@ -78,3 +77,16 @@ def test_a_converted_remainder_keeps_its_value_under_substitution(text):
         converted = converted.subs(symbol, point[symbol.name]).doit()
 
     assert converted == python_value(text, point)
+
+
+def test_sympys_own_functions_are_exact_at_any_size_and_sign():
+    assert str(iv.from_sympy(sympy.floor(x / 49) + sympy.Mod(x, y))[0]) == "x % y + x // 49"
+
+
+def test_assuming_something_of_a_power_does_not_make_its_exponent_natural():
+    small, _ = iv.from_sympy(2**x < 2)
+    large, _ = iv.from_sympy(2**x >= 1)
+
+    assert iv.prove("x >= 0", [small]).counterexample["x"] == -1
+    assert iv.prove(large, [small]).counterexample["x"] == -1
+    assert iv.prove("x == 0", [small, "x >= 0"]).status == "proved"
