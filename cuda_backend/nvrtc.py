@@ -31,7 +31,8 @@ def compile_cubin(source: str, arch: str) -> bytes:
     except ImportError as error:
         raise DeviceError(f"cuda-python is missing ({error}). Use idxverify.simulate.") from None
     cache: Any = {}
-    with contextlib.suppress(OSError):  # a read-only home costs time, not the result
+    # A home that is read-only, or that does not exist, costs time and not the result.
+    with contextlib.suppress(OSError, RuntimeError):
         cache = FileStreamProgramCache(cache_folder(), max_size_bytes=_CACHE_BYTES)
     try:
         # A fused multiply-add rounds once where NumPy rounds twice.
@@ -39,8 +40,7 @@ def compile_cubin(source: str, arch: str) -> bytes:
         key = make_program_cache_key(
             code=source, code_type="c++", options=options, target_type="cubin"
         )
-        entry = bytes(cache.get(key) or b"")
-        if _sealed(cubin := entry[_DIGEST_BYTES:]) == entry:
+        if cubin := _cached(cache, key):
             return cubin
         cubin = bytes(Program(source, "c++", options).compile("cubin").code)
     except Exception as error:
@@ -51,6 +51,16 @@ def compile_cubin(source: str, arch: str) -> bytes:
     with contextlib.suppress(OSError):
         cache[key] = _sealed(cubin)
     return cubin
+
+
+def _cached(cache: Any, key: bytes) -> bytes | None:
+    """None unless the entry can be read and is whole."""
+    try:
+        entry = bytes(cache.get(key) or b"")
+    except OSError:
+        return None
+    cubin = entry[_DIGEST_BYTES:]
+    return cubin if _sealed(cubin) == entry else None
 
 
 def _sealed(cubin: bytes) -> bytes:

@@ -122,3 +122,32 @@ def test_a_damaged_cache_entry_is_rebuilt(damage, tmp_path, monkeypatch):
 
     assert cuda_backend.compile(fusion, arch="sm_90").cubin == cubin
     assert cubin in entry.read_bytes()
+
+
+def folder_for_the_entry(entry):
+    entry.unlink()
+    (entry / "inside").mkdir(parents=True)
+
+
+def file_for_its_folder(entry):
+    entry.unlink()
+    entry.parent.rmdir()
+    entry.parent.write_text("not a folder")
+
+
+def link_to_itself(entry):
+    entry.unlink()
+    entry.symlink_to(entry)
+
+
+@pytest.mark.parametrize("damage", [folder_for_the_entry, file_for_its_folder, link_to_itself])
+def test_a_cache_entry_that_cannot_be_read_is_compiled_anew(damage, tmp_path, monkeypatch):
+    monkeypatch.setenv("IDXVERIFY_CACHE", str(tmp_path))
+    fusion = WORKLOADS["scalar"].fusion()
+    cubin = cuda_backend.compile(fusion, arch="sm_90").cubin
+    [entry] = (
+        path for path in tmp_path.rglob("*") if path.is_file() and cubin in path.read_bytes()
+    )
+    damage(entry)
+
+    assert cuda_backend.compile(fusion, arch="sm_90").cubin == cubin
