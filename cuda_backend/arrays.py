@@ -36,6 +36,9 @@ class Library(ABC):
     @abstractmethod
     def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Any: ...
 
+    def overwrite(self, targets: Sequence[Any]) -> None:  # noqa: B027
+        """Tell the library that a launch is about to write to the caller's arrays."""
+
     def finish(self, outputs: Sequence[Any]) -> None:  # noqa: B027
         """Make the outputs hold their results."""
 
@@ -49,10 +52,20 @@ class _Torch(Library):
         self._dtypes: dict[DType, Any] = {}
 
     def key(self, array: Any) -> Hashable:
-        if array.layout is not self._torch.strided or array.is_neg():
-            raise InputError("Sparse and lazily negated tensors are not supported. Use .clone().")
-        place = array.get_device(), array.data_ptr() % VECTOR_BYTES
-        return array.dtype, array.shape, array.stride(), place
+        if array.layout is not self._torch.strided or array.is_nested:
+            raise InputError(
+                "Sparse and nested tensors are not supported. Use .to_dense() or .unbind()."
+            )
+        try:
+            address = array.data_ptr()
+        except (RuntimeError, ValueError) as error:
+            raise _no_storage(array) from error
+        # Without storage, a view's address is its offset from null.
+        if address <= array.storage_offset() * array.element_size() and array.numel():
+            raise _no_storage(array)
+        if array.is_neg():
+            raise InputError("Lazily negated tensors are not supported. Use .clone().")
+        return array.dtype, array.shape, array.stride(), array.get_device(), address % VECTOR_BYTES
 
     def layout(self, array: Any) -> Layout:
         dtype = str(array.dtype).removeprefix("torch.")
@@ -74,6 +87,26 @@ class _Torch(Library):
         if dtype not in self._dtypes:
             self._dtypes[dtype] = getattr(self._torch, dtype.name)
         return self._torch.empty(shape, dtype=self._dtypes[dtype], device=device)
+
+    def overwrite(self, targets: Sequence[Any]) -> None:
+        for target in targets:
+            if target.requires_grad and self._torch.is_grad_enabled():
+                base = target if target._base is None else target._base
+                if base.grad_fn is not None:
+                    raise InputError(
+                        "out is a result that autograd has recorded, so gradients would flow to "
+                        "what it held before. Give it its own memory, or pass out.detach()."
+                    )
+        for target in targets:  # so that a backward pass that saved the old values raises
+            self._torch.autograd.graph.increment_version(target)
+
+
+def _no_storage(tensor: Any) -> InputError:
+    return InputError(
+        f"This {type(tensor).__name__} has no storage of its own for a kernel to use: it is a "
+        "wrapper, a meta or fake tensor, or was freed. Pass the plain tensor that holds the data, "
+        "such as a DTensor's .to_local() or a MaskedTensor's .get_data()."
+    )
 
 
 class _CuPy(Library):

@@ -63,8 +63,11 @@ class LaunchPlan:
             fresh = [library.empty(*kind, device) for kind in self._written[len(direct) :]]
             written = [*direct, *fresh]
             addresses = [library.address(array) for array in (*arrays, *written)]
+            if 0 in addresses:  # as a new output's is, under a mode that fakes tensors
+                raise InputError("An array has no storage. Call the kernel outside any tracing.")
             if direct:
                 self._refuse_overlap(addresses, len(arrays))
+                library.overwrite(direct)
             for address in addresses[len(arrays) :]:
                 if address % VECTOR_BYTES:
                     raise driver.DeviceError("The allocator gave a misaligned output.")
