@@ -87,8 +87,25 @@ typedef unsigned short float16;
 // from_bfloat16
 __device__ inline float from_bfloat16(bfloat16 x) { return bit_cast<float>((unsigned)x << 16); }
 
+// odd_float
+// x if a float holds it, or else the neighbour whose last bit is set. That is never a tie between
+// two narrower numbers, so rounding it again gives what rounding x once would.
+template <typename T> __device__ inline float odd_float(T x) {
+  const bool integer = (T)0.5 == 0;
+  if (sizeof(T) < 4 || (sizeof(T) == 4 && !integer)) return (float)x;
+  double wide = (double)x;
+  if (sizeof(T) == 8 && integer && fabs(wide) >= 0x1p53) {  // a double drops up to 11 bits
+    const long long whole = (long long)x;
+    wide = (double)((whole & 2047) ? (whole & ~2047LL) | 2048 : whole);
+  }
+  const float nearest = (float)wide;
+  if (nearest == wide) return nearest;
+  return bit_cast<float>((bit_cast<unsigned>(nearest) - (fabs((double)nearest) > fabs(wide))) | 1);
+}
+
 // to_bfloat16
-__device__ inline bfloat16 to_bfloat16(float x) {
+template <typename T> __device__ inline bfloat16 to_bfloat16(T number) {
+  const float x = odd_float(number);
 #if __CUDA_ARCH__ >= 800
   bfloat16 result;
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result) : "f"(x));

@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
+from numpy.typing import NDArray
 
 from idxverify.errors import InputError
 
@@ -41,3 +42,22 @@ def neutral(function: str, dtype: DType) -> Any:
     if function == "add":
         return dtype.type(0)
     return dtype.type(-np.inf if is_float(dtype) else np.iinfo(dtype).min)
+
+
+def convert(array: NDArray[Any], dtype: DType) -> NDArray[Any]:
+    """Rounded once. Some releases of ml_dtypes reach bfloat16 through float32, and round twice."""
+    if dtype.name == "bfloat16" and array.dtype.name in ("int32", "int64", "float64"):
+        array = _odd_float32(array)
+    return array.astype(dtype)
+
+
+def _odd_float32(array: NDArray[Any]) -> NDArray[np.float32]:
+    """An inexact value becomes its neighbour whose last bit is set, which is never a tie."""
+    if array.dtype.name == "int64":  # a float64 drops up to 11 bits
+        inexact = (np.abs(array.astype(np.float64)) >= 2**53) & (array & 2047 != 0)
+        array = np.where(inexact, array & ~2047 | 2048, array)
+    wide = array.astype(np.float64)
+    nearest = wide.astype(np.float32)
+    toward_zero = nearest.view(np.uint32) - (np.abs(nearest) > np.abs(wide))
+    odd: NDArray[np.float32] = (toward_zero | (nearest != wide)).view(np.float32)
+    return odd

@@ -8,6 +8,7 @@ import numpy as np
 from idxverify.expr import Point
 from idxverify.ir.calls import Layout, written_shapes
 from idxverify.ir.chip_memory import ChipMemory
+from idxverify.ir.dtypes import convert
 from idxverify.ir.nodes import (
     VECTOR_BYTES,
     Allocate,
@@ -119,12 +120,12 @@ class _Machine:
             case Constant():
                 return np.full(points.count, value.value, value.dtype)
             case IndexValue():
-                return points(value.expr).astype(value.dtype)
+                return convert(points(value.expr), value.dtype)
             case Load():
                 loaded, active = np.zeros(points.count, value.dtype), points(value.guard)
                 loaded[active] = self._load(value, points.where(active))
                 return loaded
             case Compute(function="astype"):
-                return computed[value.operands[0]].astype(value.dtype)
+                return convert(computed[value.operands[0]], value.dtype)
         result: Array = getattr(np, value.function)(*(computed[arg] for arg in value.operands))
         return result
