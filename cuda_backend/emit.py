@@ -1,6 +1,5 @@
 """A program as CUDA source. It prints the IR as it stands, and decides nothing."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -28,7 +27,6 @@ from idxverify.ir import (
     BLOCK_AXES,
     PARALLEL_AXES,
     THREAD_AXES,
-    WARP,
     Allocate,
     Barrier,
     Buffer,
@@ -47,6 +45,7 @@ from idxverify.ir import (
     values,
 )
 from idxverify.ir.calls import Layout
+from idxverify.ir.footprint import join_of
 
 _INDEX_TYPES = {"int32": ("int", "unsigned"), "int64": ("long long", "unsigned long long")}
 
@@ -97,8 +96,8 @@ class _Function:
     def __init__(self, program: Program, name: str, body: Sequence[Statement]) -> None:
         self._program, self._text = program, Text()
         self._index = IndexPrinter(program, self._text)
-        parallel = parallel_extents(body)
-        extents = tuple(parallel.get(axis, ONE) for axis in (*BLOCK_AXES, *THREAD_AXES))
+        self._grid = parallel_extents(body)
+        extents = tuple(self._grid.get(axis, ONE) for axis in (*BLOCK_AXES, *THREAD_AXES))
         self._block = extents[3:]
         self._statements(body)
         sizes = tuple(size for size in program.sizes if self._text.has_identifier(var(size)))
@@ -181,15 +180,10 @@ class _Function:
         self._text.line(f"for (auto& slot : {self._pointer(buffer)}) slot = {value};")
 
     def _combine(self, combine: Combine) -> None:
-        """Shuffles take as much of threadIdx.x as lies within whole warps."""
-        width, threads = 1, limits.THREADS
-        if all(extent.op is Op.CONST for extent in self._block):
-            threads = math.prod(extent.value for extent in self._block)
-            if "threadIdx.x" in combine.axes and threads % WARP == 0:
-                width = math.gcd(self._block[0].value, WARP)
+        join = join_of(combine, self._grid)
         flags = [combine.function == "maximum", *(axis in combine.axes for axis in THREAD_AXES)]
         largest, *across = (str(flag).lower() for flag in flags)
-        template = ", ".join([largest, str(width), str(threads // width), *across])
+        template = ", ".join([largest, str(join.width), str(join.parts), *across])
         block = ", ".join(f"(int)({self._index(extent)})" for extent in self._block)
         self._for_each_slot(combine.buffer, f"combine<{template}>(slot, {block})")
 

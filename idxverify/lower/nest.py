@@ -43,9 +43,9 @@ from idxverify.ir import (
     Statement,
     Value,
     Visit,
-    statements,
 )
 from idxverify.ir.dtypes import accumulator_type, neutral
+from idxverify.ir.footprint import buffer_bytes, join_bytes
 from idxverify.ir.rewriting import Body, nested
 from idxverify.lower.index_code import index_code
 from idxverify.lower.stages import Loop, Stage, Stages
@@ -103,8 +103,8 @@ class Nest:
         loops = [For(kind, index_code(n, self._root), (), kind) for kind, n in self._grid.items()]
         context = self._root.inside(*loops)
         body = self._after(outermost, context, False, partial(self._rest, self._final, 0))
-        self._check_capacity(body)
-        return nested(loops, body)
+        _check_capacity(launch := nested(loops, body))
+        return launch
 
     def _visit(self, stage: Stage) -> Visit:
         if stage is self._final:
@@ -273,19 +273,23 @@ class Nest:
             self._read_across.add(buffer)
         return Load(buffer, (slot,), fetch=hint)
 
-    @staticmethod
-    def _check_capacity(body: Body) -> None:
-        buffers = [s.buffer for s in statements(body) if isinstance(s, Allocate)]
-        for memory, limit in (
-            ("shared", limits.SHARED_BYTES),
-            ("registers", limits.REGISTER_BYTES),
-        ):
-            sizes = {b: int(b.shape[0]) * b.dtype.itemsize for b in buffers if b.memory == memory}
-            if sum(sizes.values()) > limit:
-                raise ScheduleError(
-                    f"The buffers in {memory} take {sum(sizes.values())} bytes, past {limit}. "
-                    f"Inline {max(sizes, key=sizes.__getitem__).holds} deeper, or shrink its tile."
-                )
+
+def _check_capacity(launch: Body) -> None:
+    for memory, limit, joins in (
+        ("shared", limits.SHARED_BYTES, join_bytes(launch)),
+        ("registers", limits.REGISTER_BYTES, 0),
+    ):
+        sizes = buffer_bytes(launch, memory)
+        if (total := sum(sizes.values()) + joins) > limit:
+            share = f" Reductions across threads take {joins} of them." if joins else ""
+            remedy = (
+                f"Inline {max(sizes, key=sizes.__getitem__).holds} deeper, or shrink its tile."
+                if sizes
+                else "Reduce across fewer threads."
+            )
+            raise ScheduleError(
+                f"The buffers in {memory} take {total} bytes, past {limit}.{share} {remedy}"
+            )
 
 
 def _converted(value: Value, dtype: DType) -> Value:
