@@ -29,3 +29,9 @@ def planted(program, kind, bug):
 
 def refuted(program):
     return [v for v in check_program(program).obligations if v.status == "refuted"]
+
+
+def line(program, words):
+    """The one line of its report that has these words."""
+    [verdict] = (v for v in check_program(program).obligations if words in v.statement)
+    return verdict

@@ -1,16 +1,20 @@
 """Proving a program safe from its loop IR alone. Hints are used only once verified."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from idxverify.analysis.context import Context, Site, sites
-from idxverify.analysis.exactly_once import check_exactly_once, fault
+from idxverify.analysis.exactly_once import check_exactly_once, unmet
 from idxverify.analysis.index_width import check_widths, largest_integer
 from idxverify.analysis.on_chip import OnChip, barriers_are_uniform
-from idxverify.evidence.verdict import Status, Verdict, all_hold, worst
+from idxverify.analysis.replay import Replay, Subject
+from idxverify.evidence.search import satisfies
+from idxverify.evidence.verdict import Status, Verdict, all_hold, show_point, worst
 from idxverify.expr import (
+    TRUE,
     ZERO,
+    Evaluator,
     Expr,
     Op,
     apply,
@@ -29,10 +33,12 @@ from idxverify.ir import (
     PARALLEL_AXES,
     Allocate,
     Barrier,
+    Buffer,
     Combine,
     For,
     Load,
     Program,
+    Requirement,
     Store,
     parallel_extents,
 )
@@ -40,13 +46,16 @@ from idxverify.ir import (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """A verdict on each obligation of a kernel."""
+    """A verdict on each obligation of a kernel. It is true only if all of them are proved."""
 
     obligations: tuple[Verdict, ...]
 
     @property
     def status(self) -> Status:
         return worst(*(verdict.status for verdict in self.obligations))
+
+    def __bool__(self) -> bool:
+        return self.status == "proved"
 
     def __repr__(self) -> str:
         return "\n".join(
@@ -63,6 +72,7 @@ class Checker:
         self._root = Context.of(program.assumptions)
         self._launches = [list(sites(launch, self._root)) for launch in program.launches]
         self._sites = [site for launch in self._launches for site in launch]
+        self._replay = Replay(program)
 
     @cached_property
     def largest_integer(self) -> Expr:
@@ -70,25 +80,46 @@ class Checker:
 
     def report(self, variant: Program) -> Report:
         checked = self._program
-        parts = ("launches", "outputs", "scratch")
+        parts = ("inputs", "outputs", "scratch", "sizes", "launches")
         same = all(getattr(variant, part) is getattr(checked, part) for part in parts)
         if not (same and set(checked.assumptions) <= set(variant.assumptions)):
             return check_program(variant)
+        if self._launch_is_valid.status != "proved":  # every other proof rests on it
+            return Report((self._launch_is_valid,))
+        if (narrower := self._narrowed(variant)) is not None:
+            return check_program(narrower)
         widths = check_widths(variant, self._root, self._sites, self.largest_integer)
         return Report(
             (
+                self._launch_is_valid,
                 *self._shared_obligations,
-                all_hold(f"every index fits {variant.index_type}", widths),
-                all_hold(
+                _directly(f"every index fits {variant.index_type}", widths),
+                _directly(
                     "the launcher checks each layout that is relied on", self._layouts(variant)
                 ),
             )
         )
 
+    def _narrowed(self, variant: Program) -> Program | None:
+        """The variant assuming its condition, if a fault was found at sizes that it never gets."""
+        found = [v.counterexample for v in self._shared_obligations if v.counterexample is not None]
+        if not found:
+            return None
+        known, sizes = {TRUE, *self._program.assumptions}, set(variant.sizes)
+        parts = (*variant.assumptions, *conjuncts(variant.condition))
+        more = [part for part in parts if part not in known and set(variables(part)) <= sizes]
+        if all(satisfies(Evaluator(*more), point) for point in found):
+            return None
+        needs = (Requirement(part, "The variant's condition") for part in more)
+        return replace(variant, requirements=(*variant.requirements, *needs))
+
+    @cached_property
+    def _launch_is_valid(self) -> Verdict:
+        return all_hold("the loops form a valid launch", self._structure())
+
     @cached_property
     def _shared_obligations(self) -> list[Verdict]:
-        program, root = self._program, self._root
-        verdicts = [all_hold("the loops form a valid launch", self._structure())]
+        program, verdicts = self._program, []
         on_chip = [
             OnChip(site, launch)
             for launch in self._launches
@@ -97,37 +128,54 @@ class Checker:
         ]
         written = (*program.outputs, *program.scratch)
         for buffer in (*program.inputs, *written, *(chip.buffer for chip in on_chip)):
-            accesses = [
-                (s.context, s.access) for s in self._sites if s.access and s.access.buffer is buffer
-            ]
-            in_bounds = (
-                context.decide(conjunction(map(within, access.index, buffer.index_extents)))
-                for context, access in accesses
-            )
-            verdicts.append(all_hold(f"every access to {buffer.name} is in bounds", in_bounds))
+            statement = f"every access to {buffer.name} is in bounds"
+            verdicts.append(_directly(statement, self._in_bounds(buffer)))
         for buffer in written:
-            once = check_exactly_once(buffer, root, self._sites)
-            verdicts.append(
-                all_hold(f"{buffer.name} is written exactly once at each live point", once)
-            )
+            statement = f"{buffer.name} is written exactly once at each live point"
+            once = check_exactly_once(buffer, self._root, self._sites)
+            verdicts.append(self._by_steps(statement, once, ("not written once", buffer)))
         for chip in on_chip:
-            name = f"{chip.buffer.name} ({chip.buffer.holds})"
-            reads = chip.reads_find_their_elements()
-            verdicts.append(all_hold(f"each read of {name} finds its element", reads))
-            if chip.accumulates:
-                counts = chip.counts_each_element_once()
-                verdicts.append(all_hold(f"{name} counts each element exactly once", counts))
-            if chip.buffer.memory == "shared":
-                verdicts.append(all_hold(f"there is no race on {name}", chip.has_no_race()))
+            verdicts += self._on_chip(chip)
         if any(isinstance(site.marker, Barrier | Combine) for site in self._sites):
+            statement = "all threads of a block reach each barrier"
             uniform = barriers_are_uniform(self._sites)
-            verdicts.append(all_hold("all threads of a block reach each barrier", uniform))
-        operands = (site.context.decide(_preconditions(site)) for site in self._sites)
-        verdicts.append(
-            all_hold("every division and shift gets operands that it can take", operands)
-        )
+            verdicts.append(self._by_steps(statement, uniform, ("barrier", None)))
+        operands = (verdict for site in self._sites for verdict in _operands(site))
         vectors = (verdict for site in self._sites for verdict in _vector_access(site))
-        return [*verdicts, all_hold("every wide access is contiguous and aligned", vectors)]
+        return [
+            *verdicts,
+            _directly("every division and shift gets operands that it can take", operands),
+            _directly("every wide access is contiguous and aligned", vectors),
+        ]
+
+    def _in_bounds(self, buffer: Buffer) -> Iterator[Verdict]:
+        for site in self._sites:
+            if site.access and site.access.buffer is buffer:
+                bounds = map(within, site.access.index, buffer.index_extents)
+                yield site.context.decide(conjunction(bounds))
+
+    def _on_chip(self, chip: OnChip) -> Iterator[Verdict]:
+        buffer = chip.buffer
+        name, reads = f"{buffer.name} ({buffer.holds})", chip.reads_find_their_elements()
+        yield self._by_steps(
+            f"each read of {name} finds its element", reads, ("unwritten read", buffer)
+        )
+        if chip.accumulates:  # only its hint says what it should count, so no run can refute this
+            counts = chip.counts_each_element_once()
+            yield self._by_steps(f"{name} counts each element exactly once", counts, None)
+        if buffer.memory == "shared":
+            races = chip.has_no_race()
+            yield self._by_steps(f"there is no race on {name}", races, ("race", buffer))
+
+    def _by_steps(self, statement: str, steps: Iterable[Verdict], fault: Subject | None) -> Verdict:
+        """The steps suffice, but a right program can fail them. Only a run refutes."""
+        verdict = all_hold(statement, steps)
+        if verdict.status == "proved":
+            return verdict
+        if fault and (seen := self._replay.find(fault, verdict.counterexample)):
+            method = "running it in plain integers"
+            return Verdict("refuted", statement, method, (), seen.point, (seen.detail,))
+        return _as_unknown(verdict, "a step of the proof that fails, perhaps through a wrong hint")
 
     def _structure(self) -> Iterator[Verdict]:
         program, readable = self._program, set(self._program.inputs)
@@ -136,31 +184,50 @@ class Checker:
             grid = parallel_extents(body)
             allocated = [s.marker.buffer for s in launch if isinstance(s.marker, Allocate)]
             if len(set(allocated)) < len(allocated) or any(b.memory == "global" for b in allocated):
-                yield fault("each on-chip buffer is allocated in one place")
+                yield unmet("each on-chip buffer is allocated in one place")
+            if any(buffer.strided for buffer in allocated):
+                yield unmet("each on-chip buffer is indexed by position")
             for site in launch:
                 allowed = readable if isinstance(site.access, Load) else writable
                 if site.access and site.access.buffer not in (*allowed, *allocated):
-                    yield fault("global memory is written in one launch, and read only after it")
-                if broken := _structural_fault(site, grid, program):
-                    yield fault(broken)
+                    yield unmet("global memory is written in one launch, and read only after it")
+                if broken := _unmet_structure(site, grid, program):
+                    yield unmet(broken)
             done = {s.access.buffer for s in launch if isinstance(s.access, Store)} & writable
             readable, writable = readable | done, writable - done
 
     def _layouts(self, variant: Program) -> Iterator[Verdict]:
-        stated = set(conjuncts(variant.condition))
-        for load in (site.access for site in self._sites if isinstance(site.access, Load)):
-            if (buffer := load.buffer) not in variant.inputs:
+        stated = conjuncts(variant.condition)
+        known = set(stated)
+        for site in self._sites:
+            if not isinstance(load := site.access, Load) or load.buffer not in variant.inputs:
                 continue
-            needs = [buffer.is_contiguous] * (not buffer.strided) + [buffer.is_aligned] * load.wide
-            for need in (need for need in needs if need not in stated):
-                yield Verdict("refuted", need, "reading the variant's condition", counterexample={})
+            needs = [] if load.buffer.strided else [load.buffer.is_contiguous]
+            if load.wide:
+                needs.append(load.buffer.is_aligned)
+            for need in (need for need in needs if need not in known):
+                yield site.context.given(*variant.assumptions, *stated).decide(need)
 
 
 def check_program(program: Program) -> Report:
     return Checker(program).report(program)
 
 
-def _structural_fault(site: Site, grid: dict[str, Expr], program: Program) -> str:
+def _directly(statement: str, parts: Iterable[Verdict]) -> Verdict:
+    """Each part is needed, so a counterexample to one is a fault of the program."""
+    verdict = all_hold(statement, parts)
+    return replace(verdict, queries=()) if verdict.status == "unknown" else verdict
+
+
+def _as_unknown(step: Verdict, method: str) -> Verdict:
+    """Its query is left out, or a second opinion on the step would pass for one on the whole."""
+    if step.status == "unknown":
+        return replace(step, queries=())
+    where = [f"that is at {show_point(step.counterexample)}"] if step.counterexample else []
+    return Verdict("unknown", step.statement, method, details=(*step.details, *where))
+
+
+def _unmet_structure(site: Site, grid: dict[str, Expr], program: Program) -> str:
     loops, access = site.context.loops, site.access
     names = [*program.sizes, *(loop.name for loop in loops)]
     if len(set(names)) < len(names) or not set(variables(*site.expressions)) <= set(names):
@@ -194,16 +261,20 @@ def _is_vector_loop(loop: For) -> bool:
     return stores and loop.extent.op is Op.CONST and loop.extent.value.bit_count() == 1
 
 
-def _preconditions(site: Site) -> Expr:
+def _operands(site: Site) -> Iterator[Verdict]:
     """The range that a multiply-high needs is the sign here together with the index type's."""
-    needs = []
-    for node in postorder(*site.expressions):
+    needs, nodes = [], postorder(*site.expressions)
+    for node in nodes:
         needs.append(own_precondition(node))
         if node.op in (Op.UDIV, Op.UMOD):
             needs += [node.args[0] >= 0, node.args[1] >= 1]
-        elif node.op in SHIFTS:
-            needs.append(node.args[1] < 31)
-    return conjunction(dict.fromkeys(needs))
+    yield site.context.decide(conjunction(dict.fromkeys(needs)))
+    for distance in (node.args[1] for node in nodes if node.op in SHIFTS):
+        if (short := site.context.decide(distance < 31)).status == "proved":
+            yield short
+        else:  # it is a fault for certain only past the widest type
+            yield _as_unknown(short, "a shift that is too long for some index types")
+            yield site.context.decide(distance < 64)
 
 
 def wide_access(index: Sequence[Expr], lane: For) -> Expr:

@@ -115,7 +115,7 @@ class Context:
     def reaching(self, elements: Iterable[Element]) -> Context:
         """Admit that each element is within its shape, as far as that can be proved in turn."""
         context = self
-        for element in elements:
+        for element in (e for e in elements if len(e.coordinates) == len(e.shape)):
             bounds = conjuncts(conjunction(map(within, *element)))
             if all(
                 context._follows_from_element(bound) or context.shows(bound) for bound in bounds

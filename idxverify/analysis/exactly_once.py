@@ -1,24 +1,26 @@
 """That the stores to a buffer write each of its elements exactly once.
 
 A solver cannot find this proof, so it goes through the stores' hint, a domain. A domain's live
-points map one to one onto the elements that they reach (proofs/ has a theorem for each transform).
-It remains to check that the stores run at just those points, one each, and write those elements.
+points map one to one onto the elements that they reach, by the laws of its transforms. It remains
+to check that the stores run at just those points, one each, and write those elements.
+
+These are steps of a proof. One that fails may only show that the hint is wrong.
 """
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 
 from idxverify.analysis.context import Context, Site
-from idxverify.analysis.coverage import coverage
+from idxverify.analysis.transform_laws import one_to_one, onto
 from idxverify.domain import Domain
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, conjunction, disjunction, flatten, negate, product, var, within
 from idxverify.ir import Buffer, Store, Visit
 
 
-def fault(statement: str) -> Verdict:
-    """What the IR should show on its face, and does not."""
-    return Verdict("refuted", statement, "reading the IR", counterexample={})
+def unmet(need: str) -> Verdict:
+    """What the proof needs the IR to show on its face. A program can be right without it."""
+    return Verdict("unknown", f"the proof needs that {need}", "the form of the program")
 
 
 def stores_to(buffer: Buffer, sites: Sequence[Site]) -> list[tuple[Site, Store]]:
@@ -40,18 +42,19 @@ def position_in(domain: Domain) -> Expr:
 def check_exactly_once(buffer: Buffer, root: Context, sites: Sequence[Site]) -> Iterator[Verdict]:
     stores = stores_to(buffer, sites)
     if not stores:
-        yield fault("some store writes it")
+        yield unmet("some store writes it")
         return
     if (hint := common_hint(stores)) is None or buffer.strided:
         yield Verdict("unknown", "", "stores that do not share one hinted domain")
         return
     domain = hint.whole
     yield root.decide(product(axis.extent for axis in domain.logical) == product(buffer.shape))
+    yield from one_to_one(domain)
     yield from once_at_each_live_point([site for site, _ in stores], domain, root)
     for site, store in stores:
         yield site.context.decide(store.index[0] == position_in(domain))
     if not all(store.accumulate for _, store in stores):  # a count may stay at zero
-        yield coverage(domain)
+        yield from onto(domain)
 
 
 def once_at_each_live_point(
@@ -63,6 +66,8 @@ def once_at_each_live_point(
     if any(nest.keys() != nests[0].keys() or own.keys() - nest.keys() for nest in nests):
         yield Verdict("unknown", "", "stores whose loops are not those of the hinted domain")
         return
+    # At the stores this is not enough: at sizes that break it, no store may be reached.
+    yield outer.decide(conjunction(domain.assumptions))
     pinned = [var(name) == 0 for name in nests[0] if name not in own and name not in private]
     for site in sites:
         yield site.context.decide(conjunction(pinned)) if site.obstacle is None else site.obstacle

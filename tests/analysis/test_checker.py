@@ -83,12 +83,6 @@ BUGS = {
         lambda x: replace(x, index=(x.index[0] * 4096 - x.index[0] * 4095,)),
         "fits int32",
     ),
-    "a variable is unbound": (
-        NEGATED,
-        Load,
-        lambda x: shifted(x, 0 * iv.parse("k")),
-        "valid launch",
-    ),
 }
 
 
@@ -101,6 +95,13 @@ def test_the_programs_are_proved_as_lowered(program):
 def test_a_planted_bug_is_refuted(bug):
     *plant, obligation = BUGS[bug]
     assert any(obligation in verdict.statement for verdict in refuted(planted(*plant)))
+
+
+def test_an_unbound_variable_stops_every_proof():
+    report = check_program(planted(NEGATED, Load, lambda x: shifted(x, 0 * iv.parse("k"))))
+
+    [verdict] = report.obligations
+    assert verdict.status == "unknown" and "valid launch" in verdict.statement
 
 
 def test_32_bits_without_their_condition_are_refuted_with_a_large_shape():

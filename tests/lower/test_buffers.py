@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from host import run_on_host, run_program
-from planting import planted, refuted
+from planting import line, planted, refuted
 from random_fusions import trial
 from schedules import (
     CASES,
@@ -72,26 +72,6 @@ BUGS = {
         lambda x: If(x.index[0] == 0, (x,)) if x.buffer.memory == "registers" else x,
         "finds its element",
     ),
-    "holes counted": (row_sums(), If, lambda x: replace(x, condition=TRUE), "finds its element"),
-    "each element added twice": (
-        row_sums(),
-        Store,
-        lambda x: If(TRUE, (x, replace(x))) if x.accumulate else x,
-        "finds its element",
-    ),
-    "threads not combined": (row_sums(), Combine, lambda _: None, "counts each element"),
-    "rows combined too": (
-        row_sums(),
-        Combine,
-        lambda x: replace(x, axes=("threadIdx.x", "threadIdx.y")),
-        "counts each element",
-    ),
-    "a maximum that starts at 0": (
-        row_sums(function=iv.max),
-        Allocate,
-        lambda x: replace(x, fill=Constant(np.float32(0), x.fill.dtype)),
-        "counts each element",
-    ),
     "a fast path taken too often": (
         inlined_broadcast("unswitch"),
         If,
@@ -99,6 +79,38 @@ BUGS = {
         "is in bounds",
     ),
 }
+
+
+# Only a hint says what a reduction should count, so these stop the proof and refute nothing.
+MISCOUNTS = {
+    "holes counted": (row_sums(), If, lambda x: replace(x, condition=TRUE)),
+    "each element added twice": (
+        row_sums(),
+        Store,
+        lambda x: If(TRUE, (x, replace(x))) if x.accumulate else x,
+    ),
+    "threads not combined": (row_sums(), Combine, lambda _: None),
+    "rows combined too": (
+        row_sums(),
+        Combine,
+        lambda x: replace(x, axes=("threadIdx.x", "threadIdx.y")),
+    ),
+    "a maximum that starts at 0": (
+        row_sums(function=iv.max),
+        Allocate,
+        lambda x: replace(x, fill=Constant(np.float32(0), x.fill.dtype)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MISCOUNTS)
+def test_a_reduction_that_miscounts_is_not_proved(name):
+    schedule, kind, bug = MISCOUNTS[name]
+
+    right, wrong = program_of(schedule), planted(program_of(schedule), kind, bug)
+
+    assert line(right, "counts each element").status == "proved"
+    assert line(wrong, "counts each element").status == "unknown"
 
 
 @pytest.mark.parametrize("name", BUGS)
