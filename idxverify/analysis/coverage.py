@@ -1,9 +1,10 @@
 """Whether a domain's live points reach every logical element."""
 
 from idxverify.analysis.implication import Implications
+from idxverify.analysis.transform_laws import maps_are_inverses
 from idxverify.domain import Domain, Edge
 from idxverify.evidence.query import Query
-from idxverify.evidence.verdict import Verdict
+from idxverify.evidence.verdict import Verdict, all_hold
 from idxverify.expr import conjunction
 from idxverify.prover import DEFAULT_BUDGET
 
@@ -12,6 +13,8 @@ _STATEMENT = "the live loop points reach every logical element"
 
 def coverage(domain: Domain, budget: int = DEFAULT_BUDGET) -> Verdict:
     """An element is reached when its own way to the loops stays within every axis."""
+    if (laws := all_hold(_STATEMENT, maps_are_inverses(domain))).status != "proved":
+        return laws
     backward = domain.inverse()
     implications = Implications(backward, budget)
     claim = conjunction(bound.condition for bound in backward.bounds)

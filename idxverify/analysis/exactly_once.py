@@ -11,7 +11,8 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 
 from idxverify.analysis.context import Context, Site
-from idxverify.analysis.transform_laws import one_to_one, onto
+from idxverify.analysis.coverage import coverage
+from idxverify.analysis.transform_laws import one_to_one
 from idxverify.domain import Domain
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, conjunction, disjunction, flatten, negate, product, var, within
@@ -54,7 +55,7 @@ def check_exactly_once(buffer: Buffer, root: Context, sites: Sequence[Site]) -> 
     for site, store in stores:
         yield site.context.decide(store.index[0] == position_in(domain))
     if not all(store.accumulate for _, store in stores):  # a count may stay at zero
-        yield from onto(domain)
+        yield coverage(domain)
 
 
 def once_at_each_live_point(

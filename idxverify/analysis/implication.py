@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from idxverify.analysis.margins import Closure, Margins
+from idxverify.analysis.transform_laws import require_positive_extents, trusted_relation
 from idxverify.analysis.witnesses import Shape, Witnesses
 from idxverify.arith import Scope
 from idxverify.domain import Domain, Edge, bound_on
@@ -36,6 +37,7 @@ class Implications:
                 f"Found no sizes that meet {'; '.join(map(str, domain.assumptions))} "
                 f"(stopped by {example.stopped_by}). Check them, or raise the budget."
             )
+        require_positive_extents(domain)
         self.sizes = Scope(domain.assumptions)
         self.margins = Margins(domain, self.sizes)
         self.witnesses = Witnesses(domain, example.point)
@@ -56,7 +58,7 @@ class Implications:
     def _ask_solver(self, given: Collection[Edge], goal: Edge) -> Answer:
         """One variable for each axis suits Z3 far better than indices written out in full."""
         domain = self.domain
-        relations = [part for transform in domain.transforms for part in transform.relation()]
+        relations = [part for step in domain.transforms for part in trusted_relation(step)]
         failure = [*domain.loop_ranges, *map(_stated, given), negate(_stated(goal)), *relations]
         lemmas = list(_margin_facts(self.margins.close(given, violated=goal)))
         shapes = self.witnesses.shapes if domain.sizes else []

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from idxverify.analysis.implication import Implications
-from idxverify.analysis.transform_laws import each_in_turn, has_theorems
 from idxverify.arith import Scope
 from idxverify.domain import Bound, Edge
 from idxverify.evidence.query import Query
@@ -21,10 +20,6 @@ def unenforced_bound(
     The facts must include the domain's assumptions and the ranges of its loops.
     """
     domain, stated = implications.domain, set(facts)
-    if not all(map(has_theorems, domain.transforms)):
-        bounds = (bound.condition for bound in reversed(domain.bounds))
-        failed = [v for v in each_in_turn(bounds, facts, scope, budget) if v.status != "proved"]
-        return min(failed, key=lambda verdict: verdict.status != "refuted", default=None)
     known: dict[Edge, None] = {b.edge: None for b in domain.bounds if b.condition in stated}
     pending: list[Bound] = [bound for bound in reversed(domain.bounds) if bound.edge not in known]
     for bound in pending:

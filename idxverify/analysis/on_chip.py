@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from idxverify.analysis.context import Site
+from idxverify.analysis.coverage import coverage
 from idxverify.analysis.exactly_once import (
     common_hint,
     once_at_each_live_point,
@@ -19,7 +20,7 @@ from idxverify.analysis.exactly_once import (
     stores_to,
     unmet,
 )
-from idxverify.analysis.transform_laws import one_to_one, onto
+from idxverify.analysis.transform_laws import one_to_one
 from idxverify.domain import Domain
 from idxverify.evidence.verdict import Verdict, all_hold
 from idxverify.expr import ZERO, Evaluator, conjunction, mentions, substitute, var, variables
@@ -171,7 +172,7 @@ class OnChip:
         if not parts <= set(self._hint.element) or any(mentions(at, names) for at in others):
             yield unmet("its element does not depend on the reduced loops")
         yield from one_to_one(reduced)
-        yield from onto(reduced)
+        yield coverage(reduced)
 
     def has_no_race(self) -> Iterator[Verdict]:
         """By the layout, no two threads write one slot. A read needs its write, and time to end."""

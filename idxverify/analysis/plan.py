@@ -10,6 +10,7 @@ from idxverify.analysis.axis_names import Division, in_loop_indices
 from idxverify.analysis.coverage import coverage
 from idxverify.analysis.hoisting import check_hoisted, hoisted_guard
 from idxverify.analysis.implication import Answer, Implications, implications_of
+from idxverify.analysis.transform_laws import require_known_dividends
 from idxverify.arith import Scope, Simplifier
 from idxverify.arith.c_division import with_c_division
 from idxverify.domain import Bound, Domain, Edge, truncating
@@ -134,6 +135,8 @@ def check_planning_arguments(domain: object, division: str) -> None:
         raise InputError(f"Expected a Domain, not {type(domain).__name__}.{hint}")
     if division not in ("floor", "trunc"):
         raise InputError(f'division is "floor" or "trunc", not {division!r}.')
+    if division == "trunc":
+        require_known_dividends(domain)
 
 
 def deletion_order(domain: Domain) -> list[Bound]:

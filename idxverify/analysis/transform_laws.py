@@ -6,17 +6,15 @@ its relation go unused.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
-from idxverify.analysis.coverage import coverage
-from idxverify.arith import Scope
-from idxverify.domain import Axis, Cute, Domain, Merge, Resize, Split, Transform
+from idxverify.domain import Axis, Cute, Domain, Lemma, Merge, Resize, Split, Transform, truncating
 from idxverify.domain.swizzles import BitSwizzle, CyclicShift, Xor, ZShape
 from idxverify.domain.transforms import Number, Size
+from idxverify.errors import InputError
 from idxverify.evidence.query import Query
-from idxverify.evidence.verdict import Verdict
+from idxverify.evidence.verdict import Verdict, show_point
 from idxverify.expr import Expr, conjunction, lift, within
-from idxverify.prover import DEFAULT_BUDGET, decide
+from idxverify.prover import decide
 
 PROVED_TRANSFORMS = frozenset({Split, Merge, Resize, Xor, ZShape, CyclicShift, BitSwizzle})
 
@@ -35,34 +33,49 @@ def one_to_one(domain: Domain) -> Iterator[Verdict]:
     if not _is_connected(domain):
         yield Verdict("unknown", "", "a hint whose transforms do not lead to its loops")
         return
-    for step in domain.transforms:
-        if not has_theorems(step):
-            yield _comes_back(domain, step, step.far, step.toward_logical, step.toward_loop)
+    for step in _without_theorems(domain):
+        yield _comes_back(domain, step, step.far, step.toward_logical, step.toward_loop)
 
 
-def onto(domain: Domain) -> Iterator[Verdict]:
-    """Some live point reaches each element, given the domain's assumptions."""
-    unproved = [step for step in domain.transforms if not has_theorems(step)]
-    if not unproved:
-        yield coverage(domain)
-        return
-    yield decide(Query(conjunction(a.extent >= 1 for a in domain.logical), domain.assumptions))
-    for step in unproved:
+def maps_are_inverses(domain: Domain) -> Iterator[Verdict]:
+    """From either side, a way that stays within the axes leads back to where it began."""
+    for step in _without_theorems(domain):
+        yield _comes_back(domain, step, step.far, step.toward_logical, step.toward_loop)
         yield _comes_back(domain, step, step.near, step.toward_loop, step.toward_logical)
-    element = {axis: axis.index for axis in domain.logical}
-    facts = (*domain.assumptions, *_in_bounds(element))
-    way = domain.walk_to_loop(dict(element), lambda size: size)
-    yield from each_in_turn(_in_bounds(way), facts, Scope(facts))
 
 
-def each_in_turn(
-    claims: Iterable[Expr], facts: Sequence[Expr], scope: Scope, budget: int = DEFAULT_BUDGET
-) -> Iterator[Verdict]:
-    """Each claim that is proved helps with the later ones."""
-    for claim in claims:
-        yield (verdict := decide(Query(claim, tuple(facts)), scope, budget=budget))
-        if verdict.status == "proved":
-            facts, scope = (*facts, claim), scope.assuming(claim)
+def trusted_lemmas(step: Transform) -> Iterable[Lemma]:
+    return step.lemmas() if has_theorems(step) else ()
+
+
+def trusted_relation(step: Transform) -> list[Expr]:
+    return step.relation() if has_theorems(step) else Transform.relation(step)
+
+
+def require_positive_extents(domain: Domain) -> None:
+    """The lemmas of every other transform rest on this."""
+    for step in _without_theorems(domain):
+        claim = conjunction(axis.extent >= 1 for axis in step.outputs)
+        facts = (*domain.assumptions, *(axis.extent >= 1 for axis in step.inputs))
+        if decide(Query(claim, facts)).status != "proved":
+            raise InputError(
+                f"{step} may give an extent below 1. Add {claim} to its requirements()."
+            )
+
+
+def require_known_dividends(domain: Domain) -> None:
+    """C's division is planned for by each transform's word on which indices it divides."""
+    for step in _without_theorems(domain):
+        for condition in trusted_relation(step):
+            if truncating(condition, step.far) is not condition:
+                raise InputError(
+                    f"{step} divides an index, and no theorem says what C makes of that. "
+                    'Use division="floor".'
+                )
+
+
+def _without_theorems(domain: Domain) -> list[Transform]:
+    return [step for step in domain.transforms if not has_theorems(step)]
 
 
 def _comes_back(
@@ -74,7 +87,13 @@ def _comes_back(
     end = back(middle, lambda size: size)
     same = conjunction(axis.index == at for axis, at in zip(axes, end, strict=True))
     verdict = decide(Query(same, (*domain.assumptions, *_in_bounds(start | middle))))
-    return replace(verdict, statement=f"the two maps of {step} must undo each other")
+    if verdict.status == "proved":
+        return verdict
+    # Whatever rests on this may still be true, and the point is of this step's axes alone.
+    where = [f"they do not at {show_point(at)}"] if (at := verdict.counterexample) else []
+    statement = f"the proof needs that the two maps of {step} undo each other"
+    method = verdict.method if at is None else "a transform with a wrong inverse"
+    return Verdict("unknown", statement, method, details=tuple(where))
 
 
 def _in_bounds(index: Mapping[Axis, Number]) -> list[Expr]:

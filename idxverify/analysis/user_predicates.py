@@ -8,11 +8,12 @@ from idxverify.analysis.axis_names import Division, Predicates, in_loop_indices,
 from idxverify.analysis.implication import Implications
 from idxverify.analysis.liveness import excluded_live_point, unenforced_bound
 from idxverify.analysis.plan import check_planning_arguments, plan_predicates
+from idxverify.analysis.transform_laws import maps_are_inverses
 from idxverify.analysis.witnesses import Shape
 from idxverify.arith import Scope
 from idxverify.domain import Domain
 from idxverify.evidence.query import Query
-from idxverify.evidence.verdict import Status, Verdict, show_point
+from idxverify.evidence.verdict import Status, Verdict, all_hold, show_point
 from idxverify.expr import (
     Expr,
     Point,
@@ -40,7 +41,9 @@ def check_predicates(
     indices of the axes are computed from the loops.
     """
     check_planning_arguments(domain, division)
-    return _Judge(domain, in_loop_indices(domain, conditions, division), division, budget).verdict()
+    judge = _Judge(domain, in_loop_indices(domain, conditions, division), division, budget)
+    laws = all_hold(_STATEMENT, maps_are_inverses(domain))
+    return judge.verdict() if laws.status == "proved" else laws
 
 
 @dataclass(frozen=True)
