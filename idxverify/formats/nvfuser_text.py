@@ -2,7 +2,6 @@
 
 import bisect
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -12,11 +11,10 @@ from idxverify.errors import InputError
 # Possessive, so that a damaged list of axes fails at once and does not backtrack.
 _AXIS = r"[a-z?][A-Za-z.]*+\d\w*+\{[^{}]*+\}(?:rf|_p|_c)*+"
 _AXES = rf"(?:{_AXIS}(?: ?, ?{_AXIS})*)?"
-_HEADER = rf"(?P<tensor>T\d+)(?:_\w+)?\[ ?(?P<header>0|{_AXES}) ?\]"
+_MEMORY_AND_TYPE = r"_[\w:]++(?:<[\w:<>, *]{1,80}>)?\*?"  # as in _l_std::complex<float>
+_HEADER = rf"(?P<tensor>T\d+)(?:{_MEMORY_AND_TYPE})?\[ ?(?P<header>0|{_AXES}) ?\]"
 _DOMAIN = r"(?P<domain>root|rfactor|logical|allocation|alternate loop|leaf|loop) domain ?:"
-_TRANSFORM = (
-    r"(?P<transform>Outer split|Split|Merge|Resize|Partition|Combine|Swizzle1D|\w+\(2D\)) ?:"
-)
+_TRANSFORM = r"(?P<transform>Outer split|Split|Merge|Resize|Partition|Combine|\w+\(2D\)) ?:"
 _KEYWORD = re.compile(rf"\b(?:{_HEADER}|{_DOMAIN}|{_TRANSFORM})")
 _SUFFIXES = re.compile(
     r"(?: ?(?:\w+_pos\([ \d]*\)|compute_with\([^()]*\)|\(DeviceMesh[{}\d ]*\)))* ?"
@@ -33,6 +31,16 @@ _BODIES = {
     "(2D)": rf"(?P<inputs>{_PAIR}) -> (?P<outputs>{_PAIR})",
 }
 _BODIES["Outer split"] = _BODIES["Split"]
+
+# Text that no keyword accounts for may be prose or a log. These are the signs that it is not.
+_NAME = r"\b(?P<name>[A-Z]\w*+(?: [a-z]++)?)"
+_OTHER_TRANSFORMS = (
+    re.compile(r"\b(?P<name>Swizzle1D) ?[(:]"),
+    re.compile(rf"{_NAME} ?(?:\([^(){{}}]*+\) ?:?|[(:]) ?{_AXIS}.{{0,400}}?-> ?{_AXIS}"),
+    re.compile(rf"\}}\w*+ ?= ?{_NAME} ?\( ?{_AXIS}"),
+)
+_OTHER_DOMAIN = re.compile(rf"\b(?P<name>\w++) domain ?: ?\( ?{_AXIS}")
+_TENSOR_OR_AXIS = re.compile(r"\bT\d++[_\[]|\b[a-z?][A-Za-z.]*+\d\w*+\{")
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,12 @@ class _Joined:
     def line(self, position: int) -> int:
         return bisect.bisect_right(self._starts, position)
 
+    def quote(self, position: int) -> str:
+        """The start of the line that holds the position."""
+        line = self.line(position)
+        end = self._starts[line] if line < len(self._starts) else None
+        return self.text[self._starts[line - 1] : end][:120].strip()
+
     def axes(self, text: str, position: int) -> tuple[PrintedAxis, ...]:
         found = []
         for axis in re.finditer(_AXIS, text):
@@ -104,38 +118,71 @@ def _without_prefix(line: str) -> str:
     return f"{prefix[-1]} {rest}" if continues else rest
 
 
-def printed_tensors(text: str) -> Iterator[PrintedTensor]:
+def printed_tensors(text: str) -> list[PrintedTensor]:
+    """A statement is a tensor's only if every axis since that tensor's header has been read."""
     joined = _Joined(text)
     keywords = list(_KEYWORD.finditer(joined.text))
-    tensor = None
-    for keyword, following in zip(keywords, [*keywords[1:], None], strict=False):
-        line = joined.line(keyword.start())
-        body = joined.text[keyword.end() : following.start() if following else None]
+    starts = [*(keyword.start() for keyword in keywords), len(joined.text)]
+    tensors: list[PrintedTensor] = []
+    unread = _unread(joined, 0, starts[0])
+    for keyword, following, end in zip(keywords, [*keywords[1:], None], starts[1:], strict=False):
+        line, body = joined.line(keyword.start()), joined.text[keyword.end() : end]
         if keyword["tensor"]:
             # Headers also stand among the inputs and in the math. A domain follows a real one.
             if following and following["domain"] and _SUFFIXES.fullmatch(body):
-                if tensor:
-                    yield tensor
                 header = joined.axes(keyword["header"], keyword.start("header"))
-                tensor = PrintedTensor(keyword["tensor"], line, {"header": header})
-        elif tensor is None:
+                tensors.append(PrintedTensor(keyword["tensor"], line, {"header": header}))
+                unread = None
+            else:
+                _refuse_other_statements(joined, keyword.end(), end)
+                unread = keyword.start()
+            continue
+        if unread is not None:
+            fail(
+                joined.line(unread),
+                f"Cannot read '{joined.quote(unread)}' as a header with a domain under it, or as "
+                f"a transform. So '{keyword[0]}' on line {line} belongs to no tensor.",
+            )
+        if not tensors:
             fail(line, f"'{keyword[0]}' belongs to no tensor. Include the T1_l[...] line above it.")
-        elif keyword["domain"]:
-            listed = re.match(rf" ?\( ?{_AXES} ?\)", body)
-            if listed is None:
-                fail(line, f"Cannot read the axes of the {keyword['domain']} domain: {body[:80]}")
-            if keyword["domain"] in tensor.domains:
-                fail(
-                    line, f"{tensor.name} has two {keyword['domain']} domains. Is a header missing?"
-                )
-            tensor.domains[keyword["domain"]] = joined.axes(listed[0], keyword.end())
-        else:
-            tensor.transforms.append(_transform(joined, keyword, body))
-    if tensor:
-        yield tensor
+        add = _add_domain if keyword["domain"] else _add_transform
+        unread = _unread(joined, keyword.end() + add(tensors[-1], joined, keyword, body), end)
+    return tensors
 
 
-def _transform(joined: _Joined, keyword: re.Match[str], body: str) -> PrintedTransform:
+def _unread(joined: _Joined, start: int, end: int) -> int | None:
+    """Where the text between two statements names a tensor or an axis, if it does."""
+    _refuse_other_statements(joined, start, end)
+    found = list(_TENSOR_OR_AXIS.finditer(joined.text, start, end))
+    headers = [match for match in found if match[0][0] == "T"]
+    return (headers or found)[-1].start() if found else None
+
+
+def _refuse_other_statements(joined: _Joined, start: int, end: int) -> None:
+    for pattern in _OTHER_TRANSFORMS:
+        if match := pattern.search(joined.text, start, end):
+            line = joined.line(match.start("name"))
+            fail(line, f"The transform {match['name']} is not supported.")
+    if match := _OTHER_DOMAIN.search(joined.text, start, end):
+        fail(joined.line(match.start()), f"The {match['name']} domain is not supported.")
+
+
+def _add_domain(tensor: PrintedTensor, joined: _Joined, keyword: re.Match[str], body: str) -> int:
+    """Returns how much of the body it read."""
+    name, line = keyword["domain"], joined.line(keyword.start())
+    listed = re.match(rf" ?\( ?{_AXES} ?\)", body)
+    if listed is None:
+        fail(line, f"Cannot read the axes of the {name} domain: {body[:80]}")
+    if name in tensor.domains:
+        fail(line, f"{tensor.name} has two {name} domains. Is a header missing?")
+    tensor.domains[name] = joined.axes(listed[0], keyword.end())
+    return listed.end()
+
+
+def _add_transform(
+    tensor: PrintedTensor, joined: _Joined, keyword: re.Match[str], body: str
+) -> int:
+    """Returns how much of the body it read."""
     kind, line = keyword["transform"], joined.line(keyword.start())
     pattern = _BODIES.get(kind[-4:] if kind.endswith("(2D)") else kind)
     if pattern is None:
@@ -149,4 +196,5 @@ def _transform(joined: _Joined, keyword: re.Match[str], body: str) -> PrintedTra
         for side in ("inputs", "outputs")
     )
     amounts = tuple(parts[name] for name in ("first", "second", "start", "stop") if parts.get(name))
-    return PrintedTransform(kind, inputs, outputs, amounts, line)
+    tensor.transforms.append(PrintedTransform(kind, inputs, outputs, amounts, line))
+    return match.end()

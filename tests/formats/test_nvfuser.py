@@ -1,3 +1,4 @@
+import re
 import textwrap
 
 import pytest
@@ -113,6 +114,75 @@ def test_a_forward_resize_reads_as_the_inverse_of_a_resize(left, right):
 def test_a_damaged_dump_is_refused_with_its_cause(old, new, message):
     with pytest.raises(iv.InputError, match=message):
         iv.read_nvfuser(SPLIT.replace(old, new))
+
+
+OLD_AND_BARE = "T0_g[iS0{5}]\n root domain : (iS0{5})\n"
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    ["std::complex<float>", "std::complex<double>", "__half", "Array<float, 4, 1>", "float*"],
+)
+def test_a_tensor_of_any_type_keeps_its_own_lines(dtype):
+    domains = iv.read_nvfuser(OLD_AND_BARE + SPLIT.replace("float", dtype))
+
+    assert {name: str(domain) for name, domain in domains.items()} == {
+        "T0": "logical [iS0{5}]\nloop [iS0{5}]",
+        "T2": "logical [iS7{10}]\n  split iS7 -> iS8, iS9\nloop [iS8{3}, iS9{4}]",
+    }
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "T2_g_some (new) type[iS8{3}, iS9{4}]",
+        "T2_g_float[iS8{3}_new, iS9{4}]",
+        "T2_g_float[iS8{3}, iS9{4}] new_suffix( 1 )",
+        "T2_g_float[iS8{3}, iS9{4}",
+        "T2_g_float[...]",
+        "tv2[iS8{3}, iS9{4}]",
+    ],
+)
+def test_the_lines_under_a_header_that_cannot_be_read_do_not_go_to_the_tensor_above(header):
+    dump = OLD_AND_BARE + SPLIT.replace("T2_g_float[iS8{3}, iS9{4}]", header)
+
+    with pytest.raises(iv.InputError, match=f"Line 3: Cannot read '{re.escape(header)}'"):
+        iv.read_nvfuser(dump)
+
+
+@pytest.mark.parametrize("before_line", [2, 3, 4, 5])
+@pytest.mark.parametrize(
+    ("statement", "name"),
+    [
+        ("iS12{4} = Swizzle1D(iS9{4}, deviceIdx.x)", "transform Swizzle1D"),
+        ("Swizzle1D(deviceIdx.x): iS9{4} -> iS12{4}", "transform Swizzle1D"),
+        ("Swizzle1D: iS9{4} -> iS12{4}", "transform Swizzle1D"),
+        ("Rotate: iS9{4} by 1 -> iS12{4}", "transform Rotate"),
+        ("Rotate(3D): iS9{4} -> iS12{4}", "transform Rotate"),
+        ("Rotate(iS9{4}) -> iS12{4}", "transform Rotate"),
+        ("iS12{4}rf = Rotate(iS9{4})", "transform Rotate"),
+        ("Inner split: iS9{4} by factor 2 -> iS12{2}, iS13{2}", "transform Inner split"),
+        ("shard domain : (iS9{4})", "shard domain"),
+    ],
+)
+def test_a_statement_that_is_not_modelled_is_refused_by_name(statement, name, before_line):
+    lines = SPLIT.splitlines()
+    lines.insert(before_line - 1, statement)
+
+    with pytest.raises(iv.InputError, match=f"Line {before_line}: The {name} is not supported"):
+        iv.read_nvfuser("\n".join(lines))
+
+
+def test_axes_that_no_statement_accounts_for_are_refused_inside_a_block():
+    with pytest.raises(iv.InputError, match="Line 4: Cannot read 'flip iS9"):
+        iv.read_nvfuser(SPLIT.replace(" loop domain", "flip iS9{4}\n loop domain"))
+
+
+def test_prose_and_math_around_the_blocks_may_name_axes():
+    math = "T2_g_float[iS8{3}, iS9{4}]\n = Set( T1_l_std::complex<float>[iS3{10}] )\n"
+    dump = f"Why is iS9{{4}} guarded?\n{math}{SPLIT}Note: iS7{{10}} is T2_g's only axis.\n{TILED}"
+
+    assert list(iv.read_nvfuser(dump)) == ["T2", "T5"]
 
 
 def test_a_path_is_not_mistaken_for_the_text(tmp_path):
