@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from idxverify.domain import Axis, Cute, Domain, Edge, Lemma
+from idxverify.domain import Axis, Cute, Domain, Edge, Launch, Lemma
 from idxverify.domain.swizzles import BitSwizzle
 from idxverify.expr import Expr, conjunction, lift, var, within
 from proofs.division import ROW_MAJOR
@@ -20,11 +20,13 @@ HOLES = theorem(
 
 
 def _one_of_each() -> Iterator[tuple[str, Domain]]:
+    bound = Domain(["n"], "threads >= n")
     forward = {
         "split": Domain(["n"]).split(0, "f"),
         "outer-split": Domain(["n"]).split(0, "f", inner=False),
         "merge": Domain(["m", "n"]).merge(0, 1),
         "resize": Domain(["n"]).resize(0, "left", "right"),
+        "launch": bound._then(Launch(bound.loop, (), var("threads"))),
         "zshape": Domain(["m", "n"]).swizzle("zshape", 0, 1),
         "cyclic-shift": Domain(["m", "n"]).swizzle("cyclic_shift", 0, 1),
         **{f"xor-{rows}": Domain([rows, "n"]).swizzle("xor", 0, 1) for rows in (2, 3, 8, 32)},

@@ -2,6 +2,7 @@
 
 from idxverify.domain.axis import SIDES, Axis, Bound, Edge, Side, bound_on, opposite
 from idxverify.domain.domain import Domain, side_by_side, truncating
+from idxverify.domain.launch import Launch
 from idxverify.domain.swizzles import SWIZZLES, AnySwizzle, Cute, Swizzle
 from idxverify.domain.transforms import Lemma, Merge, Resize, Split, Transform
 
@@ -14,6 +15,7 @@ __all__ = [
     "Cute",
     "Domain",
     "Edge",
+    "Launch",
     "Lemma",
     "Merge",
     "Resize",
