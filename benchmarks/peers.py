@@ -46,7 +46,8 @@ def _with_baseline_guards(body):
     for statement in statements(body):
         is_vector = isinstance(statement, For) and statement.binding == "vectorize"
         if isinstance(store := statement.body[0] if is_vector else statement, Store):
-            guard = conjunction(bound.condition for bound in baseline_bounds(store.hint.whole))
+            bounds = baseline_bounds(store.hint.whole, rules="nvfuser")
+            guard = conjunction(bound.condition for bound in bounds)
             if is_vector:
                 guard = substitute(guard, {statement.name: const(int(statement.extent) - 1)})
             guarded[statement] = (If(guard, (statement,)),)
@@ -54,7 +55,7 @@ def _with_baseline_guards(body):
 
 
 def without_proofs(fusion, arrays, arch):
-    """The same variant with the baseline's predicates added, 64-bit indices and plain division."""
+    """The same variant with nvFuser's predicates added, 64-bit indices and plain division."""
 
     def plain(node):
         return apply(C_DIVISION[node.op], *node.args) if node.op in C_DIVISION else node

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from idxverify.analysis.axis_names import in_loop_indices
-from idxverify.analysis.baseline import baseline_predicates
+from idxverify.analysis.baseline import NVFUSER_COMMIT, baseline_predicates
 from idxverify.analysis.bounds import check_bounds
 from idxverify.analysis.plan import plan_predicates
 from idxverify.analysis.user_predicates import check_predicates
@@ -86,15 +86,17 @@ def _check(domain: Domain, guard: tuple[Expr, ...], arguments: argparse.Namespac
 
 
 def _plan(domain: Domain, budget: int) -> Result:
-    plan, rules = plan_predicates(domain, "trunc", budget=budget), baseline_predicates(domain)
+    plan = plan_predicates(domain, "trunc", budget=budget)
+    rules = baseline_predicates(domain, rules="nvfuser")
     guard = " && ".join(map(to_c, plan.conditions)) or "true"
     judged = {"proved": "are right here", "refuted": "go wrong", "unknown": "are undecided"}
     lines = [
         str(plan),
         f"  in C: if ({guard})",
         f"coverage: {plan.coverage}",
-        f"a model of nvFuser's rules makes {len(rules.bounds)} comparisons, of which "
-        f"{len(rules.trivial)} always hold; they {judged[rules.verdict.status]}",
+        f"a model of nvFuser's rules at commit {NVFUSER_COMMIT} makes {len(rules.bounds)} "
+        f"comparisons, of which {len(rules.trivial)} always hold; "
+        f"they {judged[rules.verdict.status]}",
     ]
     if rules.verdict.status == "refuted":
         lines.append(indented(rules.verdict))
@@ -106,6 +108,8 @@ def _plan(domain: Domain, budget: int) -> Result:
         "assumptions": list(map(str, domain.assumptions)),
         "coverage": plan.coverage.to_dict(),
         "baseline": {
+            "rules": "nvfuser",
+            "commit": NVFUSER_COMMIT,
             "comparisons": len(rules.bounds),
             "always_true": len(rules.trivial),
             "verdict": rules.verdict.to_dict(),

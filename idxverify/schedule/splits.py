@@ -31,7 +31,9 @@ def split_checks(schedule: Schedule) -> SplitChecks:
         t: d for t, d in setup.domains.items() if not (setup.is_plain_input(t) or is_unnamed(t))
     }
     flagged = {
-        tensor: [s for s in flagged_splits(domain) if model.kinds[s.inputs[0]] != "broadcast"]
+        tensor: [
+            s for s in flagged_splits(domain, "nvfuser") if model.kinds[s.inputs[0]] != "broadcast"
+        ]
         for tensor, domain in domains.items()
     }
     validated: dict[Axis, Split] = {}

@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from oracles import Nest, Recipe, edges_of, python_value, random_recipe
+from oracles import Nest, Recipe, box, edges_of, python_value, random_recipe
 
 import idxverify as iv
 
@@ -100,3 +100,52 @@ def test_the_rules_are_right_without_slices_and_their_verdict_is_always_true():
             assert right, recipe
             without_slices += 1
     assert without_slices >= 20
+
+
+def test_nvfuser_does_not_guard_the_input_of_a_resize_and_so_repeats_elements():
+    baseline = iv.baseline_predicates(iv.read_nvfuser(PAD)["T3"], rules="nvfuser")
+
+    assert edges_of(baseline.bounds) == {("iS20", "lower"), ("iS20", "upper")}
+    assert "visited twice" in str(baseline.verdict)
+
+
+def flattened_then_split(rows, columns, split, factor):
+    """A reshape's output that loops over its root axes, with one of those split."""
+    root = [f"iS1{{{rows}}}rf", f"iS2{{{columns}}}rf"]
+    flat = f"iS3{{{rows * columns}}}rf"
+    parts = f"iS4{{{-(-(rows, columns)[split] // factor)}}}, iS5{{{factor}}}"
+    loops = f"{root[0]}, {parts}" if split else f"{parts}, {root[1]}"
+    return iv.read_nvfuser(f"""
+        T1_l_float[{loops}]
+         root domain : ({", ".join(root)})
+          Merge: {root[0]} and {root[1]} -> {flat}
+         logical domain : ({flat})
+          Split: {root[split]} by factor {factor} -> {parts}
+         loop domain : ({loops})
+    """)["T1"]
+
+
+@pytest.mark.parametrize(
+    ("split", "factor", "more"),
+    [(1, 4, {("iS2", "upper")}), (1, 3, set()), (0, 4, set())],
+    ids=["inner, ragged", "inner, divisible", "outer, caught by the logical guard"],
+)
+def test_nvfuser_guards_a_ragged_split_whose_overflow_a_merge_would_hide(split, factor, more):
+    domain = flattened_then_split(5, 6, split, factor)
+    theirs, proposed = (iv.baseline_predicates(domain, rules) for rules in ("nvfuser", "proposed"))
+
+    def visits(baseline):
+        guard = iv.all_of(bound.condition for bound in baseline.bounds)
+        points = box(**{axis.name: range(int(axis.extent)) for axis in domain.loop})
+        element = domain.indices[domain.logical[0]]
+        return [python_value(element, point) for point in points if python_value(guard, point)]
+
+    assert edges_of(theirs.bounds) == edges_of(proposed.bounds) | more
+    assert (visits(theirs), theirs.verdict.status) == (list(range(30)), "proved")
+    assert (visits(proposed) == list(range(30))) == (not more)
+    assert proposed.verdict.status == ("refuted" if more else "proved")
+
+
+def test_unknown_rules_are_refused():
+    with pytest.raises(iv.InputError, match='"proposed" or "nvfuser", not \'tvm\''):
+        iv.baseline_predicates(iv.Domain([4]), rules="tvm")

@@ -61,10 +61,12 @@ def test_a_counterexample_comes_as_json(capsys):
     assert (status, result["status"], result["counterexample"]["x"] % 4) == (1, "refuted", 3)
 
 
-def test_check_sets_the_plan_beside_the_rules_of_thumb(capsys):
+def test_check_sets_the_plan_beside_nvfusers_rules(capsys):
     status, result = as_json(capsys, "check", DUMP)
     plan = result["tensors"]["T1"]
-    assert (status, len(plan["kept"]), plan["baseline"]["comparisons"]) == (0, 3, 4)
+    assert (status, len(plan["kept"]), plan["baseline"]["comparisons"]) == (0, 3, 2)
+    assert plan["baseline"]["commit"] == "81c4b22"
+    assert plan["baseline"]["verdict"]["status"] == "refuted"  # it has no guard for the pad
     assert plan["coverage"]["status"] == "proved"
 
 
