@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from idxverify.domain import Bound, Domain, truncating
+from idxverify.domain.launch import dimension_size_name
 from idxverify.errors import InputError
 from idxverify.expr import (
     Evaluator,
@@ -26,9 +27,11 @@ Predicates = ExprLike | Bound | Iterable[ExprLike | Bound]
 def in_loop_indices(domain: Domain, conditions: Predicates, division: Division) -> list[Expr]:
     """The conditions with each axis's name replaced by its index."""
     indices = {axis.name: index for axis, index in domain.indices.items()}
-    for axis in domain.loop:  # ithreadIdx.x7 also goes by threadIdx.x
+    # ithreadIdx.x7 also goes by threadIdx.x, and its extent by blockDim.x. Broadcasts come last.
+    for axis in sorted(domain.loop, key=lambda axis: axis.name[0] == "b"):
         if bound_to := re.fullmatch(r".((?:thread|block)Idx\.[xyz])\d+", axis.name):
             indices.setdefault(bound_to[1], axis.index)
+            indices.setdefault(dimension_size_name(bound_to[1]), axis.extent)
     indices |= {f"i{name[1:]}": index for name, index in indices.items() if name[0] == "?"}
     written = [c.condition if isinstance(c, Bound) else as_condition(c) for c in listed(conditions)]
     arrays = [node.name for node in postorder(*written) if node.op is Op.LOAD]

@@ -12,12 +12,13 @@ from idxverify.evidence.query import Query
 from idxverify.expr import ZERO, Conditions, Expr, Op, as_conditions, fold, variables
 from idxverify.expr.recipes import call
 from idxverify.formats.c import parse_c
+from idxverify.formats.nvfuser_launch import LaunchDimensions
 from idxverify.formats.nvfuser_text import (
     PrintedAxis,
     PrintedTensor,
     PrintedTransform,
     fail,
-    printed_tensors,
+    printed_dump,
 )
 from idxverify.prover import decide
 
@@ -33,26 +34,55 @@ def read_nvfuser(text: str, assume: Conditions = ()) -> dict[str, Domain]:
         raise InputError(f"Expected the dump's text, not {type(text).__name__}. Use read_text().")
     facts = as_conditions(assume)
     source = call("iv.read_nvfuser", text, *[list(facts)] * bool(facts))
-    expressions: dict[str, Expr] = {}
-    domains: dict[str, Domain] = {}
-    for tensor in printed_tensors(text):
-        domain = _TensorReader(tensor, expressions).domain(facts)
-        domain._recipe = (*source, f"[{tensor.name!r}]")
-        if str(domains.setdefault(tensor.name, domain)) != str(domain):
-            fail(tensor.line, f"{tensor.name} is printed twice, differently. Keep one of the two.")
-    if not domains:
+    dump, expressions = printed_dump(text), _Expressions()
+    if not dump.tensors:
         raise InputError(
             "Found no tensor. A dump has a line such as T1_l_float[iS2{4}, iS3{8}] and, right "
             "under it, its 'logical domain : (...)', as printTransforms() prints them."
         )
-    known = variables(*expressions.values())
+    alone = [_TensorReader(tensor, expressions).domain(facts) for tensor in dump.tensors]
+    dimensions = LaunchDimensions(dump.bound_axes, expressions.extent, alone)
+    domains: dict[str, Domain] = {}
+    for tensor, own in zip(dump.tensors, alone, strict=True):
+        domain = dimensions.launched(tensor, own)
+        domain._recipe = (*source, f"[{tensor.name!r}]")
+        if str(domains.setdefault(tensor.name, domain)) != str(domain):
+            fail(tensor.line, f"{tensor.name} is printed twice, differently. Keep one of the two.")
+    known = expressions.sizes()
     for name in (name for name in variables(*facts) if name not in known):
         raise InputError(f"An assumption names {name}, but the dump's sizes are {known}.")
     return domains
 
 
+class _Expressions:
+    """The dump's extents and widths, each read once."""
+
+    def __init__(self) -> None:
+        self._by_text: dict[str, Expr] = {}
+
+    def sizes(self) -> list[str]:
+        return variables(*self._by_text.values())
+
+    def extent(self, axis: PrintedAxis) -> Expr:
+        stored = axis.extent.partition(" ex ")[0]
+        if " : " in stored and "?" not in stored:
+            fail(axis.line, f"{axis.name} has a start or stop offset, which is not supported.")
+        return self.read(stored, axis.line)
+
+    def read(self, text: str, line: int) -> Expr:
+        if text not in self._by_text:
+            try:
+                expr = parse_c(_METADATA.sub(r"\1.size", text), positive_ceildiv=True)
+            except InputError as error:
+                fail(line, f"Cannot read an extent or a width. {error}")
+            if expr.is_condition:
+                fail(line, f"{expr} is a condition, where an extent or a width should be.")
+            self._by_text[text] = fold(expr)
+        return self._by_text[text]
+
+
 class _TensorReader:
-    def __init__(self, tensor: PrintedTensor, expressions: dict[str, Expr]) -> None:
+    def __init__(self, tensor: PrintedTensor, expressions: _Expressions) -> None:
         self._tensor, self._expressions = tensor, expressions
         self._axes: dict[int, Axis] = {}
         self._stated: list[Expr] = []  # what the printed extents say about the scalars
@@ -157,7 +187,7 @@ class _TensorReader:
         made = {axis.number for transform, _ in path for axis in transform.outputs}
         for axis in (*(axis for transform, _ in path for axis in transform.inputs), *ends):
             if axis.number not in made and axis.number not in self._axes:
-                self._axes[axis.number] = Axis(axis.name, self._extent(axis))
+                self._axes[axis.number] = Axis(axis.name, self._expressions.extent(axis))
         built: dict[PrintedTransform, Transform] = {}
         while ready := [
             (printed, backward)
@@ -173,7 +203,7 @@ class _TensorReader:
         return [built[printed] for printed, _ in path]
 
     def _draft(self, printed: PrintedTransform, inputs: tuple[Axis, ...]) -> Transform:
-        amounts = [self._expression(text, printed.line) for text in printed.amounts]
+        amounts = [self._expressions.read(text, printed.line) for text in printed.amounts]
         if printed.kind == "Merge":
             return Merge(inputs, ())
         if printed.kind == "Resize":
@@ -186,7 +216,9 @@ class _TensorReader:
             fail(printed.line, f"{inputs[0].name} is split by {amounts[0]}. A factor starts at 1.")
         inner = printed.kind == "Split"
         # A computed factor prints as a bare name, and the output's extent spells it out.
-        factor = self._extent(printed.outputs[inner]) if amounts[0].op is Op.VAR else amounts[0]
+        factor = amounts[0]
+        if factor.op is Op.VAR:
+            factor = self._expressions.extent(printed.outputs[inner])
         split = Split(inputs, (), factor, inner)
         if self._is_reshape(printed):
             self._stated.append(fold(inputs[0].extent % factor == 0))
@@ -200,7 +232,7 @@ class _TensorReader:
 
     def _axis(self, printed: PrintedAxis) -> Axis:
         """The axis, once its printed extent is checked against what it has to be."""
-        axis, extent = self._axes[printed.number], self._extent(printed)
+        axis, extent = self._axes[printed.number], self._expressions.extent(printed)
         if extent is not axis.extent:
             facts = (*self._stated, *(known.extent >= 1 for known in self._axes.values()))
             same = decide(Query(extent == axis.extent, facts))
@@ -214,23 +246,6 @@ class _TensorReader:
             if same.status != "proved":
                 self._stated.append(extent == axis.extent)
         return axis
-
-    def _extent(self, axis: PrintedAxis) -> Expr:
-        stored = axis.extent.partition(" ex ")[0]
-        if " : " in stored and "?" not in stored:
-            fail(axis.line, f"{axis.name} has a start or stop offset, which is not supported.")
-        return self._expression(stored, axis.line)
-
-    def _expression(self, text: str, line: int) -> Expr:
-        if text not in self._expressions:
-            try:
-                expr = parse_c(_METADATA.sub(r"\1.size", text), positive_ceildiv=True)
-            except InputError as error:
-                fail(line, f"Cannot read an extent or a width. {error}")
-            if expr.is_condition:
-                fail(line, f"{expr} is a condition, where an extent or a width should be.")
-            self._expressions[text] = fold(expr)
-        return self._expressions[text]
 
 
 def _swizzle(printed: PrintedTransform, inputs: tuple[Axis, ...]) -> Transform:

@@ -2,6 +2,7 @@
 
 import bisect
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -10,6 +11,7 @@ from idxverify.errors import InputError
 
 # Possessive, so that a damaged list of axes fails at once and does not backtrack.
 _AXIS = r"[a-z?][A-Za-z.]*+\d\w*+\{[^{}]*+\}(?:rf|_p|_c)*+"
+_BINDING = r"[a-z?]((?:thread|block)Idx\.[xyz])\d"
 _AXES = rf"(?:{_AXIS}(?: ?, ?{_AXIS})*)?"
 _MEMORY_AND_TYPE = r"_[\w:]++(?:<[\w:<>, *]{1,80}>)?\*?"  # as in _l_std::complex<float>
 _HEADER = rf"(?P<tensor>T\d+)(?:{_MEMORY_AND_TYPE})?\[ ?(?P<header>0|{_AXES}) ?\]"
@@ -49,7 +51,17 @@ class PrintedAxis:
     number: int  # what identifies it: its kind and binding may print differently from line to line
     extent: str
     in_reshape: bool
+    is_padded: bool  # to a multiple of a warp
     line: int
+
+    @property
+    def is_broadcast(self) -> bool:
+        return self.name[0] == "b"
+
+    @property
+    def binding(self) -> str:
+        """The thread or block index that runs over it, such as threadIdx.x, or nothing."""
+        return match[1] if (match := re.match(_BINDING, self.name)) else ""
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,19 @@ class PrintedTensor:
     line: int
     domains: dict[str, tuple[PrintedAxis, ...]]  # the header's axes are under "header"
     transforms: list[PrintedTransform] = field(default_factory=list)
+
+    def axes(self) -> Iterator[PrintedAxis]:
+        """Every printing of an axis in its block."""
+        for axes in self.domains.values():
+            yield from axes
+        for transform in self.transforms:
+            yield from (*transform.inputs, *transform.outputs)
+
+
+@dataclass(frozen=True)
+class PrintedDump:
+    tensors: list[PrintedTensor]
+    bound_axes: list[PrintedAxis]  # from all of the text: a tensor may be in the math alone
 
 
 def fail(line: int, message: str) -> NoReturn:
@@ -104,7 +129,8 @@ class _Joined:
             if not name[-1].isdigit():
                 fail(line, f"{name} is a ragged axis, which is not supported.")
             number = int(name[len(name.rstrip("0123456789")) :][:18])
-            found.append(PrintedAxis(name, number, extent.strip(), "rf" in flags, line))
+            in_reshape, is_padded = "rf" in flags, "_p" in flags
+            found.append(PrintedAxis(name, number, extent.strip(), in_reshape, is_padded, line))
         return tuple(found)
 
 
@@ -118,9 +144,18 @@ def _without_prefix(line: str) -> str:
     return f"{prefix[-1]} {rest}" if continues else rest
 
 
-def printed_tensors(text: str) -> list[PrintedTensor]:
-    """A statement is a tensor's only if every axis since that tensor's header has been read."""
+def printed_dump(text: str) -> PrintedDump:
     joined = _Joined(text)
+    return PrintedDump(_tensors(joined), list(_bound_axes(joined)))
+
+
+def _bound_axes(joined: _Joined) -> Iterator[PrintedAxis]:
+    for match in re.finditer(rf"(?={_BINDING}){_AXIS}", joined.text):
+        yield from joined.axes(match[0], match.start())
+
+
+def _tensors(joined: _Joined) -> list[PrintedTensor]:
+    """A statement is a tensor's only if every axis since that tensor's header has been read."""
     keywords = list(_KEYWORD.finditer(joined.text))
     starts = [*(keyword.start() for keyword in keywords), len(joined.text)]
     tensors: list[PrintedTensor] = []
