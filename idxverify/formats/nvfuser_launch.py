@@ -1,7 +1,7 @@
 """A loop that is bound to threads or blocks runs over its whole launch dimension."""
 
 import functools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from idxverify.arith import Scope
@@ -27,14 +27,17 @@ class LaunchDimensions:
         extent_of: Callable[[PrintedAxis], Expr],
         domains: Collection[Domain],
     ) -> None:
-        self._extents: dict[str, dict[Expr, None]] = {}
+        extents: dict[str, dict[Expr, None]] = {}
         for axis in bound:
-            self._extents.setdefault(axis.binding, {})[extent_of(axis)] = None
+            extents.setdefault(axis.binding, {})[extent_of(axis)] = None
         self._padded = {axis.binding for axis in bound if axis.is_padded}
         self._extent_of = extent_of
         self._facts = list(dict.fromkeys(f for domain in domains for f in domain.assumptions))
-        extents = (extent for extents in self._extents.values() for extent in extents)
-        self._sizes = set(variables(*extents, *self._facts))
+        self._sizes = set(variables(*map(extent_of, bound), *self._facts))
+        self._chosen = {b for b in extents if var(dimension_size_name(b)) in extents[b]}
+        # Compared once for the dump, since doing so for each tensor takes minutes on a large one.
+        known = Scope(_shared_facts(self._facts, domains))
+        self._largest = {binding: _largest(extents[binding], known) for binding in extents}
 
     def launched(self, tensor: PrintedTensor, domain: Domain) -> Domain:
         """The domain with each bound loop as long as its dimension."""
@@ -50,14 +53,17 @@ class LaunchDimensions:
 
     def _dimension(self, axis: Axis, printed: PrintedAxis, domain: Domain) -> _Dimension:
         known, own = Scope(domain.assumptions), self._extent_of(printed)
-        extents, is_padded = self._extents[printed.binding], printed.binding in self._padded
+        extents, is_padded = self._largest[printed.binding], printed.binding in self._padded
         others = [e for e in extents if e is not own and not known.holds(e <= axis.extent)]
         facts = self._facts_on(others, domain)
         named = var(dimension_size_name(printed.binding))
-        if named in extents:  # the launch chooses it, and it has to hold every extent
+        if printed.binding in self._chosen:  # by the launch, which has to hold every extent
             facts += [named >= extent for extent in (axis.extent, *others) if extent is not named]
             return _Dimension(named, [*facts, named % _WARP == 0] if is_padded else facts)
-        size = _largest([axis.extent, *others], Scope([*domain.assumptions, *facts]))
+        known = Scope([*domain.assumptions, *facts])
+        if not any(known.holds(axis.extent <= other) for other in others):
+            others.insert(0, axis.extent)
+        size = functools.reduce(lambda a, b: apply(Op.MAX, a, b), others)
         if is_padded and not known.holds(size % _WARP == 0):
             size = fold(apply(Op.CEILDIV, size, const(_WARP)) * _WARP)
         return _Dimension(size, [*facts, named == size] if named.name in self._sizes else facts)
@@ -67,19 +73,25 @@ class LaunchDimensions:
         new = set(variables(*extents)) - set(domain.sizes)
         allowed = new.union(domain.sizes)
         facts = [f for f in self._facts if new & set(variables(f)) and allowed >= set(variables(f))]
-        for extent in extents:
-            for need in (*conjuncts(fold(defined(extent))), extent >= 1):
-                if not Scope([*domain.assumptions, *facts]).holds(need):
-                    facts.append(need)
-        return facts
+        known = Scope([*domain.assumptions, *facts])
+        needs = (need for e in extents for need in (*conjuncts(fold(defined(e))), e >= 1))
+        return [*facts, *(need for need in needs if not known.holds(need))]
 
 
-def _largest(extents: Sequence[Expr], known: Scope) -> Expr:
+def _shared_facts(facts: Sequence[Expr], domains: Collection[Domain]) -> list[Expr]:
+    """Those that every tensor has, and that sizes start at 1."""
+    positive = {var(name) >= 1 for name in variables(*facts)}
+    stated = [set(domain.assumptions) for domain in domains]
+    return [fact for fact in facts if fact in positive or all(fact in own for own in stated)]
+
+
+def _largest(extents: Iterable[Expr], known: Scope) -> list[Expr]:
+    """Without those that another is known to reach."""
     kept: list[Expr] = []
     for extent in extents:
         if not any(known.holds(extent <= other) for other in kept):
             kept = [*(other for other in kept if not known.holds(other <= extent)), extent]
-    return functools.reduce(lambda a, b: apply(Op.MAX, a, b), kept)
+    return kept
 
 
 def _bound_loops(tensor: PrintedTensor) -> dict[int, PrintedAxis]:
