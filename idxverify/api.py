@@ -1,7 +1,6 @@
 """The calls that span layers."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import Any
 
@@ -10,12 +9,11 @@ import numpy as np
 from idxverify.analysis.kernel_banks import BufferConflicts, conflicts_of
 from idxverify.analysis.reshape import decide_reshape
 from idxverify.arith import Scope, Simplifier
-from idxverify.arith.c_division import with_c_division
-from idxverify.arith.cost import Costs
 from idxverify.auto import automatic_variants
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
+from idxverify.evidence.solver import check_budget
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
     Conditions,
@@ -23,17 +21,20 @@ from idxverify.expr import (
     ExprLike,
     Op,
     apply,
+    as_condition,
     as_conditions,
     as_expr,
     defined,
-    printing,
     select,
     sympy_bridge,
 )
 from idxverify.expr.parse import listed
 from idxverify.expr.recipes import recorded
 from idxverify.expr.walk import check_nesting
-from idxverify.formats.syntax import Syntax, caveats, parse, parse_conditions, parse_facts
+from idxverify.formats.c.claims import OWN_TYPE, prove_c, prove_fits_c
+from idxverify.formats.c.rewriting import simplify_c, write_c
+from idxverify.formats.c.source import Source
+from idxverify.formats.syntax import Syntax, is_c
 from idxverify.fusion import Fusion, Tensor, elementwise
 from idxverify.ir import simulate as simulator
 from idxverify.ir.calls import check_requirements, check_size_names, given_sizes
@@ -59,10 +60,12 @@ def prove(
 
     `budget` limits each call to Z3, in its own steps. Assumptions that nothing meets are an error.
     """
-    [goal] = parse_conditions([claim], syntax)
-    return _judged(
-        claim, goal, assume, syntax, budget, lambda facts: decide(Query(goal, facts), budget=budget)
-    )
+    check_budget(budget)
+    if is_c(syntax):
+        return prove_c(Source(claim, listed(assume)), budget)
+    goal, facts = as_condition(claim), as_conditions(assume)
+    check_nesting(goal, *facts)
+    return unless_vacuous(decide(Query(goal, facts), budget=budget), budget)
 
 
 def prove_fits(
@@ -73,27 +76,22 @@ def prove_fits(
     budget: int = DEFAULT_BUDGET,
     syntax: Syntax = "python",
 ) -> Verdict:
-    """Decide whether each subexpression that evaluation reaches is defined and fits the type."""
-    root = parse(expr, syntax)
-    return _judged(
-        expr, root, assume, syntax, budget, partial(decide_fits, root, dtype, budget=budget)
-    )
+    """Decide whether each subexpression that evaluation reaches is defined and fits the type.
 
-
-def _judged(
-    text: ExprLike,
-    subject: Expr,
-    assume: Conditions,
-    syntax: Syntax,
-    budget: int,
-    judge: Callable[[tuple[Expr, ...]], Verdict],
-) -> Verdict:
-    facts = parse_facts(assume := listed(assume), syntax, subject)
-    check_nesting(subject, *facts)
-    verdict = unless_vacuous(judge(facts), budget)
-    if syntax != "c":
-        return verdict
-    return replace(verdict, requires=tuple(caveats([text, *assume], facts)))
+    For C text, the type "c" asks whether each signed operation fits its own type.
+    """
+    check_budget(budget)
+    if is_c(syntax):
+        source = Source(expr, listed(assume))
+        if source.reading is not None:
+            return prove_fits_c(source, dtype, budget)
+        root, facts = source.subject, source.facts
+    else:
+        root, facts = as_expr(expr), as_conditions(assume)
+    if dtype == OWN_TYPE:
+        raise InputError('Only C text has types of its own: pass syntax="c", or --syntax c.')
+    check_nesting(root, *facts)
+    return unless_vacuous(decide_fits(root, dtype, facts, budget=budget), budget)
 
 
 def simplify(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "python") -> Expr:
@@ -101,20 +99,23 @@ def simplify(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "pytho
 
     With syntax="c" the result divides as C does, too.
     """
-    check_nesting(root := parse(expr, syntax))
-    scope = _scope_of(parse_facts(assume, syntax, root)).assuming(defined(root))
-    if scope.facts.impossible:
-        return root
-    simpler = Simplifier(scope)(root)
-    if syntax != "c":
-        return simpler
-    return min((with_c_division(form, scope) for form in (simpler, root)), key=Costs())
-
-
-def to_c(expr: ExprLike, assume: Conditions = ()) -> str:
-    """C text with the same value. A floor division of unknown signs is spelled out."""
+    if is_c(syntax):
+        return simplify_c(Source(expr, listed(assume)))
     check_nesting(root := as_expr(expr))
-    return printing.to_c(with_c_division(root, _scope_of(assume)))
+    scope = _scope_of(assume).assuming(defined(root))
+    return root if scope.facts.impossible else Simplifier(scope)(root)
+
+
+def to_c(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "python") -> str:
+    """C text with the same value, whether its variables are int or int64_t.
+
+    What may pass the range of an int is widened, and a floor division of unknown signs is spelled
+    out. With syntax="c" the texts are C, so they can declare the variables' types.
+    """
+    if not is_c(syntax):
+        expr, assume = as_expr(expr), as_conditions(assume)
+    source = Source(expr, listed(assume))
+    return write_c(source, source.subject)
 
 
 def _scope_of(assume: Conditions) -> Scope:

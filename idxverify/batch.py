@@ -14,7 +14,7 @@ from idxverify.evidence.solver import DEFAULT_BUDGET, check_budget, stopping_on
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Conditions, Expr, ExprLike, as_expr
 from idxverify.expr.parse import listed
-from idxverify.formats.syntax import Syntax, parse
+from idxverify.formats.syntax import Syntax, is_c
 
 Item = ExprLike | tuple[ExprLike, Conditions]
 Answer = Verdict | InputError
@@ -41,7 +41,7 @@ def prove_many(
     Closing the generator cancels the work that waits; the executor stays the caller's to shut down.
     """
     check_budget(budget)
-    parse(True, syntax)  # a wrong syntax is the call's fault, not each item's
+    is_c(syntax)  # a wrong syntax is the call's fault, not each item's
     if isinstance(claims, str | bytes | Mapping) or not isinstance(claims, Iterable):
         raise InputError(
             f"prove_many takes a list or an iterator of claims, not {type(claims).__name__}. "

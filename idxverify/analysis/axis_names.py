@@ -24,8 +24,8 @@ Division = Literal["floor", "trunc"]
 Predicates = ExprLike | Bound | Iterable[ExprLike | Bound]
 
 
-def in_loop_indices(domain: Domain, conditions: Predicates, division: Division) -> list[Expr]:
-    """The conditions with each axis's name replaced by its index."""
+def named_indices(domain: Domain, division: Division) -> dict[str, Expr]:
+    """What each name that a condition may use stands for, sizes aside."""
     indices = {axis.name: index for axis, index in domain.indices.items()}
     # ithreadIdx.x7 also goes by threadIdx.x, and its extent by blockDim.x. Broadcasts come last.
     for axis in sorted(domain.loop, key=lambda axis: axis.name[0] == "b"):
@@ -33,6 +33,14 @@ def in_loop_indices(domain: Domain, conditions: Predicates, division: Division) 
             indices.setdefault(bound_to[1], axis.index)
             indices.setdefault(dimension_size_name(bound_to[1]), axis.extent)
     indices |= {f"i{name[1:]}": index for name, index in indices.items() if name[0] == "?"}
+    if division == "trunc":
+        indices = {name: truncating(index, domain.loop) for name, index in indices.items()}
+    return {name: index for name, index in indices.items() if name not in domain.sizes}
+
+
+def in_loop_indices(domain: Domain, conditions: Predicates, division: Division) -> list[Expr]:
+    """The conditions with each axis's name replaced by its index."""
+    indices = named_indices(domain, division)
     written = [c.condition if isinstance(c, Bound) else as_condition(c) for c in listed(conditions)]
     arrays = [node.name for node in postorder(*written) if node.op is Op.LOAD]
     for name in (*variables(*written), *arrays):
@@ -41,9 +49,6 @@ def in_loop_indices(domain: Domain, conditions: Predicates, division: Division) 
                 f"Unknown axis or size {name}. The loop axes are {list(domain.loop)}, the logical "
                 f"axes {list(domain.logical)} and the sizes {list(domain.sizes)}."
             )
-    if division == "trunc":
-        indices = {name: truncating(index, domain.loop) for name, index in indices.items()}
-    indices = {name: index for name, index in indices.items() if name not in domain.sizes}
     return [part for c in written for part in conjuncts(substitute(c, indices))]
 
 

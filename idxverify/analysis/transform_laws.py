@@ -8,6 +8,7 @@ its relation go unused.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from idxverify.domain import Axis, Cute, Domain, Lemma, Merge, Resize, Split, Transform, truncating
+from idxverify.domain.launch import Launch
 from idxverify.domain.swizzles import BitSwizzle, CyclicShift, Xor, ZShape
 from idxverify.domain.transforms import Number, Size
 from idxverify.errors import InputError
@@ -16,7 +17,7 @@ from idxverify.evidence.verdict import Verdict, show_point
 from idxverify.expr import Expr, conjunction, lift, within
 from idxverify.prover import decide
 
-PROVED_TRANSFORMS = frozenset({Split, Merge, Resize, Xor, ZShape, CyclicShift, BitSwizzle})
+PROVED_TRANSFORMS = frozenset({Split, Merge, Resize, Launch, Xor, ZShape, CyclicShift, BitSwizzle})
 
 _Map = Callable[[Mapping[Axis, Number], Size], tuple[Number, ...]]
 

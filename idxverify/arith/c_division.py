@@ -2,10 +2,11 @@
 
 from idxverify.arith.scope import Scope
 from idxverify.expr import Expr, Op, apply, rewrite, select
+from idxverify.expr.machine import as_wrap
 
 
 def with_c_division(expr: Expr, scope: Scope) -> Expr:
-    """Equal wherever the scope holds.
+    """Equal wherever the scope holds. What C has a cast for stays as a wrap.
 
     By theorem floor-from-c-division, theorem floor-remainder-from-c-remainder and theorem
     ceiling-from-c-division.
@@ -13,6 +14,8 @@ def with_c_division(expr: Expr, scope: Scope) -> Expr:
 
     def step(node: Expr) -> Expr:
         if node.op not in (Op.DIV, Op.MOD, Op.CEILDIV):
+            return node
+        if (wrap := as_wrap(node)) and (wrap[1].bits >= 32 or not scope.holds(wrap[0] >= 0)):
             return node
         a, b = node.args
         quotient, rest = apply(Op.TRUNCDIV, a, b), apply(Op.TRUNCMOD, a, b)

@@ -179,10 +179,10 @@ class Facts:
         return term
 
     def _product_range(self, a: Monomial, b: Monomial) -> Interval:
-        ranges = [self._monomial_ranges.get(m) or self._monomial_range(m) for m in (a, b)]
+        of_a, of_b = (self._monomial_ranges.get(m) or self._monomial_range(m) for m in (a, b))
         if self.record:
-            self.record.product(Poly({a: 1}), Poly({b: 1}), *ranges, ranges[0] * ranges[1])
-        return ranges[0] * ranges[1]
+            self.record.product(Poly({a: 1}), Poly({b: 1}), of_a, of_b, of_a * of_b)
+        return of_a * of_b
 
     def _square_range(self, root: Monomial) -> Interval:
         base = self._monomial_range(root)

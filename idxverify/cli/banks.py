@@ -6,18 +6,15 @@ from dataclasses import asdict
 from idxverify.analysis.banks import SharedAccess, choose_swizzle
 from idxverify.cli.common import Result
 from idxverify.evidence.verdict import Status
-from idxverify.formats.syntax import parse, parse_conditions
+from idxverify.expr import parse, var, within
+from idxverify.formats.c.plain import parse_index_code
+from idxverify.formats.c.source import Source
+from idxverify.formats.syntax import parse_guards
+from idxverify.ir import THREAD_AXES
 
 
 def run_banks(arguments: argparse.Namespace) -> Result:
-    syntax, loops = arguments.syntax, dict(arguments.loop)
-    guard = parse_conditions([*arguments.guard, *arguments.assume], syntax)
-    accesses = [
-        SharedAccess(
-            parse(text, syntax), arguments.bytes, arguments.block, loops, guard, arguments.vector
-        )
-        for text in arguments.index
-    ]
+    accesses = [_access(text, arguments) for text in arguments.index]
     conflicts = [access.conflict() for access in accesses]
     status: Status = "refuted" if any(conflict.ways > 1 for conflict in conflicts) else "proved"
     lines = [
@@ -28,3 +25,16 @@ def run_banks(arguments: argparse.Namespace) -> Result:
         return Result(status, "\n".join(lines), data)
     choice = choose_swizzle(arguments.tile, accesses)
     return Result(status, "\n".join([*lines, str(choice)]), data | {"choice": asdict(choice)})
+
+
+def _access(text: str, arguments: argparse.Namespace) -> SharedAccess:
+    loops, texts = dict(arguments.loop), [*arguments.guard, *arguments.assume]
+    extents = loops | dict(zip(THREAD_AXES, [*arguments.block, 1, 1], strict=False))
+    ranges = [within(var(name), extent) for name, extent in extents.items()]
+    guard = parse_guards(texts, arguments.syntax, ranges).exprs
+    if arguments.syntax == "c":
+        Source(text)  # it must hold an expression, and not only declarations
+        index = parse_index_code([*texts, text], [*ranges, *guard]).exprs[-1]
+    else:
+        index = parse(text)
+    return SharedAccess(index, arguments.bytes, arguments.block, loops, guard, arguments.vector)

@@ -17,7 +17,8 @@ from idxverify.cli.common import Result, on_one_line, read_text
 from idxverify.cli.jobs import run_each
 from idxverify.errors import InputError
 from idxverify.evidence.solver import check_budget
-from idxverify.formats.syntax import parse_conditions
+from idxverify.formats.c.claims import OWN_TYPE
+from idxverify.formats.syntax import parse_loosely
 from idxverify.prover.overflow import type_range
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ def run_batch(arguments: argparse.Namespace) -> str:
     """Print each result as it comes, and return the worst status."""
     # A fault in an option is reported once, and not on every line.
     check_budget(arguments.budget)
-    parse_conditions([*arguments.assume, *getattr(arguments, "guard", ())], arguments.syntax)
+    parse_loosely([*arguments.assume, *getattr(arguments, "guard", ())], arguments.syntax)
     return _check_files(arguments) if hasattr(arguments, "files") else _prove_file(arguments)
 
 
@@ -48,7 +49,7 @@ def _prove_file(arguments: argparse.Namespace) -> str:
     path = arguments.claims
     if arguments.smtlib and not arguments.json:
         raise InputError("A script takes many lines, so --smtlib with --file needs --json.")
-    if arguments.fits is not None:
+    if arguments.fits not in (None, OWN_TYPE):
         type_range(arguments.fits)
     countable = sys.stderr.isatty() and path != "-" and os.path.isfile(path)
     total = sum(1 for _ in read_lines(path)) if countable else None

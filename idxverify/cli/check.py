@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from idxverify.analysis.axis_names import in_loop_indices
@@ -10,13 +11,13 @@ from idxverify.analysis.bounds import check_bounds
 from idxverify.analysis.plan import plan_predicates
 from idxverify.analysis.user_predicates import check_predicates
 from idxverify.api import detect_reshape
-from idxverify.cli.common import Result, gathered, indented, read_domains, read_text
+from idxverify.cli.common import Result, gathered, indented, read_domains, read_guard, read_text
 from idxverify.domain import Bound, Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, variables
 from idxverify.expr.printing import to_c
-from idxverify.formats.syntax import parse_conditions
+from idxverify.formats.syntax import parse_conditions, parse_loosely
 from idxverify.formats.tvmscript import is_tvmscript, read_tvmscript
 
 
@@ -48,9 +49,9 @@ def check_text(text: str, arguments: argparse.Namespace) -> Result:
         if arguments.guard or arguments.tensor or arguments.hoist is not None:
             raise InputError("--guard, --hoist and --tensor are for nvFuser dumps, not TVMScript.")
         return _each_function(text, check_bounds, arguments)
-    guard = parse_conditions(arguments.guard, arguments.syntax)
+    guard = parse_loosely(arguments.guard, arguments.syntax)
     domains = _that_fit(read_domains(text, arguments), guard, arguments.hoist)
-    return gathered("tensors", {n: _check(d, guard, arguments) for n, d in domains.items()})
+    return gathered("tensors", {n: _check(d, arguments) for n, d in domains.items()})
 
 
 def _that_fit(
@@ -71,18 +72,23 @@ def _that_fit(
     return fitting
 
 
-def _check(domain: Domain, guard: tuple[Expr, ...], arguments: argparse.Namespace) -> Result:
+def _check(domain: Domain, arguments: argparse.Namespace) -> Result:
     budget, position = arguments.budget, arguments.hoist
+    guard, requires = read_guard(domain, arguments)
     if position is None and guard:
-        return Result.of(check_predicates(domain, guard, "trunc", budget=budget))
+        return _resting_on(requires, check_predicates(domain, guard, "trunc", budget=budget))
     if position is None:
         return _plan(domain, budget)
     plan = plan_predicates(domain, "trunc", budget=budget)
     if guard:
-        return Result.of(plan.check_hoisted(position, guard))
+        return _resting_on(requires, plan.check_hoisted(position, guard))
     hoisted = to_c(plan.hoist(position))
     text = f"from {domain.loop[domain.position(position)].name} in, no predicate if ({hoisted})"
     return Result("proved", text, {"status": "proved", "guard": hoisted})
+
+
+def _resting_on(requires: tuple[str, ...], verdict: Verdict) -> Result:
+    return Result.of(replace(verdict, requires=(*verdict.requires, *requires)))
 
 
 def _plan(domain: Domain, budget: int) -> Result:

@@ -2,9 +2,11 @@
 
 import argparse
 
-from idxverify.api import prove, prove_fits, simplify, to_c
+from idxverify.api import prove, prove_fits, simplify
 from idxverify.cli.common import Result
-from idxverify.formats.syntax import parse_facts
+from idxverify.formats.c.rewriting import simplify_c, write_c
+from idxverify.formats.c.source import Source
+from idxverify.formats.c.types import widths_in
 from idxverify.prover import second_opinion
 from idxverify.prover.audit import audit
 
@@ -30,8 +32,16 @@ def prove_claim(claim: str, facts: list[str], arguments: argparse.Namespace) -> 
 
 
 def run_simplify(arguments: argparse.Namespace) -> Result:
-    syntax = arguments.syntax
-    simpler = simplify(arguments.expression, arguments.assume, syntax=syntax)
-    facts = parse_facts(arguments.assume, syntax, simpler)
-    text = to_c(simpler, facts) if syntax == "c" else str(simpler)
+    if arguments.syntax == "c":
+        text = _simplified_c(Source(arguments.expression, arguments.assume))
+    else:
+        text = str(simplify(arguments.expression, arguments.assume))
     return Result("proved", text, {"status": "proved", "result": text})
+
+
+def _simplified_c(source: Source) -> str:
+    """Where no one form suits both int and int64_t, the text is simplest as it stands."""
+    simpler = simplify_c(source)
+    return (
+        source.reading.text if source.reading and widths_in(simpler) else write_c(source, simpler)
+    )

@@ -5,10 +5,9 @@ import re
 from collections.abc import Callable
 
 from idxverify.analysis.plan import plan_predicates
-from idxverify.cli.common import Result, add_named_integers, read_domains, read_text
+from idxverify.cli.common import Result, add_named_integers, read_domains, read_guard, read_text
 from idxverify.domain import Cute
 from idxverify.errors import InputError
-from idxverify.formats.syntax import parse_conditions
 from idxverify.pictures import Picture, draw, draw_banks, draw_visits
 from idxverify.pictures.graph import check_graph_size
 
@@ -45,7 +44,7 @@ def _of_dump(arguments: argparse.Namespace) -> Picture:
         raise InputError(f"The dump has {', '.join(domains)}. Pick one with --tensor.")
     [domain] = domains.values()
     if arguments.visits or arguments.size or arguments.guard:
-        guard = parse_conditions(arguments.guard, arguments.syntax) if arguments.guard else None
+        guard = read_guard(domain, arguments).exprs if arguments.guard else None
         return draw_visits(domain, guard, "trunc", sizes=dict(arguments.size))
     check_graph_size(domain)  # before planning, which takes far longer
     return draw(plan_predicates(domain, "trunc"))

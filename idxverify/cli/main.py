@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     subject = commands.choices["prove"].add_mutually_exclusive_group(required=True).add_argument
     subject("claim", nargs="?", help="such as '(i*n + j) // n == i'")
     subject("--file", dest="claims", metavar="FILE", help="JSON lines, or - for standard input")
-    prove("--fits", metavar="TYPE", help="instead, that every subexpression fits, as in int32")
+    prove("--fits", metavar="TYPE", help="instead, that nothing overflows: as in int32, or c")
     checker = commands.choices["prove"].add_mutually_exclusive_group().add_argument
     checker("--z3-alone", action="store_true", help="give Z3's own verdict, as a second opinion")
     checker("--audit", action="store_true", help="have Z3 check each step of the proof")

@@ -34,27 +34,30 @@ def to_text(root: Expr) -> str:
 
 
 def to_c(root: Expr) -> str:
-    """C text. `//` and `%` come out as C's, so the caller must know that their signs are safe."""
+    """C text with no casts, and with C's own `/` and `%`. The caller must know both to be safe."""
     return _print(root, c_node)
 
 
 def _print(root: Expr, print_node: Callable[[Expr, Sequence[Printed]], Printed]) -> str:
     printed: dict[Expr, Printed] = {}
     for node in postorder(root):
-        text, binding = print_node(node, [printed[arg] for arg in node.args])
-        printed[node] = (text, binding) if len(text) <= _LONGEST else ("...", ATOM)
+        printed[node] = shortened(print_node(node, [printed[arg] for arg in node.args]))
     return printed[root][0]
 
 
-def _operand(printed: Printed, at_least: int) -> str:
+def shortened(printed: Printed) -> Printed:
+    return printed if len(printed[0]) <= _LONGEST else ("...", ATOM)
+
+
+def operand(printed: Printed, at_least: int) -> str:
     text, binding = printed
     return text if binding >= at_least else f"({text})"
 
 
 def _infix(op: Op, spelling: str, args: Sequence[Printed]) -> Printed:
     binding = BINDING[op]
-    left = _operand(args[0], binding + (op in COMPARISONS))
-    return f"{left} {spelling} {_operand(args[1], binding + 1)}", binding
+    left = operand(args[0], binding + (op in COMPARISONS))
+    return f"{left} {spelling} {operand(args[1], binding + 1)}", binding
 
 
 def call(function: str, args: Sequence[Printed]) -> Printed:
@@ -70,12 +73,12 @@ def _python_node(node: Expr, args: Sequence[Printed]) -> Printed:
         case Op.LOAD:
             return f"{node.name}[{', '.join(text for text, _ in args)}]", ATOM
         case Op.NEG:
-            return f"-{_operand(args[0], ATOM)}", UNARY
+            return f"-{operand(args[0], ATOM)}", UNARY
         case Op.NOT:
-            return f"not {_operand(args[0], ATOM)}", BINDING[Op.NOT]
+            return f"not {operand(args[0], ATOM)}", BINDING[Op.NOT]
         case Op.SELECT:
             condition, then, otherwise = args
-            return f"{_operand(then, 2)} if {_operand(condition, 2)} else {otherwise[0]}", 1
+            return f"{operand(then, 2)} if {operand(condition, 2)} else {otherwise[0]}", 1
         case op if op in BINDING:
             return _infix(op, op.value, args)
     return call(node.op.value, args)
@@ -86,15 +89,17 @@ def c_node(node: Expr, args: Sequence[Printed]) -> Printed:
     match op:
         case Op.TRUTH:
             return str(node.value).lower(), ATOM
-        case Op.CONST | Op.VAR | Op.LOAD | Op.NEG:
+        case Op.CONST | Op.VAR | Op.NEG:
             return _python_node(node, args)
+        case Op.LOAD:
+            return node.name + "".join(f"[{text}]" for text, _ in args), ATOM
         case Op.NOT:
-            return f"!{_operand(args[0], ATOM)}", UNARY
+            return f"!{operand(args[0], ATOM)}", UNARY
         case Op.SELECT:
-            condition, then, otherwise = (_operand(arg, 2) for arg in args)
+            condition, then, otherwise = (operand(arg, 2) for arg in args)
             return f"{condition} ? {then} : {otherwise}", 1
         case _ if op in BITWISE:  # C binds these more loosely than comparisons
-            return f"({_operand(args[0], UNARY)} {op.value} {_operand(args[1], UNARY)})", ATOM
+            return f"({operand(args[0], UNARY)} {op.value} {operand(args[1], UNARY)})", ATOM
         case _ if op in BINDING:
             return _infix(op, _C_SPELLING.get(op, op.value), args)
     return call(_C_SPELLING.get(op, op.value), args)

@@ -11,7 +11,7 @@ from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.expr import ZERO, Conditions, Expr, Op, as_conditions, fold, variables
 from idxverify.expr.recipes import call
-from idxverify.formats.c import parse_c
+from idxverify.formats.c.plain import parse_extent
 from idxverify.formats.nvfuser_launch import LaunchDimensions
 from idxverify.formats.nvfuser_text import (
     PrintedAxis,
@@ -72,7 +72,7 @@ class _Expressions:
     def read(self, text: str, line: int) -> Expr:
         if text not in self._by_text:
             try:
-                expr = parse_c(_METADATA.sub(r"\1.size", text), positive_ceildiv=True)
+                expr = parse_extent(_METADATA.sub(r"\1.size", text))
             except InputError as error:
                 fail(line, f"Cannot read an extent or a width. {error}")
             if expr.is_condition:

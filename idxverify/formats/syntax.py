@@ -1,55 +1,51 @@
-"""Claims in either syntax: the notation, or C as it stands in a kernel."""
+"""Expressions in either syntax: the notation, or C as it stands in a kernel."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from idxverify.arith import Scope
 from idxverify.errors import InputError
-from idxverify.expr import (
-    Conditions,
-    Expr,
-    ExprLike,
-    as_conditions,
-    as_expr,
-    var,
-    variables,
-    within,
-)
-from idxverify.expr.parse import listed
-from idxverify.formats.c import BUILT_IN, as_truth, cast_to_int, parse_c, unsigned_operands
+from idxverify.expr import Expr, ExprLike, as_conditions, as_expr
+from idxverify.formats.c.plain import IndexCode, at_width, parse_c, parse_index_code
+from idxverify.formats.c.source import Source
+from idxverify.formats.c.types import WIDE_BYTES
+from idxverify.formats.c.values import as_truth
 
 Syntax = Literal["python", "c"]
 
 
-def parse(text: ExprLike, syntax: Syntax = "python") -> Expr:
-    """Read an expression or a condition. The text is never executed."""
+def is_c(syntax: Syntax) -> bool:
     if syntax not in ("python", "c"):
         raise InputError(f'syntax is "python" or "c", not {syntax!r}.')
-    return parse_c(text) if syntax == "c" and isinstance(text, str) else as_expr(text)
+    return syntax == "c"
 
 
-def parse_conditions(conditions: Conditions, syntax: Syntax) -> tuple[Expr, ...]:
-    parsed = [parse(condition, syntax) for condition in listed(conditions)]
-    return as_conditions(map(as_truth, parsed) if syntax == "c" else parsed)
+def parse(text: ExprLike, syntax: Syntax = "python") -> Expr:
+    """Read an expression or a condition. The text is never executed.
+
+    In C, a name that the text does not declare is taken to be int64_t.
+    """
+    return parse_c(text) if is_c(syntax) and isinstance(text, str) else as_expr(text)
 
 
-def parse_facts(assume: Conditions, syntax: Syntax, subject: Expr) -> tuple[Expr, ...]:
-    """In C, with what is true of CUDA's built-in variables."""
-    facts = parse_conditions(assume, syntax)
-    names = variables(subject, *facts) if syntax == "c" else []
-    built_in = (var(n) >= int("Dim" in n) for n in names if BUILT_IN.fullmatch(n))
-    return (*facts, *built_in)
+def parse_guards(
+    texts: Sequence[str],
+    syntax: Syntax,
+    facts: Sequence[Expr] = (),
+    indices: Mapping[str, Expr] | None = None,
+) -> IndexCode:
+    """Conditions on unbounded sizes and indices. The facts tell where C's types do not matter."""
+    if not is_c(syntax):
+        return IndexCode(as_conditions(texts), ())
+    code = parse_index_code(texts, facts, indices)
+    return code._replace(exprs=tuple(map(as_truth, code.exprs)))
 
 
-def caveats(texts: Iterable[ExprLike], facts: tuple[Expr, ...]) -> Iterator[str]:
-    """Where C's types could part from the unbounded reading of its text, as far as facts allow."""
-    written, scope = [text for text in texts if isinstance(text, str)], Scope(facts)
-    for operand in dict.fromkeys(x for text in written for x in unsigned_operands(text)):
-        if not scope.holds(operand >= 0):
-            yield (
-                f"{operand} is not negative. It meets one of CUDA's built-in variables, which "
-                "are unsigned; cast that to a signed type to lift this."
-            )
-    for operand in dict.fromkeys(x for text in written for x in cast_to_int(text)):
-        if not scope.holds(within(operand + 2**31, 2**32)):
-            yield f"{operand} fits int32, to which it is cast."
+def parse_conditions(texts: Sequence[str], syntax: Syntax) -> tuple[Expr, ...]:
+    return parse_guards(texts, syntax).exprs
+
+
+def parse_loosely(texts: Sequence[str], syntax: Syntax) -> tuple[Expr, ...]:
+    """With C's undeclared names as int64_t: enough to find faults in the text, and its names."""
+    if not is_c(syntax):
+        return as_conditions(texts)
+    return tuple(at_width(fact, WIDE_BYTES) for fact in Source(True, texts).given)

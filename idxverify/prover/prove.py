@@ -121,11 +121,11 @@ def refutation(query: Query, point: Point, method: str) -> Verdict:
     small = query.smallest(point)
     if small is None:
         raise AssertionError(f"{point} does not refute {query.claim}")
-    details = (_explain(query.claim, small),)
+    details = (explain(query.claim, small),)
     return _verdict("refuted", query, method, dict(sorted(small.items())), details)
 
 
-def _explain(claim: Expr, point: Point) -> str:
+def explain(claim: Expr, point: Point) -> str:
     failing = next((part for part in conjuncts(claim) if not evaluate(part, point)), claim)
     if evaluate(failing, point) is None:
         return why_undefined(failing, point)

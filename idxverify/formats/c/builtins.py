@@ -1,0 +1,31 @@
+"""CUDA's built-in variables, and the limits that every launch keeps."""
+
+from collections.abc import Container, Iterator
+
+from idxverify.expr import Expr, product, var
+
+_MOST_THREADS = 1024
+_DIMENSIONS = {
+    "blockDim": ("threadIdx", {"x": _MOST_THREADS, "y": _MOST_THREADS, "z": 64}),
+    "gridDim": ("blockIdx", {"x": 2**31 - 1, "y": 65535, "z": 65535}),
+}
+BUILT_INS = frozenset(
+    f"{name}.{axis}"
+    for size, (index, _) in _DIMENSIONS.items()
+    for name in (size, index)
+    for axis in "xyz"
+)
+
+
+def launch_facts(names: Container[str]) -> Iterator[Expr]:
+    """What holds of those built-in variables that are named."""
+    for size_name, (index_name, limits) in _DIMENSIONS.items():
+        for axis, limit in limits.items():
+            index, size = var(f"{index_name}.{axis}"), var(f"{size_name}.{axis}")
+            if size.name in names:
+                yield from (size >= 1, size <= limit)
+            if index.name in names:
+                yield from (index >= 0, index < (size if size.name in names else limit))
+    sides = [var(name) for name in ("blockDim.x", "blockDim.y", "blockDim.z") if name in names]
+    if len(sides) > 1:
+        yield product(sides) <= _MOST_THREADS
