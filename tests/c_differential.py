@@ -14,7 +14,7 @@ from typing import NamedTuple
 import idxverify as iv
 from idxverify.expr import evaluate
 from idxverify.formats.c.rewriting import simplify_c, write_c
-from idxverify.formats.c.source import Source, shifts_are_allowed
+from idxverify.formats.c.source import Source, operations_are_allowed
 
 RANGES = {
     "int": (-(2**31), 2**31 - 1),
@@ -132,7 +132,7 @@ class Case:
 
     def forms(self, simplify):
         self.source = source = Source(self.code.text, self.assume)
-        self.needs = [*shifts_are_allowed(source.steps), *source.no_overflow({})]
+        self.needs = [*operations_are_allowed(source.steps), *source.no_overflow({})]
         printed = iv.to_c(self.code.text, self.assume, syntax="c")
         return [self.code.kept, self.code.text, printed, write_c(source, simplify(source))]
 

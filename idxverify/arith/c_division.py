@@ -22,6 +22,8 @@ def with_c_division(expr: Expr, scope: Scope) -> Expr:
         positive = scope.holds(b > 0)
         if positive and scope.holds(a >= 0):
             return {Op.DIV: quotient, Op.MOD: rest}.get(node.op, node)
+        if node.op is not Op.CEILDIV and b.op is Op.CONST and positive and b.value.bit_count() == 1:
+            return a >> b.value.bit_length() - 1 if node.op is Op.DIV else a & b.value - 1
         if node.op is Op.CEILDIV:
             return quotient + select(rest > 0 if positive else rest * b > 0, 1, 0)
         overshot = rest < 0 if positive else rest * b < 0

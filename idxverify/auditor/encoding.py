@@ -41,6 +41,7 @@ class StepEncoder(Encoder):
         self._axioms: dict[Expr, list[str]] = {}
         self._pending: list[str] = []
         self._outlines: dict[Expr, str] = {}
+        self._letters: dict[Expr, int] = {}
         self._sent = 0
 
     def new_definitions(self) -> list[str]:
@@ -71,7 +72,8 @@ class StepEncoder(Encoder):
             elif node.op in _NEGATED:
                 text = f"(not {self.outline(apply(_NEGATED[node.op], *node.args))})"
             else:
-                text = self._function(f"comparison{len(outlines)}", sort="Bool")
+                number = self._letters.setdefault(node, len(self._letters))
+                text = self._function(f"comparison{number}", sort="Bool")
             outlines[node] = self._name(text, "Bool")
         return outlines[condition]
 

@@ -5,11 +5,9 @@ from dataclasses import asdict
 
 from idxverify.analysis.banks import SharedAccess, choose_swizzle
 from idxverify.cli.common import Result
+from idxverify.cli.expressions import read_conditions, read_index
 from idxverify.evidence.verdict import Status
-from idxverify.expr import parse, var, within
-from idxverify.formats.c.plain import parse_index_code
-from idxverify.formats.c.source import Source
-from idxverify.formats.syntax import parse_guards
+from idxverify.expr import var, within
 from idxverify.ir import THREAD_AXES
 
 
@@ -31,10 +29,6 @@ def _access(text: str, arguments: argparse.Namespace) -> SharedAccess:
     loops, texts = dict(arguments.loop), [*arguments.guard, *arguments.assume]
     extents = loops | dict(zip(THREAD_AXES, [*arguments.block, 1, 1], strict=False))
     ranges = [within(var(name), extent) for name, extent in extents.items()]
-    guard = parse_guards(texts, arguments.syntax, ranges).exprs
-    if arguments.syntax == "c":
-        Source(text)  # it must hold an expression, and not only declarations
-        index = parse_index_code([*texts, text], [*ranges, *guard]).exprs[-1]
-    else:
-        index = parse(text)
+    guard = read_conditions(texts, arguments, ranges).exprs
+    index = read_index(text, arguments, [*ranges, *guard])
     return SharedAccess(index, arguments.bytes, arguments.block, loops, guard, arguments.vector)

@@ -14,11 +14,11 @@ from idxverify.cli.check import check_text
 from idxverify.cli.claim_file import Line, claim_of, id_of, read_lines, read_record
 from idxverify.cli.claims import prove_claim
 from idxverify.cli.common import Result, on_one_line, read_text
+from idxverify.cli.expressions import read_loosely
 from idxverify.cli.jobs import run_each
 from idxverify.errors import InputError
 from idxverify.evidence.solver import check_budget
 from idxverify.formats.c.claims import OWN_TYPE
-from idxverify.formats.syntax import parse_loosely
 from idxverify.prover.overflow import type_range
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ def run_batch(arguments: argparse.Namespace) -> str:
     """Print each result as it comes, and return the worst status."""
     # A fault in an option is reported once, and not on every line.
     check_budget(arguments.budget)
-    parse_loosely([*arguments.assume, *getattr(arguments, "guard", ())], arguments.syntax)
+    read_loosely([*arguments.assume, *getattr(arguments, "guard", ())], arguments)
     return _check_files(arguments) if hasattr(arguments, "files") else _prove_file(arguments)
 
 

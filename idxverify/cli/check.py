@@ -11,13 +11,13 @@ from idxverify.analysis.bounds import check_bounds
 from idxverify.analysis.plan import plan_predicates
 from idxverify.analysis.user_predicates import check_predicates
 from idxverify.api import detect_reshape
-from idxverify.cli.common import Result, gathered, indented, read_domains, read_guard, read_text
+from idxverify.cli.common import Result, gathered, indented, read_domains, read_text
+from idxverify.cli.expressions import read_assumptions, read_guard, read_loosely
 from idxverify.domain import Bound, Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, variables
 from idxverify.expr.printing import to_c
-from idxverify.formats.syntax import parse_conditions, parse_loosely
 from idxverify.formats.tvmscript import is_tvmscript, read_tvmscript
 
 
@@ -29,7 +29,7 @@ def _each_function(
     text: str, judge: Callable[..., Verdict], arguments: argparse.Namespace
 ) -> Result:
     """An assumption goes to the functions that have its sizes."""
-    functions, facts = read_tvmscript(text), parse_conditions(arguments.assume, arguments.syntax)
+    functions, facts = read_tvmscript(text), read_assumptions(arguments)
     own = {
         name: [fact for fact in facts if set(variables(fact)) <= set(function.sizes)]
         for name, function in functions.items()
@@ -49,7 +49,7 @@ def check_text(text: str, arguments: argparse.Namespace) -> Result:
         if arguments.guard or arguments.tensor or arguments.hoist is not None:
             raise InputError("--guard, --hoist and --tensor are for nvFuser dumps, not TVMScript.")
         return _each_function(text, check_bounds, arguments)
-    guard = parse_loosely(arguments.guard, arguments.syntax)
+    guard = read_loosely(arguments.guard, arguments)
     domains = _that_fit(read_domains(text, arguments), guard, arguments.hoist)
     return gathered("tensors", {n: _check(d, arguments) for n, d in domains.items()})
 

@@ -7,13 +7,11 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TextIO
 
 from idxverify import limits
-from idxverify.analysis.axis_names import named_indices
+from idxverify.cli.expressions import read_assumptions
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Status, Verdict, worst
-from idxverify.formats.c.plain import IndexCode
 from idxverify.formats.nvfuser import read_nvfuser
-from idxverify.formats.syntax import parse_conditions, parse_guards
 
 
 class Result(NamedTuple):
@@ -65,17 +63,12 @@ def opened(path: str, errors: str = "strict") -> Iterator[TextIO]:
 
 
 def read_domains(text: str, arguments: argparse.Namespace) -> dict[str, Domain]:
-    domains = read_nvfuser(text, parse_conditions(arguments.assume, arguments.syntax))
+    domains = read_nvfuser(text, read_assumptions(arguments))
     if arguments.tensor is None:
         return domains
     if arguments.tensor not in domains:
         raise InputError(f"No tensor {arguments.tensor}. The dump has {', '.join(domains)}.")
     return {arguments.tensor: domains[arguments.tensor]}
-
-
-def read_guard(domain: Domain, arguments: argparse.Namespace) -> IndexCode:
-    facts = (*domain.assumptions, *domain.loop_ranges)
-    return parse_guards(arguments.guard, arguments.syntax, facts, named_indices(domain, "trunc"))
 
 
 def on_one_line(text: str) -> str:

@@ -26,7 +26,7 @@ class Limit:
 
 
 def integer_type(dtype: str) -> IntType:
-    match = re.fullmatch(r"(u?)int(8|16|32|64|128)", str(dtype))
+    match = re.fullmatch(r"(u?)int(8|16|32|64|128)(_t)?", str(dtype))
     if match is None:
         raise InputError(
             f"{dtype!r} is not an integer type. Name one such as int32 or uint64, or write c "

@@ -35,6 +35,8 @@ def fits(text, assume=(), dtype="c"):
         ("(1 << k) > 0", "k >= 0 && k < 32", {"k": 31}),
         ("(1u << k) != 0", "k >= 0", {"k": 32}),
         ("x / y + 1 > x / y || x + 1u == 0", "int x, y", {"x": 0, "y": 0}),
+        ("where(b != 0, a / b, 0) == (b != 0 ? a / b : 0)", "int a, b", {"a": 0, "b": 0}),
+        ("size_t T0.size[2]; T0.size[0] - 1 < T0.size[0]", [], {"T0.size0": 0}),
         ("uint8_t *A; A[i / n] < 256", "i == 0", {"i": 0, "n": 0}),
     ],
 )
@@ -55,6 +57,8 @@ def test_what_c_makes_false_is_refuted(claim, assume, point):
         ("(i * 32 + threadIdx.x) % 32 == threadIdx.x", ["i >= 0", "threadIdx.x < 32"]),
         ("const uint8_t* A; A[i] < 256", []),
         ("a < b == b > a", []),
+        ("int n; n <= INT_MAX && threadIdx.x % warpSize < 32", []),
+        ("threadIdx.x * threadIdx.y < 1024", []),
     ],
 )
 def test_what_holds_for_every_choice_of_types_is_proved_and_passes_the_audit(claim, assume):
@@ -104,10 +108,14 @@ def test_a_named_type_is_asked_of_each_result_before_and_after_it_wraps():
         ("n < 1 << 40", "1LL << 40"),
         ("18446744073709551615 > 0", "ULL"),
         ("int i; long i; i > 0", "two types"),
-        ("int i = 3; i > 0", "assumption"),
+        ("int i = 3; i > 0", "assume it"),
         ("unsigned i;", "no expression"),
         ("(long char)i > 0", "not an integer type"),
         ("float x; x > 0", "Floating point"),
+        ("fmax(1, 0) / 2 == 0", "floating point"),
+        ("int A[8]; sizeof(A) == 32", "sizeof"),
+        ("sizeof((long)x) == 8", "sizeof"),
+        ("i * sizeof(half) % 4 == 0", "sizeof"),
     ],
 )
 def test_what_would_be_misread_is_refused(text, says):
@@ -123,10 +131,36 @@ def test_what_would_be_misread_is_refused(text, says):
         ("(threadIdx.x - 4) / 2", "(threadIdx.x - 4) / 2"),
         ("A[i][j]", "A[i][j]"),
         ("(int)total", "(int)total"),
+        ("(int64_t)(1ULL << 63)", "(-9223372036854775807 - 1)"),
     ],
 )
 def test_printing_keeps_the_casts_that_matter(text, printed):
     assert iv.to_c(iv.parse(text, syntax="c")) == printed
+
+
+def test_printing_makes_no_shift_that_c_leaves_undefined():
+    assert iv.to_c("x >> n", "0 <= n < 100") == "n < 64 ? (int64_t)x >> n : (x < 0 ? -1 : 0)"
+    assert iv.to_c("x >> n", "0 <= n < 32") == "x >> n"
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        (["--guard", "unsigned i0; iS0 <= i0 - 1"], 0),
+        (["--guard", "unsigned i0, iS0; iS0 < i0 && i0 + -1 >= i0"], 1),
+        (["--assume", "unsigned i0, iS0;", "--guard", "iS0 - i0 < 0"], 1),
+        (["--assume", "unsigned i0;", "--guard", "iS0 - i0 < 0"], 2),
+    ],
+)
+def test_a_guard_wraps_where_small_sizes_wrap_it(options, status, tmp_path):
+    dump = tmp_path / "dump.txt"
+    dump.write_text(
+        "T0_l_float[iS1{( ceilDiv(i0, 4) )}, iS2{4}]\n logical domain : (iS0{i0})\n"
+        "  Split: iS0{i0} by factor 4 -> iS1{( ceilDiv(i0, 4) )}, iS2{4}\n"
+        " loop domain : (iS1{( ceilDiv(i0, 4) )}, iS2{4})\n"
+    )
+
+    assert main(["check", str(dump), "--syntax", "c", *options]) == status
 
 
 def test_printing_widens_only_what_is_not_known_to_fit_an_int():

@@ -79,6 +79,12 @@ def test_no_forged_proof_of_a_false_claim_passes(steps):
     assert not finding.confirmed and finding.point == {"x": 0}
 
 
+def test_a_comparison_and_its_opposite_share_a_letter_with_no_other():
+    query = iv.prove("c < d", ["a >= b or (a < b or c < d)", "a < b"]).query
+
+    assert not check_proof(query, Proof(), z3.Context(), 100_000).confirmed
+
+
 def test_what_the_auditor_assumes_of_products_is_a_theorem():
     solver = z3.Solver()
     denial = "(declare-const x Int) (declare-const y Int) (assert (not (signs x y)))"

@@ -26,6 +26,11 @@ def launch_facts(names: Container[str]) -> Iterator[Expr]:
                 yield from (size >= 1, size <= limit)
             if index.name in names:
                 yield from (index >= 0, index < (size if size.name in names else limit))
-    sides = [var(name) for name in ("blockDim.x", "blockDim.y", "blockDim.z") if name in names]
+    sides = []
+    for axis in "xyz":
+        if f"blockDim.{axis}" in names:
+            sides.append(var(f"blockDim.{axis}"))
+        elif f"threadIdx.{axis}" in names:
+            sides.append(var(f"threadIdx.{axis}") + 1)
     if len(sides) > 1:
         yield product(sides) <= _MOST_THREADS

@@ -10,7 +10,7 @@ from idxverify.expr import TRUE, Evaluator, Expr, Point, conjunction, evaluate, 
 from idxverify.expr.machine import IntType, as_wrap
 from idxverify.expr.walk import check_nesting, evaluates
 from idxverify.formats.c.read import Step
-from idxverify.formats.c.source import Source, shifts_are_allowed, when_reached
+from idxverify.formats.c.source import Source, operations_are_allowed, when_reached
 from idxverify.formats.c.types import at_widths, widths_in
 from idxverify.formats.c.values import as_truth
 from idxverify.prover import decide
@@ -23,7 +23,7 @@ _NO_OVERFLOW = "no signed operation overflows. Check that with --fits c."
 
 def prove_c(source: Source, budget: int) -> Verdict:
     """For every choice of types, wherever no signed operation overflows."""
-    claim = conjunction([*shifts_are_allowed(source.steps), as_truth(source.subject)])
+    claim = conjunction([*operations_are_allowed(source.steps), as_truth(source.subject)])
     check_nesting(claim, *source.facts)
     widths = source.open_widths(claim)
     machine_facts = source.machine_facts(widths)
@@ -43,11 +43,10 @@ def _meets(facts: tuple[Expr, ...], point: Point) -> bool:
 
 
 def _in_words_of(source: Source, verdict: Verdict) -> Verdict:
-    """A claim whose wraps are written out is hard to recognise, so its text stands for it."""
+    """In the notation, with its wraps written out, a claim is hard to recognise."""
     claim = verdict.query.claim
     verdict = replace(verdict, assumptions=source.facts)
-    plain = claim is source.subject and not any(map(as_wrap, postorder(claim)))
-    if source.reading is None or (plain and not widths_in(claim)):
+    if source.reading is None:
         return verdict
     verdict = replace(verdict, statement=source.reading.text)
     if verdict.counterexample is None:
@@ -55,7 +54,7 @@ def _in_words_of(source: Source, verdict: Verdict) -> Verdict:
     point = OpenPoint(verdict.counterexample, lambda _: 0)
     for step in source.steps:
         if evaluate(when_reached(step, step.outcome.allowed), point) is False:
-            return replace(verdict, details=(_too_far(step),))
+            return replace(verdict, details=(_fault(step),))
     sizes = {width: evaluate(width, point) for width in widths_in(claim)}
     notes = (
         *_first_wrap(source, point),
@@ -73,8 +72,8 @@ def _first_wrap(source: Source, point: Point) -> Iterator[str]:
             return
 
 
-def _too_far(step: Step) -> str:
-    return f"{step.text} shifts by its type's width or more"
+def _fault(step: Step) -> str:
+    return f"{step.text} {step.outcome.fault}"
 
 
 def prove_fits_c(source: Source, dtype: str, budget: int) -> Verdict:
@@ -97,10 +96,11 @@ def prove_fits_c(source: Source, dtype: str, budget: int) -> Verdict:
 def _limits(step: Step, dtype: IntType | None) -> Iterator[Limit]:
     outcome = step.outcome
     if outcome.allowed is not TRUE:
-        yield Limit(when_reached(step, outcome.allowed), _too_far(step))
+        yield Limit(when_reached(step, outcome.allowed), _fault(step))
     if dtype is None:
         for in_range in outcome.in_range:
             yield Limit(when_reached(step, in_range), step.text, outcome.exact)
     else:
         for value in dict.fromkeys([outcome.exact, outcome.value.expr]):
-            yield Limit(when_reached(step, dtype.fits(value)), step.text, value)
+            if not value.is_condition:
+                yield Limit(when_reached(step, dtype.fits(value)), step.text, value)

@@ -1,5 +1,6 @@
 """Reading a C expression: its value, and each operation on the way to it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -20,7 +21,7 @@ from idxverify.expr import (
     topological,
     var,
 )
-from idxverify.expr.machine import INT64, UINT32, UINT64
+from idxverify.expr.machine import INT32, INT64, UINT32, UINT64
 from idxverify.expr.parse import FUNCTIONS, call_function, symbol
 from idxverify.formats.c import values
 from idxverify.formats.c.builtins import BUILT_INS
@@ -34,7 +35,16 @@ _OPERATORS = {op.value: op for op in Op} | {
     "&&": Op.AND,
     "||": Op.OR,
 }
-_CONSTANTS = {"true": const(True), "false": const(False), "nvfuser_zero": ZERO}
+_CONSTANTS = {
+    "true": Value.of(const(True)),
+    "false": Value.of(const(False)),
+    "nvfuser_zero": Value.of(ZERO),
+    "warpSize": Value.of(const(32)),
+}
+_LIMITED = {"INT": INT32, "INT32": INT32, "UINT": UINT32, "UINT32": UINT32, "SIZE": UINT64}
+_LIMITED |= {"INT64": INT64, "LONG": INT64, "LLONG": INT64, "UINT64": UINT64}
+_CONSTANTS |= {f"{name}_MAX": Value.of(const(t.high), t) for name, t in _LIMITED.items()}
+_CONSTANTS |= {f"{name}_MIN": Value.of(const(t.low), t) for name, t in _LIMITED.items() if t.signed}
 # These take their arguments as 64-bit numbers, whatever type they had.
 _WIDE_FUNCTIONS = {"fmin": "min", "fmax": "max", "llabs": "abs", "labs": "abs"}
 
@@ -44,6 +54,18 @@ class Step:
     text: str
     reached: Expr
     outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Licence:
+    """Where a reading may depart from C, since the text speaks of unbounded sizes."""
+
+    exact_shifts: bool = False  # << on int64_t is a product, like any other
+    integer_fmax: bool = False  # as in nvFuser's IR, where fmin and fmax take integers
+    positive_ceildiv: bool = False  # its operands are known to be positive
+
+
+STRICT = Licence()
 
 
 class Declarations:
@@ -57,18 +79,20 @@ class Declarations:
                 whose = "CUDA declares it unsigned" if name in BUILT_INS else "keep one"
                 raise InputError(f"{name} is declared with two types: {whose}.")
 
+    def rename(self, old: str, new: str) -> None:
+        if old in self.types:
+            self.types.setdefault(new, self.types[old])
+
     def type_of(self, leaf: Expr) -> CType:
         return self.types.get(leaf.name) or undeclared_type(leaf)
 
 
 class Reading:
-    """`ceilDiv(a, b)` is `(a + b - 1) / b`, as kernels define it, unless known to get positives."""
-
-    def __init__(self, text: Text, names: Declarations, *, positive_ceildiv: bool = False) -> None:
+    def __init__(self, text: Text, names: Declarations, licence: Licence = STRICT) -> None:
         if text.tree is None:
             raise InputError(f"There is no expression after the declarations: {text.line[:80]}")
         self.text = text.part(text.tree)
-        self._text, self._names, self._positive_ceildiv = text, names, positive_ceildiv
+        self._text, self._names, self._licence = text, names, licence
         self._values: dict[int, Value] = {}
         self._outcomes: dict[int, list[Outcome]] = {}
         trees = {id(tree): tree for tree in text.tree.iter_subtrees()}
@@ -127,16 +151,15 @@ class Reading:
         return Value.of(const(value), type)
 
     def _name(self, token: str) -> Value:
-        return (
-            Value.of(_CONSTANTS[token]) if token in _CONSTANTS else self._leaf(symbol(str(token)))
-        )
+        return _CONSTANTS[token] if token in _CONSTANTS else self._leaf(symbol(str(token)))
 
     def _element(self, array: str, *index: Value) -> Value:
         tensor, _, member = array.rpartition(".")
         first, *others = (coordinate.integer.expr for coordinate in index)
         is_size = tensor and member in ("size", "logical_size") and not others
         if is_size and first.op is Op.CONST and first.value >= 0:
-            return self._leaf(symbol(f"{tensor}.size{first.value}"))
+            self._names.rename(str(array), name := f"{tensor}.size{first.value}")
+            return self._leaf(symbol(name))
         return self._leaf(load(str(array), first, *others))
 
     def _index_width(self, _: str) -> Value:
@@ -165,7 +188,8 @@ class Reading:
         return self._noted(values.arithmetic(op, *operands))
 
     def _shifted(self, left: Value, token: str, right: Value) -> Value:
-        return self._noted(values.shift(_OPERATORS[token], left, right))
+        exact = self._licence.exact_shifts
+        return self._noted(values.shift(_OPERATORS[token], left, right, exact_int64=exact))
 
     def _prefix(self, token: str) -> str:
         return token
@@ -187,14 +211,16 @@ class Reading:
         function = token.rpartition("::")[2]
         match function, args:
             case "where", [test, then, otherwise]:
-                return values.choose(test, then, otherwise)
+                return self._noted(values.eager_choice(test, then, otherwise))
             case "__to_index", [operand]:
                 return values.cast(operand, INDEX_TYPE)
             case "sizeof", [operand]:
                 return self._sizeof(operand)
-            case "ceilDiv", [a, b] if self._positive_ceildiv:
+            case "ceilDiv", [a, b] if self._licence.positive_ceildiv:
                 return self._arithmetic(Op.CEILDIV, a, b)
-            case "ceilDiv", [a, b]:
+            case "fmin" | "fmax", _ if not self._licence.integer_fmax:
+                raise InputError(f"{function} is floating point. Write {function[1:]}.")
+            case "ceilDiv", [a, b]:  # as kernels define it
                 top = self._arithmetic(Op.SUB, self._arithmetic(Op.ADD, a, b), Value.of(ONE))
                 return self._arithmetic(Op.TRUNCDIV, top, b)
         if function in _WIDE_FUNCTIONS:
@@ -207,11 +233,17 @@ class Reading:
         return reduce(lambda a, b: self._arithmetic(op, a, b), args)
 
     def _sizeof(self, operand: Value) -> Value:
-        if operand.expr.op not in (Op.VAR, Op.LOAD) or _subtrees(self._tree)[0].data == "cast":
-            raise InputError("sizeof is read only of a variable or of an array's element.")
-        type = self._names.type_of(operand.expr)
-        size = type.widths[0] if type.widths else const(max(type.narrow.bits // 8, 1))
-        return Value.of(size, UINT64)
+        """What `to_c` prints, and no more."""
+        leaf, [written] = operand.expr, _subtrees(self._tree)
+        plain = written.data in ("name", "element") and all(i.op is Op.CONST for i in leaf.args)
+        # A name that stands nowhere else may well be a type's.
+        elsewhere = re.sub(r"sizeof ?\([^()]*\)", "", self._text.line)
+        is_variable = leaf.name in re.findall(r"[\w.]+", elsewhere)
+        if not (plain and is_variable) or leaf.name in self._names.types:
+            raise InputError(
+                "sizeof is read only of an undeclared variable of the expression. Write the number."
+            )
+        return Value.of(undeclared_type(leaf).widths[0], UINT64)
 
 
 def _subtrees(tree: Any) -> list[Any]:

@@ -32,7 +32,7 @@ def _usable_facts(source: Source) -> list[Expr]:
 def write_c(source: Source, expr: Expr) -> str:
     """`expr` is the source's subject, or stands where that is evaluated without overflow."""
     facts = [*_usable_facts(source), defined(source.subject)]
-    return Writer(source, facts).text(with_c_division(expr, Scope(facts)))
+    return Writer(source, facts).text(expr)
 
 
 def simplify_c(source: Source) -> Expr:

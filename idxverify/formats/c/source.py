@@ -19,7 +19,7 @@ from idxverify.expr import (
 )
 from idxverify.expr.machine import INT32, INT64
 from idxverify.formats.c.builtins import BUILT_INS, launch_facts
-from idxverify.formats.c.read import Declarations, Reading, Step
+from idxverify.formats.c.read import STRICT, Declarations, Licence, Reading, Step
 from idxverify.formats.c.text import Text, read_text
 from idxverify.formats.c.types import NARROW_BYTES, WIDE_BYTES, at_widths, is_width, widths_in
 from idxverify.formats.c.values import as_truth
@@ -29,18 +29,21 @@ def when_reached(step: Step, condition: Expr) -> Expr:
     return condition if step.reached is TRUE else apply(Op.OR, negate(step.reached), condition)
 
 
-def shifts_are_allowed(steps: Iterable[Step]) -> list[Expr]:
+def operations_are_allowed(steps: Iterable[Step]) -> list[Expr]:
     return [when_reached(s, s.outcome.allowed) for s in steps if s.outcome.allowed is not TRUE]
 
 
 class Source:
     """A subject and its assumptions. A declaration in any of them holds for all."""
 
-    def __init__(self, subject: ExprLike, assume: Sequence[ExprLike] = ()) -> None:
+    def __init__(
+        self, subject: ExprLike, assume: Sequence[ExprLike] = (), licence: Licence = STRICT
+    ) -> None:
         first, *others = parts = [_text_or_expr(part) for part in (subject, *assume)]
         self.names = Declarations(part for part in parts if isinstance(part, Text))
-        self.reading = Reading(first, self.names) if isinstance(first, Text) else None
+        self.reading = Reading(first, self.names, licence) if isinstance(first, Text) else None
         self.subject = self.reading.value.expr if self.reading else as_expr(subject)
+        self._licence = licence
         self.steps = self.reading.steps if self.reading else []
         self.given = tuple(
             self._fact(part) for part in others if isinstance(part, Expr) or part.tree is not None
@@ -51,8 +54,8 @@ class Source:
         """Its signed arithmetic is exact: `m * n < 3000000000` must not tell that m * n fits."""
         if isinstance(part, Expr):
             return as_truth(part)
-        reading = Reading(part, self.names)
-        return conjunction([*shifts_are_allowed(reading.steps), reading.value.truth])
+        reading = Reading(part, self.names, self._licence)
+        return conjunction([*operations_are_allowed(reading.steps), reading.value.truth])
 
     @cached_property
     def _leaves(self) -> list[Expr]:
@@ -86,7 +89,8 @@ class Source:
         """What more is known once these widths are settled."""
         narrow = {width for width, size in sizes.items() if size == NARROW_BYTES}
         leaves = (x for x in self._leaves if narrow.intersection(self.names.type_of(x).widths))
-        return [*(where_defined(INT32.fits(leaf)) for leaf in leaves), *self.no_overflow(sizes)]
+        allowed = (at_widths(fact, sizes) for fact in operations_are_allowed(self.steps))
+        return [*map(where_defined, [*map(INT32.fits, leaves), *allowed]), *self.no_overflow(sizes)]
 
     def no_overflow(self, sizes: Mapping[Expr, int]) -> list[Expr]:
         """That no signed operation of the subject overflows, with these widths settled.

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from idxverify.errors import InputError
-from idxverify.expr import TRUE, Expr, Op, apply, disjunction, fold_top, negate, select
+from idxverify.expr import (
+    TRUE,
+    Expr,
+    Op,
+    apply,
+    conjunction,
+    defined,
+    disjunction,
+    fold_top,
+    negate,
+    select,
+)
 from idxverify.expr.machine import INT32, INT64, IntType, as_wrap
 from idxverify.formats.c.builtins import BUILT_INS
 from idxverify.formats.c.types import BOOL, CType, common_type, name_of
@@ -47,7 +58,8 @@ class Outcome:
     exact: Expr  # before any wrap
     in_range: tuple[Expr, ...] = ()  # or else a signed type overflows
     wraps: bool = False  # whether that overflow is defined, as it is for <<
-    allowed: Expr = TRUE  # or else the count of a shift is past the type's width
+    allowed: Expr = TRUE  # or else it is undefined, for the reason in `fault`
+    fault: str = "shifts by its type's width or more"
 
 
 def as_truth(expr: Expr) -> Expr:
@@ -112,6 +124,13 @@ def choose(test: Value, then: Value, otherwise: Value) -> Value:
     return _combined(lambda a, b: select(test.truth, a, b), (then, otherwise))
 
 
+def eager_choice(test: Value, then: Value, otherwise: Value) -> Outcome:
+    """A function's arguments are all evaluated."""
+    value = choose(test, then, otherwise)
+    both = conjunction([defined(then.expr), defined(otherwise.expr)])
+    return Outcome(value, value.expr, allowed=both, fault="evaluates an argument that is undefined")
+
+
 def arithmetic(op: Op, *operands: Value) -> Outcome:
     type, narrow, wide = _in_common_type(operands)
     exact = Value(type, _applied(op, narrow), _applied(op, wide))
@@ -153,7 +172,7 @@ def complement(operand: Value) -> Value:
     return Value(value.type, narrow, -1 - value.wide if value.type.widths else narrow)
 
 
-def shift(op: Op, left: Value, right: Value) -> Outcome:
+def shift(op: Op, left: Value, right: Value, *, exact_int64: bool) -> Outcome:
     """The type is the left operand's. A signed << wraps: C++20 says so, and nvcc always has."""
     value, count = left.integer, right.integer.expr
     type = value.type
@@ -161,7 +180,9 @@ def shift(op: Op, left: Value, right: Value) -> Outcome:
     if count.op is Op.CONST and count.value >= widest.bits:
         remedy = " Make that wider first, as in 1LL << 40." if widest.bits < 64 else ""
         raise InputError(f"A shift of {name_of(widest)} by {count} is undefined.{remedy}")
-    allowed = _by_width(type, count < type.narrow.bits, count < widest.bits)
+    allowed = count < widest.bits
+    if type.widths:
+        allowed = conjunction([allowed, disjunction([type.is_wide, count < type.narrow.bits])])
     if count.op is Op.CONST and count.value < type.narrow.bits:
         allowed = TRUE
     exact = Value(
@@ -169,5 +190,6 @@ def shift(op: Op, left: Value, right: Value) -> Outcome:
     )
     if op is Op.SHR:
         return Outcome(exact, exact.expr, allowed=allowed)
-    wrapped = Value(type, type.narrow.wrap(exact.narrow), widest.wrap(exact.wide))
+    wide = exact.wide if exact_int64 and widest == INT64 else widest.wrap(exact.wide)
+    wrapped = Value(type, type.narrow.wrap(exact.narrow) if type.widths else wide, wide)
     return Outcome(wrapped, exact.expr, _in_range(exact), wraps=True, allowed=allowed)

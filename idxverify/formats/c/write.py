@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from idxverify.arith import Scope
+from idxverify.arith.c_division import with_c_division
 from idxverify.errors import InputError
-from idxverify.expr import Expr, Op, apply, topological
+from idxverify.expr import ZERO, Expr, Op, apply, fold_top, rewrite, select, topological
 from idxverify.expr.machine import INT32, INT64, INT128, UINT64, IntType, as_wrap
 from idxverify.expr.ops import SHIFTS
 from idxverify.expr.printing import ATOM, UNARY, Printed, c_node, operand, shortened
@@ -42,10 +43,7 @@ class _Wanted(NamedTuple):
 
 
 class Writer:
-    """Each operation is done in the first type that is shown to hold it, or else in int64_t.
-
-    The expression must divide only as C does.
-    """
+    """Each operation is done in the first type that is shown to hold it, or else in int64_t."""
 
     def __init__(self, source: Source, facts: Sequence[Expr]) -> None:
         self._source, self._facts = source, facts
@@ -53,11 +51,19 @@ class Writer:
         self.may_overflow = False  # whether some value was taken to fit int64_t
 
     def text(self, root: Expr) -> str:
+        root = rewrite(with_c_division(root, self._scope(())), self._within_64_bits)
         done: dict[_Wanted, _Code] = {}
         for wanted in topological([_Wanted(root)], _operands):
             printed, type = self._code(wanted, [done[part] for part in _operands(wanted)])
             done[wanted] = _Code(shortened(printed), type)
         return done[_Wanted(root)].printed[0]
+
+    def _within_64_bits(self, node: Expr) -> Expr:
+        """C has no shift by 64 or more. It would leave a sign, or nothing."""
+        if node.op not in SHIFTS or self._scope(()).holds(node.args[1] < 64):
+            return node
+        left = select(node.args[0] < 0, -1, 0) if node.op is Op.SHR else ZERO
+        return fold_top(select(fold_top(node.args[1] < 64), node, left))
 
     def _code(self, wanted: _Wanted, operands: list[_Code]) -> _Code:
         node, modulo = wanted
