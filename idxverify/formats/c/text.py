@@ -53,7 +53,7 @@ def _declared(type_name: str, declarators: str) -> Iterator[tuple[str, CType]]:
         if (match := _DECLARATOR.fullmatch(declarator)) is None:
             raise InputError(
                 "A declaration gives a type and names, as in `unsigned i, n;`. "
-                "To give one a value, assume it with the cast that C makes, as in i == (int)(a + b)."
+                "To give one a value, assume it with C's cast, as in i == (int)(a + b)."
             )
         yield match[1], type_named(type_name)
 
