@@ -29,6 +29,9 @@ class Atoms:
     def __getitem__(self, number: int) -> Atom:
         return self._atoms[number]
 
+    def __len__(self) -> int:
+        return len(self._atoms)
+
     def number(self, atom: Atom) -> int:
         key = (atom.op, atom.args, atom.name, id(atom.condition))
         if key not in self._numbers:
@@ -56,6 +59,8 @@ def range_from_operands(op: Op, args: Sequence[Interval]) -> Interval:
             return Interval(-(-x // d).high if x.low < 0 else ends.low, max(0, (x // d).high))
         case Op.TRUNCDIV, [x, _]:
             return -abs(x) | abs(x)
+        case Op.MOD, [x, d]:  # an atom only where the divisor is positive
+            return Interval(0, min((d - 1).high, x.high if x.low >= 0 else INF))
         case Op.MUL, [a, b]:
             return a * b
         case Op.MIN, [a, b]:

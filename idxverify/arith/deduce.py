@@ -15,6 +15,14 @@ def follows(scope: Scope, goal: Expr, cases: int = 0) -> bool:
         return False
 
 
+def concludes(scope: Scope, goal: Expr, cases: int = 0) -> bool:
+    """`follows`, for a scope whose record is a case of a longer one."""
+    shown = follows(scope, goal, cases)
+    if shown and scope.facts.record:
+        scope.facts.record.conclude(goal)
+    return shown
+
+
 def _spelled_out(condition: Expr) -> Expr:
     """==, != and if between conditions, in terms of and and or."""
     negated = condition.op is Op.NOT

@@ -36,7 +36,7 @@ def _floor_quotient(facts: Facts, x: Poly, d: Poly) -> Poly:
                 return base + known
             if d.is_constant and (line := _through_two_values(facts, part, d.constant)) is not None:
                 return base + line
-    if d == Poly.of(2) and rest.constant == 1:  # theorem halves-add-up
+    if d == Poly.of(2) and rest.constant == 1 and facts.adds_up_halves:  # theorem halves-add-up
         return whole + rest - 1 - floor_quotient(facts, rest - 1, d)
     if d.is_constant:
         more, least = _least_residues(rest, d.constant)

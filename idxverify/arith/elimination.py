@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _DEEPEST = 24
 _LONGEST = 200
 _TERMS_A_STEP = 4
-_EITHER_OPERAND = (Op.MIN, Op.MAX, Op.SELECT)
+_EITHER_OPERAND = (Op.MIN, Op.MAX, Op.SELECT, Op.ABS)
 
 # Goals of which any one implies the goal at hand, each with the products by which it does.
 _Stronger = dict[Poly, tuple[Factors, ...]]
@@ -39,7 +39,10 @@ class Elimination:
         if facts.plainly_nonnegative(goal):
             return True
         hopeless = len(goal.terms) > _LONGEST or facts.range(goal).high < 0
-        return False if hopeless or facts.samples.refute(goal) else None
+        return False if hopeless or self._is_false_somewhere(goal) else None
+
+    def _is_false_somewhere(self, goal: Poly) -> bool:
+        return self._facts.samples.refute(goal)
 
     def _search(self, goal: Poly, depth: int) -> bool:
         tried = self._tried.get(goal.varying, -INF) >= goal.constant
@@ -77,14 +80,15 @@ class Elimination:
         if atom.op not in _EITHER_OPERAND:
             return False
         margins = [(m, -m - 1) for m in atom.args[2:]] or [(ZERO_POLY, ZERO_POLY)]
-        for arg, margin in zip(atom.args[:2], margins[0], strict=True):
+        operands = (atom.args[0], -atom.args[0]) if atom.op is Op.ABS else atom.args[:2]
+        for arg, margin in zip(operands, margins[0], strict=True):
             case = goal.substitute(number, arg)
             # The branch's own condition is a fact within it.
             options = dict.fromkeys(option.tightened() for option in (case - margin, case))
             if self._first_shown(list(options), depth) is None:
                 return False
         if self._facts.record:
-            gaps = [Poly.atom(number) - arg for arg in atom.args[:2]]
+            gaps = [Poly.atom(number) - arg for arg in operands]
             self._facts.record.nonnegative(goal, *(substitution(goal, number, g) for g in gaps))
         return True
 
@@ -95,7 +99,7 @@ class Elimination:
         facts = self._facts
         coefficient = goal.split(atom)[0]
         sign = self._sign(coefficient)
-        bounds = [*facts.about.get(atom, ()), *facts.definition(atom)]
+        bounds = facts.bounds(atom)
         end = facts.atom_range(atom).low if sign > 0 else facts.atom_range(atom).high
         if sign and abs(end) != INF:
             bounds.append((Poly.atom(atom) - end) * sign)

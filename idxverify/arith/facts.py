@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from typing import Self
 
 from idxverify.arith.atoms import Atom, Atoms, range_from_operands
 from idxverify.arith.elimination import Elimination
@@ -20,6 +21,8 @@ _ROUNDS = 3
 class Facts:
     """Each fact is a polynomial that is >= 0. A False from any test means "not shown"."""
 
+    adds_up_halves = True
+
     def __init__(self) -> None:
         self.atoms = Atoms()
         self.samples = Samples((), self.atoms)
@@ -34,9 +37,9 @@ class Facts:
         self._shown: set[Poly] = set()
         self._effort_spent: dict[Poly, int] = {}
         self.steps_left = 0  # shared by a goal and the side conditions met on the way to it
-        self._searching = False
+        self.searching = False
 
-    def copy(self) -> Facts:
+    def copy(self) -> Self:
         twin = copy.copy(self)
         twin.least, twin.about = self.least.copy(), self.about.copy()
         twin._nonzero, twin._narrowed = self._nonzero.copy(), self._narrowed.copy()
@@ -246,6 +249,10 @@ class Facts:
                 return [x + y - value, *([value - x, value - y] if atom.op is Op.BITOR else [])]
         return []
 
+    def bounds(self, number: int) -> list[Poly]:
+        """The facts by which to eliminate an atom."""
+        return [*self.about.get(number, ()), *self.definition(number)]
+
     # Asking
 
     def nonnegative(self, poly: Poly, effort: int = QUICK) -> bool:
@@ -257,18 +264,21 @@ class Facts:
         if self._effort_spent.get(poly, 0) >= effort:
             return False
         self._effort_spent[poly] = effort
-        outermost, self._searching = not self._searching, True
+        outermost, self.searching = not self.searching, True
         if outermost:
             self.steps_left = effort
         try:
-            shown = Elimination(self).shows(poly)
+            shown = self.elimination().shows(poly)
         finally:
-            self._searching = not outermost
+            self.searching = not outermost
         if not outermost and self.steps_left <= 0:
             del self._effort_spent[poly]  # it did not get a fair try
         if shown:
             self.remark(poly)
         return shown
+
+    def elimination(self) -> Elimination:
+        return Elimination(self)
 
     def positive(self, poly: Poly) -> bool:
         return self.nonnegative(poly - 1)

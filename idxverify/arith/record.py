@@ -17,9 +17,9 @@ Factors = tuple[Poly, Poly]
 class Record:
     """The steps of one scope. A scope that nobody audits has none, and pays only for asking."""
 
-    def __init__(self, atoms: Atoms) -> None:
+    def __init__(self, atoms: Atoms | None = None) -> None:
         self.steps: list[Step] = []
-        self._atoms = atoms
+        self._atoms = Atoms() if atoms is None else atoms
         self._written: dict[Poly, Expr] = {}
         self._stated: set[Expr] = set()
         self._values: dict[Expr, Expr] = {}
@@ -79,7 +79,10 @@ class Record:
         """A quotient passes an end just where its product with the divisor does."""
         atom, value = self._atoms[number], Poly.atom(number)
         divisors = atom.args[1:] if atom.op in (Op.DIV, Op.TRUNCDIV) else ()
-        self.within(value, found, *((d, value - end) for d in divisors for end in _ends(found)))
+        products = [(d, value - end) for d in divisors for end in _ends(found)]
+        if atom.op is Op.MOD:
+            products = [(atom.args[1], Poly.atom(self._atoms.number(atom._replace(op=Op.DIV))) + 1)]
+        self.within(value, found, *products)
 
     def quotient(self, op: Op, x: Poly, d: Poly, value: Poly, *products: Factors) -> None:
         """Two candidates for a quotient that differ would leave remainders a divisor apart."""

@@ -62,8 +62,7 @@ class _Sample(dict[int, int]):
         elif atom.op is Op.SHL:
             value = MEANING[Op.SHL](1, max(args[0], 0))
         else:
-            value = (
-                0 if atom.op in (Op.DIV, Op.TRUNCDIV) and not args[1] else MEANING[atom.op](*args)
-            )
+            by_zero = atom.op in (Op.DIV, Op.TRUNCDIV, Op.MOD) and not args[1]
+            value = 0 if by_zero else MEANING[atom.op](*args)
         self[number] = value
         return value

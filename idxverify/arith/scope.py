@@ -15,6 +15,7 @@ from idxverify.arith.polynomial import Poly
 from idxverify.arith.record import Record, substitution
 from idxverify.arith.samples import Samples
 from idxverify.expr import Expr, Op, conjuncts, defined, negate, postorder, topological
+from idxverify.expr.clamps import as_clamp
 from idxverify.expr.ops import BITWISE, COMPARISONS, DIVISIONS
 
 _RING = {Op.CONST, Op.NEG, Op.ADD, Op.SUB, Op.MUL}
@@ -55,9 +56,16 @@ class Scope:
     *supposed* one is a case of a proof. It speaks of total atoms, and tells nothing of the kind.
     """
 
-    def __init__(self, conditions: Iterable[Expr] = (), *, recorded: bool = False) -> None:
-        self.facts = Facts()
-        self.facts.record = Record(self.facts.atoms) if recorded else None
+    def __init__(
+        self,
+        conditions: Iterable[Expr] = (),
+        *,
+        facts: Facts | None = None,
+        record: Record | None = None,
+    ) -> None:
+        """The scope's steps become a case of the record, if they come to a conclusion."""
+        self.facts = facts or Facts()
+        self.facts.record = record and record.case((), self.facts.atoms)
         self.conditions: tuple[Expr, ...] = ()
         self.lemmas: tuple[Expr, ...] = ()
         self.compound: tuple[Expr, ...] = ()  # conditions that only a case split can use
@@ -111,7 +119,7 @@ class Scope:
         known = set(self.conditions)
         new = [part for c in conditions for part in parts(c, Op.AND) if part not in known]
         self.conditions += tuple(new)
-        self.facts.samples = Samples(self.conditions, self.facts.atoms)
+        self.facts.samples = self._samples_of_conditions()
         plain = {c: None for c in new if all(node.op in _POLYNOMIAL for node in postorder(c))}
         rest = [part for c in new if c not in plain for part in (*self._guards(c), c)]
         # Plain conditions go first, since they decide the normal forms in the others.
@@ -121,6 +129,9 @@ class Scope:
             if group:
                 self.facts.settle()
                 self._forget_normal_forms()
+
+    def _samples_of_conditions(self) -> Samples:
+        return Samples(self.conditions, self.facts.atoms)
 
     def _guards(self, condition: Expr) -> list[Expr]:
         return conjuncts(defined(condition)) if condition in self._evaluated else []
@@ -202,6 +213,11 @@ class Scope:
         if expr not in normal:
             for node in topological([expr], _integer_operands, normal):
                 args = [normal[arg] for arg in _integer_operands(node)]
+                if node.op is Op.ADD and len(args) == 1:  # a clamp, spelled out
+                    normal[node] = args[0]
+                    if self.facts.record:
+                        self.facts.record.rewrite(node, args[0])
+                    continue
                 key = self._key(node, args)
                 if key not in self._by_operands:
                     self._by_operands[key] = self._combine(node, args)
@@ -329,4 +345,6 @@ class Scope:
 
 
 def _integer_operands(node: Expr) -> tuple[Expr, ...]:
+    if node.op is Op.ADD and (clamp := as_clamp(node)) is not None:
+        return (clamp,)
     return node.args[1:] if node.op is Op.SELECT else node.args

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from idxverify.evidence.solver import new_solver, raise_if_stopped
+from idxverify.evidence.solver import check, new_solver
 
 
 class Judge(Protocol):
@@ -25,14 +25,6 @@ def _linear_solver(context: Any, budget: int) -> Any:
     return solver
 
 
-def _is_unsat(solver: Any) -> bool:
-    import z3
-
-    result = solver.check()
-    raise_if_stopped()
-    return bool(result == z3.unsat)
-
-
 class OneByOne:
     """A question for each formula, so that it is known which one fails."""
 
@@ -49,7 +41,7 @@ class OneByOne:
     def follows(self, formula: str) -> bool:
         self.enter()
         self._solver.from_string(f"(assert (not {formula}))")
-        unsat = _is_unsat(self._solver)
+        unsat = check(self._solver) is False
         self._solver.pop()
         return unsat
 
@@ -100,4 +92,4 @@ class AllAtOnce:
     def all_follow(self) -> bool:
         some_fails = f"(assert (or false {' '.join(self._failures)}))"
         self._solver.from_string("\n".join([*self._lines, some_fails]))
-        return _is_unsat(self._solver)
+        return check(self._solver) is False

@@ -8,6 +8,7 @@ from typing import Any
 
 from idxverify.auditor.encoding import SIGNS_OF_A_PRODUCT, StepEncoder
 from idxverify.auditor.judges import AllAtOnce, Judge, OneByOne
+from idxverify.evidence.bit_solver import has_bit_operations, solve_bits_in
 from idxverify.evidence.proof import (
     Case,
     Lemma,
@@ -111,6 +112,10 @@ class _Auditor:
     def _by_z3(self, proof: Proof, place: _Place) -> bool:
         lemmas = [lemma.claim for lemma in proof.solver_lemmas if self._alone(lemma, place)]
         failure = self._query.failure
+        if has_bit_operations(failure) and self._budget:
+            outcome = solve_bits_in(self._context, failure, self._budget)
+            if not outcome.stopped_by:
+                return self._settles(self._query, outcome)
         outcome = solve_in(self._context, failure, self._budget, list(map(where_defined, lemmas)))
         return self._settles(self._query, outcome)
 

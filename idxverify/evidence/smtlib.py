@@ -56,8 +56,12 @@ def array_symbol(name: str, rank: int) -> str:
     return f"{variable_symbol(name)}[{rank}]"
 
 
-def _number(value: int) -> str:
+def number(value: int) -> str:
     return str(value) if value >= 0 else f"(- {-value})"
+
+
+def _chooses_a_constant(node: Expr) -> bool:
+    return node.op is Op.SELECT and all(arg.op is Op.CONST for arg in node.args[1:])
 
 
 class Encoder:
@@ -96,13 +100,16 @@ class Encoder:
         self.lines.update(dict.fromkeys(f"(assert {fact})" for fact in facts))
 
     def _encode(self, node: Expr, args: list[str]) -> str:
+        if node.op is Op.MUL and _chooses_a_constant(node.args[1]):  # it is linear in each case
+            test, *constants = (self.term[arg] for arg in node.args[1].args)
+            return f"(ite {test} {' '.join(f'(* {args[0]} {value})' for value in constants)})"
         if node.op in _SPELLING:
             return _SPELLING[node.op].format(*args)
         if node.op in BITWISE:
             return self._bitwise(node.op, *args)
         match node.op:
             case Op.CONST:
-                return _number(node.value)
+                return number(node.value)
             case Op.TRUTH:
                 return str(node.value).lower()
             case Op.VAR:

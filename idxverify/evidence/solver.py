@@ -119,45 +119,52 @@ def solve_in(
     context: Any, conditions: Sequence[Expr], budget: int, lemmas: Sequence[Expr] = ()
 ) -> Outcome:
     """`solve`, for one who has a context already."""
-    import z3
-
     if budget <= 0:
         return _NO_BUDGET
-    solver, seconds = new_solver(context, budget), _backstop_seconds(budget)
+    solver = new_solver(context, budget)
     solver.from_string(assertions([*conditions, *lemmas]))
-    result = solver.check()
-    raise_if_stopped()
-    if result == z3.unsat:
+    if (satisfiable := check(solver)) is None:
+        return Outcome(stopped_by=why_stopped(solver, budget))
+    if not satisfiable:
         return Outcome(impossible=True)
-    if result == z3.sat:
-        evaluator = Evaluator(*conditions)
-        try:
-            point = _read_model(solver.model(), context, evaluator.names)
-        except ValueError:
-            return Outcome(stopped_by="values too large to replay")
-        if satisfies(evaluator, point):
-            return Outcome(point=dict(point))
-        return Outcome(
-            stopped_by="huge values, or Z3's partial knowledge of bit operations and gcd"
-        )
-    reason = solver.reason_unknown()
-    if "incomplete" in reason:
-        return Outcome(stopped_by="Z3, which gave up on non-linear arithmetic")
-    if solver.statistics().get_key_value("rlimit count") < budget:
-        return Outcome(stopped_by=f"the wall-time backstop of {seconds} s, so this may not repeat")
-    return Outcome(stopped_by=f"the budget of {budget} Z3 steps")
+    evaluator, model = Evaluator(*conditions), solver.model()
+    try:
+        values = {name: _value(model, context, variable_symbol(name)) for name in evaluator.names}
+    except ValueError:
+        return Outcome(stopped_by="values too large to replay")
+    if satisfies(evaluator, point := OpenPoint(values, element_reader(model, context))):
+        return Outcome(point=dict(point))
+    return Outcome(stopped_by="huge values, or Z3's partial knowledge of bit operations and gcd")
 
 
-def _read_model(model: Any, context: Any, names: Sequence[str]) -> Point:
+def check(solver: Any) -> bool | None:
+    """Whether its assertions can be met, or None if that is not known."""
     import z3
 
-    def value(symbol: str, *index: int) -> int:
-        function = z3.Function(symbol, *[z3.IntSort(context)] * (len(index) + 1))
-        return int(model.eval(function(*index), model_completion=True).as_long())
+    result = solver.check()
+    raise_if_stopped()
+    return None if result == z3.unknown else bool(result == z3.sat)
 
+
+def why_stopped(solver: Any, budget: int) -> str:
+    if "incomplete" in solver.reason_unknown():
+        return "Z3, which gave up on non-linear arithmetic"
+    if solver.statistics().get_key_value("rlimit count") < budget:
+        return f"the wall-time backstop of {_backstop_seconds(budget)} s, so this may not repeat"
+    return f"the budget of {budget} Z3 steps"
+
+
+def _value(model: Any, context: Any, symbol: str, *index: int) -> int:
+    import z3
+
+    function = z3.Function(symbol, *[z3.IntSort(context)] * (len(index) + 1))
+    return int(model.eval(function(*index), model_completion=True).as_long())
+
+
+def element_reader(model: Any, context: Any) -> Callable[[str], int]:
     def element(name: str) -> int:
         array, _, inside = name[:-1].rpartition("[")
         index = [int(coordinate) for coordinate in inside.split(",")]
-        return value(array_symbol(array, len(index)), *index)
+        return _value(model, context, array_symbol(array, len(index)), *index)
 
-    return OpenPoint({name: value(variable_symbol(name)) for name in names}, element)
+    return element

@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from idxverify.arith import Scope, follows
+from idxverify.arith import Scope
+from idxverify.arith.deduce import concludes
+from idxverify.arith.digits import follows_by_digits
+from idxverify.arith.record import Record
 from idxverify.errors import InputError
+from idxverify.evidence.bit_solver import has_bit_operations, solve_bits_in
 from idxverify.evidence.proof import Proof, where_defined
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
-from idxverify.evidence.solver import DEFAULT_BUDGET, Outcome, check_budget, solve
+from idxverify.evidence.solver import DEFAULT_BUDGET, Outcome, check_budget, interruptibly, solve
 from idxverify.evidence.verdict import Status, Verdict
 from idxverify.expr import (
     Evaluator,
@@ -23,6 +28,8 @@ from idxverify.prover.lemmas import division_lemmas
 
 _CASES = 64
 _FIRST_STARTS, _MORE_STARTS = 12, 150
+_MANY_FACTS = 8
+_BY_DIGITS = "bounding each digit of the index"
 _WITH_LEMMAS = "Z3 with division lemmas"
 
 
@@ -64,20 +71,36 @@ def _satisfy(conditions: Sequence[Expr], budget: int) -> Outcome:
     return solve(conditions, budget)
 
 
-def decide(query: Query, scope: Scope | None = None, *, budget: int = DEFAULT_BUDGET) -> Verdict:
+def decide(
+    query: Query,
+    scope: Scope | None = None,
+    *,
+    budget: int = DEFAULT_BUDGET,
+    record: Record | None = None,
+) -> Verdict:
     """Like `prove`, but contradictory assumptions prove the claim, as suits unreachable code.
 
     A scope, if given, must know no more than follows from the query's assumptions.
     """
     check_budget(budget)
-    scope = scope or Scope(query.assumptions)
     goal, conditions = query.goal, query.failure
-    if follows(scope, goal):
+    # Most of a kernel's many guards would only slow the first normal form.
+    digits_first = scope is None and len(query.assumptions) > _MANY_FACTS
+    if digits_first and follows_by_digits(query, record):
+        return _verdict("proved", query, _BY_DIGITS)
+    scope = scope or Scope(query.assumptions, record=record)
+    if concludes(scope, goal):
         return _verdict("proved", query, "the normal form")
     search = Search(conditions)
     if (point := search.find(_FIRST_STARTS)) is not None:
         return refutation(query, point, "search")
-    if follows(scope, goal, _CASES):
+    if not digits_first and follows_by_digits(query, record):
+        return _verdict("proved", query, _BY_DIGITS)
+    if budget and has_bit_operations(conditions):
+        outcome = interruptibly(partial(solve_bits_in, conditions=conditions, budget=budget))
+        if not outcome.stopped_by:
+            return _conclude(query, outcome, "Z3 on bit-vectors")
+    if concludes(scope, goal, _CASES):
         return _verdict("proved", query, "the normal form, case by case")
     if (point := search.find(_MORE_STARTS)) is not None:
         return refutation(query, point, "search")
@@ -92,11 +115,9 @@ def decide(query: Query, scope: Scope | None = None, *, budget: int = DEFAULT_BU
 
 def recorded(query: Query, budget: int) -> tuple[Verdict, Proof]:
     """The verdict, and the steps taken on the way. The prover repeats, so it records on demand."""
-    scope = Scope(query.assumptions, recorded=True)
-    verdict = decide(query, scope, budget=budget)
-    assert scope.facts.record is not None
+    verdict = decide(query, budget=budget, record=(record := Record()))
     lemmas = division_lemmas(query.failure) if verdict.method == _WITH_LEMMAS else ()
-    return verdict, Proof(tuple(scope.facts.record.steps), tuple(lemmas))
+    return verdict, Proof(tuple(record.steps), tuple(lemmas))
 
 
 def second_opinion(verdict: Verdict, *, budget: int = DEFAULT_BUDGET) -> Verdict:
