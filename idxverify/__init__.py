@@ -52,6 +52,7 @@ from idxverify.pictures import draw, draw_banks, draw_visits
 from idxverify.prover import second_opinion
 from idxverify.prover.audit import audit
 from idxverify.prover.iter_map import IterMap
+from idxverify.prover.side_conditions import side_conditions
 from idxverify.schedule import Schedule
 from idxverify.schedule.splits import split_checks
 
@@ -109,6 +110,7 @@ __all__ = [
     "reshape",
     "roll",
     "second_opinion",
+    "side_conditions",
     "simplify",
     "simulate",
     "split_checks",

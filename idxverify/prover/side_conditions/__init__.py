@@ -1,0 +1,5 @@
+"""Finding what a false claim lacks. Samples only suggest a condition: the prover has to prove it."""
+
+from idxverify.prover.side_conditions.infer import find_side_conditions, side_conditions
+
+__all__ = ["find_side_conditions", "side_conditions"]
