@@ -4,18 +4,45 @@ import argparse
 
 from idxverify.api import prove, prove_fits, simplify
 from idxverify.cli.common import Result
+from idxverify.errors import InputError
+from idxverify.evidence.query import Query
+from idxverify.evidence.verdict import Verdict
+from idxverify.expr import Point
 from idxverify.formats.c.rewriting import simplify_c, write_c
 from idxverify.formats.c.source import Source
 from idxverify.formats.c.types import widths_in
 from idxverify.prover import second_opinion
 from idxverify.prover.audit import audit
+from idxverify.prover.side_conditions import find_side_conditions
+
+# A suggestion is not worth a wait.
+_SUGGESTION_BUDGET, _SUGGESTION_ATTEMPTS = 20_000, 12
 
 
 def run_prove(arguments: argparse.Namespace) -> Result:
-    return prove_claim(arguments.claim, arguments.assume, arguments)
+    verdict = _decide(arguments.claim, arguments.assume, arguments)
+    special = arguments.fits or arguments.smtlib or arguments.z3_alone or arguments.syntax == "c"
+    if special or verdict.counterexample is None:
+        return _result(verdict, arguments)
+    condition = _suggestion(verdict.query, verdict.counterexample, arguments.budget)
+    text = f"{verdict}\n  it holds if {condition}" if condition else str(verdict)
+    return Result(verdict.status, text, verdict.to_dict() | {"side_condition": condition})
+
+
+def _suggestion(query: Query, counterexample: Point, budget: int) -> str | None:
+    budget = min(budget, _SUGGESTION_BUDGET)
+    try:
+        found = find_side_conditions(query, counterexample, budget, _SUGGESTION_ATTEMPTS)
+    except InputError:  # a guess went past a limit on sizes, and the refutation stands
+        return None
+    return str(found[0]) if found else None
 
 
 def prove_claim(claim: str, facts: list[str], arguments: argparse.Namespace) -> Result:
+    return _result(_decide(claim, facts, arguments), arguments)
+
+
+def _decide(claim: str, facts: list[str], arguments: argparse.Namespace) -> Verdict:
     budget = arguments.budget
     if arguments.fits is not None:
         verdict = prove_fits(claim, arguments.fits, facts, budget=budget, syntax=arguments.syntax)
@@ -25,6 +52,10 @@ def prove_claim(claim: str, facts: list[str], arguments: argparse.Namespace) -> 
         verdict = second_opinion(verdict, budget=budget)
     if arguments.audit:
         verdict = audit(verdict, budget=budget)
+    return verdict
+
+
+def _result(verdict: Verdict, arguments: argparse.Namespace) -> Result:
     if arguments.smtlib:
         script = verdict.to_smtlib()
         return Result(verdict.status, script, verdict.to_dict() | {"smtlib": script})

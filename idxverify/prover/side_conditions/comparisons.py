@@ -14,7 +14,15 @@ _MOST_TERMS, _MOST_CONSTANTS, _MOST_DIVISORS = 16, 8, 6
 
 
 def size(root: Expr) -> int:
-    return len(postorder(root))
+    return _sizes(postorder(root))[root]
+
+
+def _sizes(nodes: Sequence[Expr]) -> dict[Expr, int]:
+    """As written, so a shared subterm counts each time."""
+    sizes: dict[Expr, int] = {}
+    for node in nodes:
+        sizes[node] = 1 + sum(sizes[arg] for arg in node.args)
+    return sizes
 
 
 def comparisons(query: Query, counterexample: Point) -> list[Expr]:
@@ -29,7 +37,7 @@ def comparisons(query: Query, counterexample: Point) -> list[Expr]:
         *_signs(terms[: 2 * _MOST_TERMS]),
         *_orderings(plain),
         *_between_operands(nodes),
-        *_divisibility(nodes, plain),
+        *_divisibility([*nodes, *postorder(*sides)], plain),
         *_quotient_ranges(nodes),
         *_constant_bounds([*nodes, *sides], plain, counterexample),
     ]
@@ -37,16 +45,23 @@ def comparisons(query: Query, counterexample: Point) -> list[Expr]:
     return sorted(small, key=size)
 
 
+def is_plain(comparison: Expr) -> bool:
+    """Whether it compares polynomials, or says that one divides another."""
+    left, right = comparison.args
+    if left.op is Op.MOD and right is ZERO and comparison.op is Op.EQ:
+        left, right = left.args
+    return _is_polynomial(left) and _is_polynomial(right)
+
+
 def _terms(nodes: Sequence[Expr]) -> list[Expr]:
-    """The smallest integer subterms that are not constant."""
-    sizes: dict[Expr, int] = {}
+    """The short integer subterms that are not constant, shortest first."""
+    sizes = _sizes(nodes)
     varying: set[Expr] = set()
     for node in nodes:
-        sizes[node] = 1 + sum(sizes[arg] for arg in node.args)
         if node.op in (Op.VAR, Op.LOAD) or not varying.isdisjoint(node.args):
             varying.add(node)
     terms = (node for node in nodes if node in varying and not node.is_condition)
-    return sorted(terms, key=sizes.__getitem__)
+    return sorted((t for t in terms if sizes[t] <= _LARGEST_TERM), key=sizes.__getitem__)
 
 
 def _is_polynomial(term: Expr) -> bool:
@@ -68,8 +83,9 @@ def _orderings(terms: Sequence[Expr]) -> Iterator[Expr]:
     for a, b in combinations(terms, 2):
         if a not in set(postorder(b)):
             yield from _order(a, b)
+            yield a == b
         if a.op is b.op is Op.VAR:
-            yield from (a == b, a != b)
+            yield a != b
 
 
 def _between_operands(nodes: Sequence[Expr]) -> Iterator[Expr]:
@@ -94,6 +110,8 @@ def _divisors(nodes: Sequence[Expr]) -> list[Expr]:
             found += [
                 const(1 << (~m.value if m.value < 0 else m.value).bit_length()) for m in masks
             ]
+    # A stride or an extent, as in 0 <= j < 8, may be what another term must be a multiple of.
+    found += [node for node in nodes if node.op is Op.CONST and node.value > 1]
     return [d for d in dict.fromkeys(found) if d is not ZERO and d is not ONE][:_MOST_DIVISORS]
 
 
@@ -119,7 +137,7 @@ def _quotient_ranges(nodes: Sequence[Expr]) -> Iterator[Expr]:
             if quotient.op in QUOTIENTS and _is_polynomial(other):
                 dividend, divisor = quotient.args
                 for edge in (other * divisor, other * divisor + divisor, other * divisor - divisor):
-                    yield from _order(dividend, fold(edge))
+                    yield from (*_order(dividend, fold(edge)), dividend == fold(edge))
 
 
 def _constant_bounds(
@@ -131,9 +149,9 @@ def _constant_bounds(
     for term in terms:
         if term.op in (Op.VAR, Op.LOAD):
             yield term == 1
-            for value in [*written, 1, *ratios[:_MOST_CONSTANTS]]:
+            for value in [*written, *ratios[:_MOST_CONSTANTS]]:
                 yield from _order(term, const(value))
     # The counterexample is shrunk, so it tends to lie just past a bound.
     for name, value in counterexample.items():
-        if var(name) in set(terms):
+        if abs(value) > 1 and var(name) in set(terms):
             yield from _order(var(name), const(value))

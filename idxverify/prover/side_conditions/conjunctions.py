@@ -9,7 +9,7 @@ from idxverify.prover.side_conditions.samples import Table
 Rows = tuple[int, ...]
 
 _LONGEST, _WIDTH, _KEPT = 4, 40, 60
-_PRICE_OF_A_NODE = 0.98  # a longer condition has to admit more to be preferred
+_PRICE_OF_A_NODE = 0.95  # a longer condition has to admit more to be preferred
 
 
 def conjunctions(table: Table, sizes: Sequence[int]) -> list[Rows]:

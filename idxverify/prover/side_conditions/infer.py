@@ -18,18 +18,16 @@ from idxverify.expr import (
     conjunction,
     conjuncts,
     defined,
-    variables,
 )
 from idxverify.expr.walk import check_nesting
 from idxverify.prover.prove import decide, unless_vacuous
-from idxverify.prover.side_conditions.comparisons import comparisons, size
-from idxverify.prover.side_conditions.conjunctions import Rows, conjunctions
-from idxverify.prover.side_conditions.restating import Restatements
-from idxverify.prover.side_conditions.samples import Table, neighbours, sample_points
+from idxverify.prover.side_conditions.comparisons import comparisons, is_plain
+from idxverify.prover.side_conditions.conjunctions import Rows
+from idxverify.prover.side_conditions.guesses import Guesses
+from idxverify.prover.side_conditions.restating import Restatements, is_bare
+from idxverify.prover.side_conditions.samples import sample_points
 
 _ATTEMPTS, _MOST_UNKNOWN, _MOST_FOUND = 30, 4, 4
-_NEIGHBOURS = 30
-_LEAST_NEWS = 0.05  # a further condition must admit new points: this share of those admitted so far
 
 
 def side_conditions(
@@ -53,7 +51,20 @@ def find_side_conditions(
     query: Query, counterexample: Point, budget: int, attempts: int = _ATTEMPTS
 ) -> list[Expr]:
     """For a refuted query. Each attempt puts one condition to the prover."""
-    guesses = _Guesses(query, counterexample)
+    if not query.assumptions and all(map(is_bare, conjuncts(query.claim))):
+        return []  # no condition is simpler than the claim
+    points = sample_points(query, counterexample)
+    restatements = Restatements(_failing_parts(query, points))
+    every = list(filter(restatements.allows, comparisons(query, counterexample)))
+    # A condition on the claim's own quotients, such as x // d == y // d, explains little.
+    for vocabulary in (list(filter(is_plain, every)), every):
+        guesses = Guesses(query, vocabulary, restatements, points)
+        if found := _proved_guesses(query, guesses, budget, attempts):
+            return found
+    return []
+
+
+def _proved_guesses(query: Query, guesses: Guesses, budget: int, attempts: int) -> list[Expr]:
     found: dict[Rows, Expr] = {}
     unknown = 0
     for _ in range(attempts):
@@ -88,66 +99,6 @@ def _guarded(parts: Sequence[Expr], facts: Sequence[Expr]) -> Expr:
                 written.append(guard)
         written.append(part)
     return conjunction(written)
-
-
-class _Guesses:
-    """Conjunctions that no known counterexample meets, each given out once."""
-
-    def __init__(self, query: Query, counterexample: Point) -> None:
-        points = sample_points(query, counterexample)
-        self._restatements = Restatements(_failing_parts(query, points))
-        self._comparisons = list(
-            filter(self._restatements.allows, comparisons(query, counterexample))
-        )
-        self._sizes = list(map(size, self._comparisons))
-        self._names = variables(query.claim)
-        self._table = Table(query, self._comparisons)
-        self._table.add(points)
-        self._tried: set[Rows] = set()
-        self._ranked = self._rank()
-
-    def learn(self, counterexample: Point) -> None:
-        self._table.add([counterexample, *neighbours([counterexample], _NEIGHBOURS)])
-        self._ranked = self._rank()
-
-    def next(self, found: Sequence[Rows]) -> Rows | None:
-        """The best guess that adds enough to those found."""
-        covered = [self._table.admitted(rows) for rows in found]
-        for rows in self._ranked:
-            if rows in self._tried or (found and self._pins_a_variable(rows)):
-                continue
-            admitted = self._table.admitted(rows)
-            if all((admitted & ~old).sum() > _LEAST_NEWS * old.sum() for old in covered):
-                self._tried.add(rows)
-                return rows
-        return None
-
-    def count(self, rows: Rows) -> int:
-        return int(self._table.admitted(rows).sum())
-
-    def comparisons(self, rows: Rows) -> list[Expr]:
-        """In reading order: by the variable on the left, and those that divide last."""
-
-        def place(part: Expr) -> tuple[bool, list[str]]:
-            return defined(part) is not TRUE, variables(part)[:1]
-
-        return sorted((self._comparisons[row] for row in rows), key=place)
-
-    def _rank(self) -> list[Rows]:
-        guesses = conjunctions(self._table, self._sizes)
-        restates = self._restatements.cover_the_claim
-        guesses = [rows for rows in guesses if not restates(self._comparisons[k] for k in rows)]
-        # Such as n == 1: a last resort.
-        return sorted(guesses, key=self._pins_a_variable)
-
-    def _pins_a_variable(self, rows: Rows) -> bool:
-        points = self._table.points
-        admitted = [points[k] for k in self._table.admitted(rows).nonzero()[0]]
-
-        def varies(name: str, among: Sequence[Point]) -> bool:
-            return any(point[name] != among[0][name] for point in among)
-
-        return any(varies(name, points) and not varies(name, admitted) for name in self._names)
 
 
 def _failing_parts(query: Query, points: Sequence[Point]) -> list[Expr]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from idxverify.expr import Expr, Op, negate, operands, postorder
+from idxverify.expr import Expr, Op, operands, postorder, topological
 from idxverify.expr.ops import COMPARISONS
 
 # A sum of multiples of products. A product is the sorted identities of its factors.
@@ -34,9 +34,18 @@ def _difference(comparison: Expr) -> Sum:
     return frozenset((product, sign * weight) for product, weight in terms)
 
 
+def _compares_integers(node: Expr) -> bool:
+    return node.op in COMPARISONS and not node.args[0].is_condition
+
+
+def is_bare(condition: Expr) -> bool:
+    """Whether it only compares variables and constants, as `n > 0` does."""
+    return _compares_integers(condition) and not any(side.args for side in condition.args)
+
+
 def _ways_to_hold(part: Expr) -> set[Sum]:
-    ways = (negate(way.args[0]) if way.op is Op.NOT else way for way in operands(part, Op.OR))
-    return {_difference(w) for w in ways if w.op in COMPARISONS and not w.args[0].is_condition}
+    ways = (way.args[0] if way.op is Op.NOT else way for way in operands(part, Op.OR))
+    return {_difference(way) for way in ways if _compares_integers(way)}
 
 
 class Restatements:
@@ -45,13 +54,14 @@ class Restatements:
     def __init__(self, parts: Sequence[Expr]) -> None:
         self._parts = list(parts)  # kept alive, since a sum holds only their nodes' identities
         self._ways = [_ways_to_hold(part) for part in parts]
+        logic = topological(parts, lambda node: [arg for arg in node.args if arg.is_condition])
+        self._stated = {_difference(node) for node in logic if _compares_integers(node)}
 
     def allows(self, comparison: Expr) -> bool:
-        """One conjunct among several may be repeated if it is as plain as `n > 0`."""
-        if len(self._ways) > 1 and not any(side.args for side in comparison.args):
-            return True
-        difference = _difference(comparison)
-        return not any(difference in ways for ways in self._ways)
+        """A part of the claim, but never all of it, may be repeated if as short as `n > 0`."""
+        if is_bare(comparison):
+            return not self.cover_the_claim([comparison])
+        return _difference(comparison) not in self._stated
 
     def cover_the_claim(self, comparisons: Iterable[Expr]) -> bool:
         differences = set(map(_difference, comparisons))

@@ -8,23 +8,26 @@ from numpy.typing import NDArray
 
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import OpenPoint, Search
-from idxverify.expr import Evaluator, Expr, Point
+from idxverify.expr import Evaluator, Expr, Point, conjunction, conjuncts
 from idxverify.expr.ops import MEANING, TooLargeError
 
 Truths = NDArray[np.bool_]
 
 _STARTS, _DRAWS, _STEPS = 40, 400, 400
+_SEARCH_WORK = 100_000  # a start costs about as much as the conditions times their nodes
 
 
 def sample_points(query: Query, counterexample: Point) -> list[Point]:
     """Seeded, so it repeats. Most values are small and not negative, as sizes and indices are."""
     rng = random.Random(0)
     found = [counterexample]
+    whole = Evaluator(*query.failure)
+    work = len(whole.nodes) * len(conjuncts(conjunction([*query.assumptions, query.goal])))
+    starts = min(_STARTS, 1 + _SEARCH_WORK // max(work, 1))
     # Where the claim is rarely true, or rarely false, chance alone would miss those points.
     for conditions in (query.failure, (*query.assumptions, query.goal)):
-        found += Search(conditions).points(_STARTS)
-    names = Evaluator(*query.failure).names
-    drawn = [{name: _small(rng) for name in names} for _ in range(_DRAWS)]
+        found += Search(conditions).points(starts)
+    drawn = [{name: _small(rng) for name in whole.names} for _ in range(_DRAWS)]
     return [*found, *drawn, *neighbours(found, _STEPS)]
 
 
@@ -49,7 +52,9 @@ class Table:
     def __init__(self, query: Query, comparisons: Sequence[Expr]) -> None:
         self._sides = list(dict.fromkeys(side for c in comparisons for side in c.args))
         position = {side: k for k, side in enumerate(self._sides)}
-        self._rows = [(MEANING[c.op], *(position[side] for side in c.args)) for c in comparisons]
+        self._rows = [
+            (MEANING[c.op], position[c.args[0]], position[c.args[1]]) for c in comparisons
+        ]
         self._facts = Evaluator(*query.assumptions)
         self._values = Evaluator(query.goal, *self._sides)
         self._seen: set[frozenset[tuple[str, int]]] = set()
