@@ -7,7 +7,7 @@ from idxverify.cli.common import Result
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Verdict
-from idxverify.expr import Point
+from idxverify.expr import Point, postorder
 from idxverify.formats.c.rewriting import simplify_c, write_c
 from idxverify.formats.c.source import Source
 from idxverify.formats.c.types import widths_in
@@ -16,7 +16,7 @@ from idxverify.prover.audit import audit
 from idxverify.prover.side_conditions import find_side_conditions
 
 # A suggestion is not worth a wait.
-_SUGGESTION_BUDGET, _SUGGESTION_ATTEMPTS = 20_000, 12
+_SUGGESTION_BUDGET, _SUGGESTION_ATTEMPTS, _SUGGESTION_NODES = 20_000, 12, 300
 
 
 def run_prove(arguments: argparse.Namespace) -> Result:
@@ -30,6 +30,8 @@ def run_prove(arguments: argparse.Namespace) -> Result:
 
 
 def _suggestion(query: Query, counterexample: Point, budget: int) -> str | None:
+    if len(postorder(query.claim, *query.assumptions)) > _SUGGESTION_NODES:
+        return None
     budget = min(budget, _SUGGESTION_BUDGET)
     try:
         found = find_side_conditions(query, counterexample, budget, _SUGGESTION_ATTEMPTS)

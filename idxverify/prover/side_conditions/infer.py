@@ -27,7 +27,7 @@ from idxverify.prover.side_conditions.guesses import Guesses
 from idxverify.prover.side_conditions.restating import Restatements, is_bare
 from idxverify.prover.side_conditions.samples import sample_points
 
-_ATTEMPTS, _MOST_UNKNOWN, _MOST_FOUND = 30, 4, 4
+_ATTEMPTS, _MOST_UNKNOWN, _MOST_FOUND = 30, 4, 6
 
 
 def side_conditions(
@@ -50,7 +50,7 @@ def side_conditions(
 def find_side_conditions(
     query: Query, counterexample: Point, budget: int, attempts: int = _ATTEMPTS
 ) -> list[Expr]:
-    """For a refuted query. Each attempt puts one condition to the prover."""
+    """For a refuted query. Each of two rounds puts at most `attempts` conditions to the prover."""
     if not query.assumptions and all(map(is_bare, conjuncts(query.claim))):
         return []  # no condition is simpler than the claim
     points = sample_points(query, counterexample)
