@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from idxverify.analysis.context import Context, sites
+from idxverify.arith import Simplifier
 from idxverify.arith.iter_form import IterForms, NotIterMapError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
@@ -62,13 +63,22 @@ class Write:
         names, element = [loop.name for loop in loops], [var(f"#at{k}") for k in range(len(index))]
         position = flatten(element, self.store.buffer.index_extents)
         asked = {name.name: value for name, value in zip(element, index, strict=True)}
-        for own, wanted in ((self.store.index, element), ([self.position], [position])):
+        for own, wanted in self._spellings(element, position):
             try:
                 inverse = forms.inverse(list(map(forms.detect, own)), wanted)
             except NotIterMapError:
                 continue
             if not any(mentions(value, names) for value in inverse.values()):
                 yield {name: substitute(value, asked) for name, value in inverse.items()}
+
+    def _spellings(
+        self, element: Sequence[Expr], position: Expr
+    ) -> Iterator[tuple[Sequence[Expr], Sequence[Expr]]]:
+        """What it writes, each time beside the same of the wanted element."""
+        yield self.store.index, element
+        yield [self.position], [position]
+        # The normal form joins splits that no longer have one source, as `f // 128` and `i % 128`.
+        yield [Simplifier(self.context.scope)(self.position)], [position]
 
 
 class Provenance:

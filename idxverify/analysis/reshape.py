@@ -31,6 +31,8 @@ from idxverify.expr import (
 from idxverify.ir import Buffer, loads_in, stores_in
 from idxverify.ir.function import Function
 from idxverify.ir.origins import COMPUTED, ELSEWHERE, UNWRITTEN, CannotRunError, Run
+from idxverify.prover.counting import enough_points
+from idxverify.prover.recovery import left_inverse
 
 _STEPS = 200_000
 _SMALL_SHAPES, _LARGEST_SMALL = 64, 5
@@ -171,7 +173,10 @@ class _Detector:
 
     def _one_to_one(self, write: Write) -> Verdict | None:
         loops = write.context.loops
-        twin = {loop.name: var(f"{loop.name}#") for loop in loops}
+        names = [loop.name for loop in loops]
+        if inverse := left_inverse(write.store.index, names, write.context.facts, self._budget):
+            return inverse.verdict
+        twin = {name: var(f"{name}#") for name in names}
         rival = write.context.given(write.hits(loops, twin, write.store.index))
         verdict = rival.decide(conjunction(var(name) == other for name, other in twin.items()))
         return verdict if verdict.status == "proved" else None
@@ -179,11 +184,17 @@ class _Detector:
     def _coverage(self, writes: list[Write], one_to_one: Verdict | None) -> list[Verdict]:
         loops = writes[0].context.loops
         box = not any(mentions(loop.extent, [other.name for other in loops]) for loop in loops)
-        if one_to_one is not None and box and not writes[0].context.branches:
+        if one_to_one is not None and box:
             # As many distinct elements as the target has, all within it, are all of them.
-            enough = product(loop.extent for loop in loops) == product(self._target.shape)
-            counted = conjunction([*(loop.extent >= 1 for loop in loops), enough])
-            return [one_to_one, self._root.decide(counted)]
+            extents = {loop.name: loop.extent for loop in loops}
+            guard, count = conjunction(writes[0].context.branches), product(self._target.shape)
+            enough = enough_points(extents, guard, count, self._root.facts, self._budget)
+            if enough is not None:
+                return [one_to_one, enough]
+            # A shape with too few iterations is worth running.
+            short = self._root.decide(product(extents.values()) >= count).counterexample
+            if short is not None:
+                self._suspects.append(short)
         hits = (
             write.hits(write.context.loops, at, self._element)
             for write in writes

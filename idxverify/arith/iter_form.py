@@ -225,11 +225,31 @@ class IterForms:
                 pair for pair in digits if pair[0] in fused and self._equal(pair[0].whole, whole)
             ]
             digits = [pair for pair in digits if not any(pair is mine for mine in own)]
-            digits += self._digits(source, self._assembled(own))
+            digits += self._digits(source, self._assembled(own) + self._below(source, own, digits))
         return {
             name: fold(self._assembled([pair for pair in digits if pair[0].source is var(name)]))
             for name in self._iterators
         }
+
+    def _below(
+        self,
+        source: IterSum,
+        own: Sequence[tuple[IterSplit, Expr]],
+        others: Sequence[tuple[IterSplit, Expr]],
+    ) -> Expr:
+        """What lies below a fused source's own digits, from digits of its parts.
+
+        `(o*256 + i) % 128` has become `i % 128`, which no longer names the sum.
+        """
+        lowest = self._largest_first(split.lower for split, _ in own)[-1]
+        if lowest is ONE:
+            return ZERO
+        remainder = self._divided(source, lowest)[1]
+        total = remainder.offset
+        for split in remainder.splits:
+            part = self._assembled([p for p in others if self._equal(p[0].whole, split.whole)])
+            total += replace(split, source=part).digit * split.scale
+        return total
 
     def _digits(self, form: IterSum, value: Expr) -> Iterator[tuple[IterSplit, Expr]]:
         falling = [split for split in form.splits if self._scope.holds(split.scale <= 0)]

@@ -33,12 +33,15 @@ from idxverify.expr import (
     mentions,
     negate,
     postorder,
+    product,
     substitute,
     var,
     variables,
     within,
 )
+from idxverify.prover.counting import enough_points
 from idxverify.prover.prove import decide, find_example
+from idxverify.prover.recovery import LeftInverse, left_inverse
 
 _MOST_ENUMERATED = 100_000
 _SHAPES_TRIED = 30
@@ -101,10 +104,14 @@ class IterMap:
     def inverse(self, coordinates: Iterable[ExprLike]) -> dict[str, Expr] | None:
         """Each iterator, given the indices' values. None unless it is proved to undo the map."""
         values = self._one_for_each(coordinates, "coordinates")
-        if self._undone is None or self._undone.status != "proved":
+        if self._undone is not None and self._undone.status == "proved":
+            back = self._guessed_inverse(values)
+        elif self._defined.status == "proved" and self._recovered is not None:
+            back = self._recovered.at(values)
+        else:
             return None
         simplify = Simplifier(Scope(self._assumptions))
-        return {name: simplify(value) for name, value in self._guessed_inverse(values).items()}
+        return {name: simplify(value) for name, value in back.items()}
 
     def _guessed_inverse(self, values: Sequence[Expr]) -> dict[str, Expr]:
         assert self._guessed_form is not None
@@ -117,13 +124,23 @@ class IterMap:
         back = self._guessed_inverse(self.indices)
         return self._decide(conjunction(value == var(name) for name, value in back.items()))
 
+    @cached_property
+    def _recovered(self) -> LeftInverse | None:
+        return left_inverse(self.indices, self._extents, self._inside, self._budget)
+
     def injective(self) -> Verdict:
         """A counterexample holds two loop points, the second under names that end in `.other`."""
+        return self._injective
+
+    @cached_property
+    def _injective(self) -> Verdict:
         statement = "no two loop points share their indices"
         if (undefined := self._defined).status != "proved":
             return undefined
         if self._undone is not None and self._undone.status == "proved":
             return self._as(statement, self._undone, "an inverse from the sum of splits")
+        if self._recovered is not None:
+            return self._as(statement, self._recovered.verdict, "an inverse found term by term")
         twin = {name: var(self._fresh(f"{name}.other")) for name in self._extents}
         facts = [substitute(fact, twin) for fact in (*self._ranges, *self._guard)]
         facts += [index == substitute(index, twin) for index in self.indices]
@@ -167,15 +184,28 @@ class IterMap:
             missed = decide(Query(negate(substitute(hit, pinned)), ()), budget=self._budget)
             if missed.status == "proved" and not self._loads:
                 return self._missed(statement, suspect, target, missed.method)
+        if (counted := self._counted(extents)) is not None:
+            return self._as(statement, counted, "counting")
         return self._surjective_by_enumeration(statement, extents, target)
+
+    def _counted(self, extents: Sequence[Expr]) -> Verdict | None:
+        """As many distinct elements as the shape has, all within it, are all of them."""
+        guard, count = conjunction(self._guard), product(extents)
+        enough = enough_points(self._extents, guard, count, self._assumptions, self._budget)
+        if enough is None or (inside := self._within(extents)).status != "proved":
+            return None
+        verdict = all_hold("", [inside, self._injective, enough])
+        return verdict if verdict.status == "proved" else None
+
+    def _within(self, extents: Sequence[Expr]) -> Verdict:
+        return self._decide(conjunction(map(within, self.indices, extents)))
 
     def bijective(self, shape: Iterable[ExprLike]) -> Verdict:
         """Within the shape, one to one, and onto."""
         extents = self._one_for_each(shape, "extents")
 
         def parts() -> Iterator[Verdict]:
-            inside = self._decide(conjunction(map(within, self.indices, extents)))
-            yield self._as(f"every index is within {list(extents)}", inside)
+            yield self._as(f"every index is within {list(extents)}", self._within(extents))
             yield self.injective()
             yield self.surjective(extents)
 

@@ -1,0 +1,34 @@
+"""Whether a guarded loop nest has enough iterations to fill a shape."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+from idxverify.evidence.query import Query
+from idxverify.evidence.verdict import Verdict, all_hold
+from idxverify.expr import Expr, conjunction, flatten, product, var, within
+from idxverify.prover.prove import decide
+
+_MOST_ORDERS = 24
+
+
+def enough_points(
+    loops: Mapping[str, Expr], guard: Expr, count: Expr, assumptions: Sequence[Expr], budget: int
+) -> Verdict | None:
+    """A proof that at least `count` loop points pass the guard, or None.
+
+    There are that many points, and in some order of the loops the first so many all pass. Neither
+    the count nor an extent may name an iterator.
+    """
+    room = conjunction([*(n >= 0 for n in loops.values()), product(loops.values()) >= count])
+    total = decide(Query(room, tuple(assumptions)), budget=budget)
+    if total.status != "proved":
+        return None
+    ranges = [within(var(name), extent) for name, extent in loops.items()]
+    for order in itertools.islice(itertools.permutations(loops), _MOST_ORDERS):
+        position = flatten([var(name) for name in order], [loops[name] for name in order])
+        early = decide(Query(guard, (*assumptions, *ranges, position < count)), budget=budget)
+        if early.status == "proved":
+            return all_hold("", [total, early])
+        if early.status == "unknown":
+            break  # each further order could cost a whole budget too
+    return None
