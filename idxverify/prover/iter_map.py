@@ -40,11 +40,14 @@ from idxverify.expr import (
     within,
 )
 from idxverify.prover.counting import enough_points
-from idxverify.prover.prove import decide, find_example
+from idxverify.prover.prove import decide, find_example, refutation
 from idxverify.prover.recovery import LeftInverse, left_inverse
+from idxverify.prover.residues import decide_by_residues
 
 _MOST_ENUMERATED = 100_000
 _SHAPES_TRIED = 30
+_SMALL = 64
+_TERM_BY_TERM = "an inverse found term by term"
 
 
 class IterMap:
@@ -75,6 +78,7 @@ class IterMap:
         self._inside = (*self._assumptions, *self._ranges, *self._guard)
         self._scope = Scope(self._inside)
         self._forms = IterForms(self._extents, self._scope)
+        self._bounds: dict[Expr, Verdict] = {}
 
     @cached_property
     def form(self) -> tuple[IterSum, ...] | None:
@@ -140,12 +144,12 @@ class IterMap:
         if self._undone is not None and self._undone.status == "proved":
             return self._as(statement, self._undone, "an inverse from the sum of splits")
         if self._recovered is not None:
-            return self._as(statement, self._recovered.verdict, "an inverse found term by term")
+            return self._as(statement, self._recovered.verdict, _TERM_BY_TERM)
         twin = {name: var(self._fresh(f"{name}.other")) for name in self._extents}
         facts = [substitute(fact, twin) for fact in (*self._ranges, *self._guard)]
         facts += [index == substitute(index, twin) for index in self.indices]
         same = conjunction(var(name) == other for name, other in twin.items())
-        verdict = decide(Query(same, (*self._inside, *facts)), budget=self._budget)
+        verdict = self._settle(Query(same, (*self._inside, *facts)))
         if (point := verdict.counterexample) is None:
             return self._as(statement, verdict)
         first = show_point({name: point[name] for name in twin})
@@ -186,6 +190,11 @@ class IterMap:
                 return self._missed(statement, suspect, target, missed.method)
         if (counted := self._counted(extents)) is not None:
             return self._as(statement, counted, "counting")
+        if self._recovered is not None:
+            reached = substitute(hit, self._recovered.at(target))
+            verdict = decide(Query(reached, wanted), budget=self._budget)
+            if verdict.status == "proved":
+                return self._as(statement, verdict, _TERM_BY_TERM)
         return self._surjective_by_enumeration(statement, extents, target)
 
     def _counted(self, extents: Sequence[Expr]) -> Verdict | None:
@@ -198,7 +207,10 @@ class IterMap:
         return verdict if verdict.status == "proved" else None
 
     def _within(self, extents: Sequence[Expr]) -> Verdict:
-        return self._decide(conjunction(map(within, self.indices, extents)))
+        claim = conjunction(map(within, self.indices, extents))
+        if claim not in self._bounds:
+            self._bounds[claim] = self._settle(Query(claim, self._inside))
+        return self._bounds[claim]
 
     def bijective(self, shape: Iterable[ExprLike]) -> Verdict:
         """Within the shape, one to one, and onto."""
@@ -263,6 +275,20 @@ class IterMap:
 
     def _decide(self, claim: Expr) -> Verdict:
         return decide(Query(claim, self._inside), self._scope, budget=self._budget)
+
+    def _settle(self, query: Query) -> Verdict:
+        """For a claim whose verdict is the answer: try harder, and keep a counterexample small."""
+        verdict = decide(query, budget=self._budget)
+        if verdict.status == "unknown":
+            by_residues = decide_by_residues(query, self._budget)
+            verdict = verdict if by_residues is None else by_residues
+        if max(map(abs, (verdict.counterexample or {}).values()), default=0) <= _SMALL:
+            return verdict
+        # Shrinking moves one or two values, but a program id is tied to all of the sizes.
+        small = (abs(var(name)) <= _SMALL for name in variables(*query.failure))
+        nearby = decide(Query(query.claim, (*query.assumptions, *small)), budget=self._budget // 10)
+        point = nearby.counterexample
+        return verdict if point is None else refutation(query, point, nearby.method)
 
     def _as(self, statement: str, verdict: Verdict, through: str = "") -> Verdict:
         method = f"{through}, and {verdict.method}" if through else verdict.method
