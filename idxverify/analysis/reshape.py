@@ -189,12 +189,9 @@ class _Detector:
             extents = {loop.name: loop.extent for loop in loops}
             guard, count = conjunction(writes[0].context.branches), product(self._target.shape)
             enough = enough_points(extents, guard, count, self._root.facts, self._budget)
-            if enough is not None:
-                return [one_to_one, enough]
-            # A shape with too few iterations is worth running.
-            short = self._root.decide(product(extents.values()) >= count).counterexample
-            if short is not None:
-                self._suspects.append(short)
+            if enough.proof is not None:
+                return [one_to_one, enough.proof]
+            self._suspects += enough.suspects
         hits = (
             write.hits(write.context.loops, at, self._element)
             for write in writes

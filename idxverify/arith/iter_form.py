@@ -241,9 +241,9 @@ class IterForms:
 
         `(o*256 + i) % 128` has become `i % 128`, which no longer names the sum.
         """
-        lowest = self._largest_first(split.lower for split, _ in own)[-1]
-        if lowest is ONE:
+        if any(split.lower is ONE for split, _ in own):
             return ZERO
+        lowest = self._largest_first(split.lower for split, _ in own)[-1]
         remainder = self._divided(source, lowest)[1]
         total = remainder.offset
         for split in remainder.splits:

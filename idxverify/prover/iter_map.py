@@ -188,19 +188,19 @@ class IterMap:
             missed = decide(Query(negate(substitute(hit, pinned)), ()), budget=self._budget)
             if missed.status == "proved" and not self._loads:
                 return self._missed(statement, suspect, target, missed.method)
-        if (counted := self._counted(extents)) is not None:
+        guard, count = conjunction(self._guard), product(extents)
+        enough = enough_points(self._extents, guard, count, self._assumptions, self._budget)
+        if (counted := self._counted(extents, enough.proof)) is not None:
             return self._as(statement, counted, "counting")
         if self._recovered is not None:
             reached = substitute(hit, self._recovered.at(target))
             verdict = decide(Query(reached, wanted), budget=self._budget)
             if verdict.status == "proved":
                 return self._as(statement, verdict, _TERM_BY_TERM)
-        return self._surjective_by_enumeration(statement, extents, target)
+        return self._surjective_by_enumeration(statement, extents, target, enough.suspects)
 
-    def _counted(self, extents: Sequence[Expr]) -> Verdict | None:
+    def _counted(self, extents: Sequence[Expr], enough: Verdict | None) -> Verdict | None:
         """As many distinct elements as the shape has, all within it, are all of them."""
-        guard, count = conjunction(self._guard), product(extents)
-        enough = enough_points(self._extents, guard, count, self._assumptions, self._budget)
         if enough is None or (inside := self._within(extents)).status != "proved":
             return None
         verdict = all_hold("", [inside, self._injective, enough])
@@ -229,7 +229,11 @@ class IterMap:
         return replace(verdict, assumptions=self._assumptions, details=details)
 
     def _surjective_by_enumeration(
-        self, statement: str, extents: Sequence[Expr], target: Sequence[Expr]
+        self,
+        statement: str,
+        extents: Sequence[Expr],
+        target: Sequence[Expr],
+        suspects: Sequence[Point],
     ) -> Verdict:
         everything = (*self._assumptions, *extents, *self.indices, *self._guard)
         sizes = [name for name in variables(*everything) if name not in self._extents]
@@ -237,7 +241,10 @@ class IterMap:
         search = Search(
             [*self._assumptions, *(var(n) == var(n) for n in sizes), *map(defined, extents)]
         )
-        shapes = [] if self._loads else search.points(_SHAPES_TRIED if sizes else 1)
+        shapes: list[Point] = []
+        if not self._loads:
+            shapes += search.points(_SHAPES_TRIED if sizes else 1)
+            shapes += [{name: point.get(name, 1) for name in sizes} for point in suspects]
         left = _MOST_ENUMERATED
         for point in sorted(shapes, key=lambda point: sum(map(abs, point.values()))):
             loops, shape = (

@@ -197,7 +197,9 @@ class _Recovery:
         for other, quotient in known:
             if divided := self._division(other, {Op.DIV, Op.TRUNCDIV, Op.UDIV, Op.SHR}):
                 shift = fold_top(linear.offset - self._linear(divided[0]).offset)
-                starts.append(fold_top(quotient * divided[1] + shift))
+                starts += [fold_top(quotient * divided[1] + shift), quotient * divisor]
+                # The remainder may be written with a part of the dividend, as `i % 4` of `o*8 + i`.
+                yield divided[0], quotient * divided[1] + value
         for start in starts:
             yield dividend, start + (value - start) % divisor
 

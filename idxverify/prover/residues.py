@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Verdict, all_hold
-from idxverify.expr import Expr, Op, conjunction, const, postorder, with_args, within
+from idxverify.expr import Expr, Op, conjunction, const, postorder, var, with_args, within
 from idxverify.expr.ops import REMAINDERS
 from idxverify.prover.prove import decide, refutation
 
-_MOST_CASES = 256
+_MOST_CASES = 512  # two loop points and a size, each modulo 8
 
 
 def decide_by_residues(query: Query, budget: int) -> Verdict | None:
@@ -30,13 +30,15 @@ def decide_by_residues(query: Query, budget: int) -> Verdict | None:
         for values in itertools.product(*map(range, moduli)):
             case = dict(zip(residues, map(const, values), strict=True))
             facts = [_replaced(fact, case) for fact in query.assumptions]
-            facts += [node == value for node, value in case.items()]
+            for k, (node, value) in enumerate(case.items()):
+                facts.append(node.args[0] == node.args[1] * var(f"#quotient{k}") + value)
             yield decide(Query(_replaced(query.claim, case), tuple(facts)), budget=budget)
 
     proofs = []
     for part in parts():
-        if part.counterexample is not None and query.refuted_at(part.counterexample):
-            return refutation(query, part.counterexample, part.method)
+        point = {name: k for name, k in (part.counterexample or {}).items() if "#" not in name}
+        if part.status == "refuted" and query.refuted_at(point):
+            return refutation(query, point, part.method)
         if part.status != "proved":
             return None
         proofs.append(part)

@@ -1,12 +1,15 @@
 """Maps with no sum of splits: an inverse found term by term, and onto by counting."""
 
 import itertools
+from collections import Counter
 
 import pytest
 from oracles import box, python_value
 
 import idxverify as iv
+from idxverify.evidence.query import Query
 from idxverify.prover.counting import enough_points
+from idxverify.prover.residues import decide_by_residues
 
 POSITIVE = [f"{size} >= 1" for size in "MNG"]
 SIZES = box(M=(1, 2, 3, 5, 9), N=(1, 2, 3), G=(1, 2, 4))
@@ -43,7 +46,8 @@ def visits(indices, iterators, sizes, guard="0 == 0"):
 
 def is_bijection(indices, iterators, shape, sizes, guard="0 == 0"):
     elements = itertools.product(*(range(python_value(n, sizes)) for n in shape))
-    return sorted(image for _, image in visits(indices, iterators, sizes, guard)) == list(elements)
+    images = (image for _, image in visits(indices, iterators, sizes, guard))
+    return Counter(images) == Counter(elements)
 
 
 def check_bijection(indices, iterators, shape, guard="0 == 0"):
@@ -94,6 +98,21 @@ def test_the_program_id_may_be_fused_split_or_batched():
     check_bijection(batched, {"p": "2*M*N"}, [2, "M", "N"])
 
 
+@pytest.mark.parametrize("middle", ["(o*8 + i) // 4 % N", "(o*8 + i) % (4*N) // 4"])
+def test_a_low_digit_may_have_left_its_fused_index(middle):
+    indices = ["(o*8 + i) // (4*N)", middle, "i % 4"]
+    loops = {"o": "ceildiv(M*N*4, 8)", "i": 8}
+
+    check_bijection(indices, loops, ["M", "N", 4], "o*8 + i < M*N*4")
+
+
+def test_a_guard_that_counting_cannot_use_leaves_the_inverse():
+    check_bijection(["i", "(i + j) % N"], {"i": "M + 1", "j": "N"}, ["M", "N"], "i < M")
+    check_bijection(
+        ["i", "(i + j) % (N + 1)"], {"i": "M", "j": "N + 1"}, ["M", "N"], "(i + j) % (N + 1) < N"
+    )
+
+
 def test_the_indices_may_be_flattened_again():
     row, column = grouped()
 
@@ -130,10 +149,7 @@ def test_a_planted_bug_is_refuted_at_sizes_where_it_shows(indices, programs):
 
     assert verdict.status == "refuted"
     sizes = {size: verdict.counterexample[size] for size in "MNG"}
-    try:
-        assert not is_bijection(indices, {"p": programs}, ["M", "N"], sizes)
-    except ZeroDivisionError:
-        assert "divides by zero" in str(verdict)
+    assert not is_bijection(indices, {"p": programs}, ["M", "N"], sizes)
 
 
 @pytest.mark.parametrize(
@@ -153,4 +169,19 @@ def test_counting_needs_each_of_its_premises_at_every_size(indices, guard):
 def test_two_negative_extents_do_not_make_a_count():
     loops = {"i": iv.parse("-n"), "j": iv.parse("-n")}
 
-    assert enough_points(loops, iv.parse("0 == 0"), iv.parse("n*n"), [iv.parse("n > 0")], 0) is None
+    count = enough_points(loops, iv.parse("0 == 0"), iv.parse("n*n"), [iv.parse("n > 0")], 0)
+
+    assert count.proof is None
+
+
+@pytest.mark.parametrize(("end", "expected"), [("n", "proved"), ("n - n % 4 // 3", "refuted")])
+def test_each_residue_is_a_case(end, expected):
+    """Programs dealt out to four chiplets, of which the first n % 4 get one more."""
+    claim = f"p % 4 * (n // 4) + min(p % 4, n % 4) + p // 4 < {end}"
+
+    verdict = decide_by_residues(Query(iv.parse(claim), (iv.parse("0 <= p < n"),)), 100_000)
+
+    holds = all(python_value(claim, {"p": p, "n": n}) for n in range(20) for p in range(n))
+    assert verdict.status == expected and holds == (expected == "proved")
+    assert holds or not python_value(claim, verdict.counterexample)
+    assert iv.audit(verdict).status == expected
