@@ -33,15 +33,21 @@ from idxverify.expr import (
     mentions,
     negate,
     postorder,
+    product,
     substitute,
     var,
     variables,
     within,
 )
-from idxverify.prover.prove import decide, find_example
+from idxverify.prover.counting import enough_points
+from idxverify.prover.prove import decide, find_example, refutation
+from idxverify.prover.recovery import LeftInverse, left_inverse
+from idxverify.prover.residues import decide_by_residues
 
 _MOST_ENUMERATED = 100_000
 _SHAPES_TRIED = 30
+_SMALL = 64
+_TERM_BY_TERM = "an inverse found term by term"
 
 
 class IterMap:
@@ -72,6 +78,7 @@ class IterMap:
         self._inside = (*self._assumptions, *self._ranges, *self._guard)
         self._scope = Scope(self._inside)
         self._forms = IterForms(self._extents, self._scope)
+        self._bounds: dict[Expr, Verdict] = {}
 
     @cached_property
     def form(self) -> tuple[IterSum, ...] | None:
@@ -101,10 +108,14 @@ class IterMap:
     def inverse(self, coordinates: Iterable[ExprLike]) -> dict[str, Expr] | None:
         """Each iterator, given the indices' values. None unless it is proved to undo the map."""
         values = self._one_for_each(coordinates, "coordinates")
-        if self._undone is None or self._undone.status != "proved":
+        if self._undone is not None and self._undone.status == "proved":
+            back = self._guessed_inverse(values)
+        elif self._defined.status == "proved" and self._recovered is not None:
+            back = self._recovered.at(values)
+        else:
             return None
         simplify = Simplifier(Scope(self._assumptions))
-        return {name: simplify(value) for name, value in self._guessed_inverse(values).items()}
+        return {name: simplify(value) for name, value in back.items()}
 
     def _guessed_inverse(self, values: Sequence[Expr]) -> dict[str, Expr]:
         assert self._guessed_form is not None
@@ -117,18 +128,28 @@ class IterMap:
         back = self._guessed_inverse(self.indices)
         return self._decide(conjunction(value == var(name) for name, value in back.items()))
 
+    @cached_property
+    def _recovered(self) -> LeftInverse | None:
+        return left_inverse(self.indices, self._extents, self._inside, self._budget)
+
     def injective(self) -> Verdict:
         """A counterexample holds two loop points, the second under names that end in `.other`."""
+        return self._injective
+
+    @cached_property
+    def _injective(self) -> Verdict:
         statement = "no two loop points share their indices"
         if (undefined := self._defined).status != "proved":
             return undefined
         if self._undone is not None and self._undone.status == "proved":
             return self._as(statement, self._undone, "an inverse from the sum of splits")
+        if self._recovered is not None:
+            return self._as(statement, self._recovered.verdict, _TERM_BY_TERM)
         twin = {name: var(self._fresh(f"{name}.other")) for name in self._extents}
         facts = [substitute(fact, twin) for fact in (*self._ranges, *self._guard)]
         facts += [index == substitute(index, twin) for index in self.indices]
         same = conjunction(var(name) == other for name, other in twin.items())
-        verdict = decide(Query(same, (*self._inside, *facts)), budget=self._budget)
+        verdict = self._settle(Query(same, (*self._inside, *facts)))
         if (point := verdict.counterexample) is None:
             return self._as(statement, verdict)
         first = show_point({name: point[name] for name in twin})
@@ -167,15 +188,36 @@ class IterMap:
             missed = decide(Query(negate(substitute(hit, pinned)), ()), budget=self._budget)
             if missed.status == "proved" and not self._loads:
                 return self._missed(statement, suspect, target, missed.method)
-        return self._surjective_by_enumeration(statement, extents, target)
+        guard, count = conjunction(self._guard), product(extents)
+        enough = enough_points(self._extents, guard, count, self._assumptions, self._budget)
+        if (counted := self._counted(extents, enough.proof)) is not None:
+            return self._as(statement, counted, "counting")
+        if self._recovered is not None:
+            reached = substitute(hit, self._recovered.at(target))
+            verdict = decide(Query(reached, wanted), budget=self._budget)
+            if verdict.status == "proved":
+                return self._as(statement, verdict, _TERM_BY_TERM)
+        return self._surjective_by_enumeration(statement, extents, target, enough.suspects)
+
+    def _counted(self, extents: Sequence[Expr], enough: Verdict | None) -> Verdict | None:
+        """As many distinct elements as the shape has, all within it, are all of them."""
+        if enough is None or (inside := self._within(extents)).status != "proved":
+            return None
+        verdict = all_hold("", [inside, self._injective, enough])
+        return verdict if verdict.status == "proved" else None
+
+    def _within(self, extents: Sequence[Expr]) -> Verdict:
+        claim = conjunction(map(within, self.indices, extents))
+        if claim not in self._bounds:
+            self._bounds[claim] = self._settle(Query(claim, self._inside))
+        return self._bounds[claim]
 
     def bijective(self, shape: Iterable[ExprLike]) -> Verdict:
         """Within the shape, one to one, and onto."""
         extents = self._one_for_each(shape, "extents")
 
         def parts() -> Iterator[Verdict]:
-            inside = self._decide(conjunction(map(within, self.indices, extents)))
-            yield self._as(f"every index is within {list(extents)}", inside)
+            yield self._as(f"every index is within {list(extents)}", self._within(extents))
             yield self.injective()
             yield self.surjective(extents)
 
@@ -187,7 +229,11 @@ class IterMap:
         return replace(verdict, assumptions=self._assumptions, details=details)
 
     def _surjective_by_enumeration(
-        self, statement: str, extents: Sequence[Expr], target: Sequence[Expr]
+        self,
+        statement: str,
+        extents: Sequence[Expr],
+        target: Sequence[Expr],
+        suspects: Sequence[Point],
     ) -> Verdict:
         everything = (*self._assumptions, *extents, *self.indices, *self._guard)
         sizes = [name for name in variables(*everything) if name not in self._extents]
@@ -195,7 +241,10 @@ class IterMap:
         search = Search(
             [*self._assumptions, *(var(n) == var(n) for n in sizes), *map(defined, extents)]
         )
-        shapes = [] if self._loads else search.points(_SHAPES_TRIED if sizes else 1)
+        shapes: list[Point] = []
+        if not self._loads:
+            shapes += search.points(_SHAPES_TRIED if sizes else 1)
+            shapes += [{name: point.get(name, 1) for name in sizes} for point in suspects]
         left = _MOST_ENUMERATED
         for point in sorted(shapes, key=lambda point: sum(map(abs, point.values()))):
             loops, shape = (
@@ -233,6 +282,20 @@ class IterMap:
 
     def _decide(self, claim: Expr) -> Verdict:
         return decide(Query(claim, self._inside), self._scope, budget=self._budget)
+
+    def _settle(self, query: Query) -> Verdict:
+        """For a claim whose verdict is the answer: try harder, and keep a counterexample small."""
+        verdict = decide(query, budget=self._budget)
+        if verdict.status == "unknown":
+            by_residues = decide_by_residues(query, self._budget)
+            verdict = verdict if by_residues is None else by_residues
+        if max(map(abs, (verdict.counterexample or {}).values()), default=0) <= _SMALL:
+            return verdict
+        # Shrinking moves one or two values, but a program id is tied to all of the sizes.
+        small = (abs(var(name)) <= _SMALL for name in variables(*query.failure))
+        nearby = decide(Query(query.claim, (*query.assumptions, *small)), budget=self._budget // 10)
+        point = nearby.counterexample
+        return verdict if point is None else refutation(query, point, nearby.method)
 
     def _as(self, statement: str, verdict: Verdict, through: str = "") -> Verdict:
         method = f"{through}, and {verdict.method}" if through else verdict.method
