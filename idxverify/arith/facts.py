@@ -15,6 +15,8 @@ from idxverify.expr import Op
 # Steps of elimination: for a side condition, and for a goal.
 QUICK, THOROUGH = 40, 300
 _ROUNDS = 3
+# A product of n sums has 2**n terms. Past this many, each step of a search would pay for them all.
+LONG = 40
 
 
 class Facts:
@@ -27,6 +29,7 @@ class Facts:
         self.impossible = False
         self.least: dict[Poly, int] = {}  # the least value of a polynomial with no constant term
         self.about: dict[int, tuple[Poly, ...]] = {}
+        self._long: tuple[Poly, ...] = ()  # facts that serve only goals much like them
         self._nonzero: dict[Poly, None] = {}
         self._narrowed: dict[int, Interval] = {}
         self._ranges: dict[int, Interval] = {}
@@ -65,6 +68,9 @@ class Facts:
             return
         self.least[fact.varying] = -fact.constant
         self._effort_spent = {}
+        if len(fact.terms) > LONG:
+            self._long += (fact,)
+            return
         atoms = fact.atoms()
         if list(fact.varying.terms) != [(atoms[0],)]:
             for atom in atoms:
@@ -110,7 +116,8 @@ class Facts:
                 if self.nonnegative(poly):
                     self.add(poly - 1)
             for varying, least in self.least.items():
-                if len(varying.terms) > 1 or len(varying.leading[0]) > 1:
+                plain = len(varying.terms) == 1 and len(varying.leading[0]) == 1
+                if not plain and len(varying.terms) <= LONG:
                     self._narrow_by(varying - least)
             if self.impossible or before == self._narrowed:
                 return
@@ -261,7 +268,7 @@ class Facts:
         if outermost:
             self.steps_left = effort
         try:
-            shown = Elimination(self).shows(poly)
+            shown = any(map(Elimination(self).shows, self._worth_a_search(poly, effort)))
         finally:
             self._searching = not outermost
         if not outermost and self.steps_left <= 0:
@@ -269,6 +276,14 @@ class Facts:
         if shown:
             self.remark(poly)
         return shown
+
+    def _worth_a_search(self, goal: Poly, effort: int) -> list[Poly]:
+        """Goals of which any one implies this: a long one less a fact that cancels most of it."""
+        if len(goal.terms) <= LONG or self.plainly_nonnegative(goal):
+            return [goal]
+        rests = (goal - fact for fact in self._long)
+        short = [rest.tightened() for rest in rests if len(rest.terms) <= LONG]
+        return [*short, goal] if effort > QUICK else short
 
     def positive(self, poly: Poly) -> bool:
         return self.nonnegative(poly - 1)

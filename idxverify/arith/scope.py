@@ -22,6 +22,7 @@ _POLYNOMIAL = {Op.VAR, *_RING, *COMPARISONS}
 _PLAIN = {Op.UDIV: Op.DIV, Op.UMOD: Op.MOD}
 _KEEPS_SIGN = {Op.ADD, Op.MUL, Op.DIV, Op.UDIV, Op.MOD, Op.UMOD}
 _LONGEST_PRODUCT = 600
+_LONGEST_DIVISOR = 8
 _HIGHEST_DEGREE = 64
 
 
@@ -78,6 +79,17 @@ class Scope:
         inner = self.copy()
         inner._assume(conditions)
         return inner._with_lemmas_of(self)
+
+    def narrowed(self, *conditions: Expr) -> Scope:
+        """Like `assuming`, but the normal forms found so far stay: cheaper, and no less true."""
+        inner = self.copy()
+        new = [part for c in conditions for part in parts(c, Op.AND)]
+        inner.conditions += tuple(new)
+        inner.facts.samples = Samples(inner.conditions, inner.facts.atoms)
+        for condition in new:
+            inner._add(condition)
+        inner.facts.settle()
+        return inner
 
     def supposing(self, *conditions: Expr) -> Scope:
         inner = self.copy()
@@ -188,7 +200,9 @@ class Scope:
         for op, combine in ((Op.AND, all), (Op.OR, any)):
             pieces = list(parts(condition, op))
             if pieces[0] is not condition:
-                return combine(self.holds(piece, effort) for piece in pieces)
+                # The last disjunct is what the others only guard, and most often holds outright.
+                ordered = pieces if op is Op.AND else reversed(pieces)
+                return combine(self.holds(piece, effort) for piece in ordered)
         return False
 
     def decide(self, condition: Expr) -> bool | None:
@@ -280,7 +294,8 @@ class Scope:
             if not (facts.nonnegative(x) or facts.nonnegative(-x)):
                 self.forks[dividend >= 0] = node
         elif node.op is not Op.CEILDIV:
-            quotient = floor_quotient(facts, x, d)
+            nested = self._stays_nested(x, d)
+            quotient = facts.atom(Op.DIV, x, d) if nested else floor_quotient(facts, x, d)
         elif facts.positive(d):
             quotient = floor_quotient(facts, x + d - 1, d)  # theorem ceiling-by-adding
         else:
@@ -288,6 +303,13 @@ class Scope:
         if not (facts.positive(d) or facts.positive(-d)):
             self.forks[divisor > 0] = node
         return x - d * quotient if node.op in (Op.MOD, Op.TRUNCMOD, Op.UMOD) else quotient
+
+    def _stays_nested(self, x: Poly, d: Poly) -> bool:
+        """Unnesting `y // (a + 2) // (b + 2) // ...` doubles the divisor's terms at each step."""
+        if len(d.terms) < 2 or len(atoms := x.atoms()) != 1 or x != Poly.atom(atoms[0]):
+            return False
+        inner = self.facts.atoms[atoms[0]]
+        return inner.op is Op.DIV and len(inner.args[1].terms) * len(d.terms) > _LONGEST_DIVISOR
 
     def _gcd(self, a: Poly, b: Poly) -> Poly:
         if a.is_constant and b.is_constant:
