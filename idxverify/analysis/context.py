@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 from idxverify.analysis.implication import implications_of
 from idxverify.analysis.liveness import unenforced_bound
@@ -14,6 +14,7 @@ from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
+    TRUE,
     Expr,
     Op,
     conjunction,
@@ -59,6 +60,9 @@ class Context:
     element: Element = _NO_ELEMENT  # the last one proved to be within its shape
     budget: int = DEFAULT_BUDGET
     path: tuple[tuple[Sequence[Statement], int], ...] = ()  # each body around it, and where in that
+    # The reads of one statement share guards, and the first elements on the way to them.
+    _guarded: dict[Expr, Context] = field(default_factory=dict, init=False)
+    _reached: dict[Expr, Context] = field(default_factory=dict, init=False)
 
     @staticmethod
     def of(assumptions: Sequence[Expr], budget: int = DEFAULT_BUDGET) -> Context:
@@ -85,6 +89,16 @@ class Context:
             return self
         return replace(self, scope=self.scope.assuming(*parts), facts=(*self.facts, *parts))
 
+    def guarded(self, guard: Expr) -> Context:
+        """Where a load's guard holds. It seldom simplifies the element, whose forms are kept."""
+        if guard is TRUE or self.element is _NO_ELEMENT:
+            return self.given(guard)
+        if guard not in self._guarded:
+            parts = conjuncts(guard)
+            scope = self.scope.narrowed(*parts)
+            self._guarded[guard] = replace(self, scope=scope, facts=(*self.facts, *parts))
+        return self._guarded[guard]
+
     def inside(self, *loops: For) -> Context:
         ranges = (within(var(loop.name), loop.extent) for loop in loops)
         return replace(self.given(*ranges), loops=(*self.loops, *loops))
@@ -104,45 +118,75 @@ class Context:
         inner = [b.condition for b in reversed(domain.bounds) if b.axis not in domain.loop]
         index = tuple(domain.indices[axis] for axis in domain.logical)
         element = Element(index, tuple(axis.extent for axis in domain.logical))
-        return self._admitting(element, inner), None
+        return self._admitting(element, inner)._with_position, None
 
     def noting(self, *lemmas: Expr) -> Context:
         """They must have been proved here."""
-        scope, known = self.scope.copy(), set(self.lemmas)
-        scope.note(*(lemma for lemma in lemmas if lemma not in known))
+        known = set(self.lemmas)
+        if not (new := [lemma for lemma in lemmas if lemma not in known]):
+            return self
+        scope = self.scope.copy()
+        scope.note(*new)
         return replace(self, scope=scope)
 
     def reaching(self, elements: Iterable[Element]) -> Context:
         """Admit that each element is within its shape, as far as that can be proved in turn."""
         context = self
         for element in (e for e in elements if len(e.coordinates) == len(e.shape)):
-            bounds = conjuncts(conjunction(map(within, *element)))
-            if all(
-                context._follows_from_element(bound) or context.shows(bound) for bound in bounds
-            ):
-                context = context._admitting(element, bounds)
-        return context
+            bounds = conjunction(map(within, *element))
+            if bounds not in context._reached:
+                context._reached[bounds] = context._reach(element, conjuncts(bounds))
+            context = context._reached[bounds]
+        return self if context is self else context._with_position
+
+    def _reach(self, element: Element, bounds: Sequence[Expr]) -> Context:
+        context, known = self, {*self.facts, *self.lemmas}
+        for bound in bounds:
+            if not (bound in known or self._is_plain(bound) or self._follows_from_element(bound)):
+                context = self._with_position
+                if not context.shows(bound):
+                    return self
+        return context._admitting(element, bounds)
+
+    def _is_plain(self, bound: Expr) -> bool:
+        """Whether it is a known inequality in other words, or a weaker one."""
+        return bound.op in (Op.GE, Op.LT) and self.scope.facts.plainly_nonnegative(
+            self.scope.margin(bound)
+        )
 
     def _follows_from_element(self, claim: Expr) -> bool:
         """Whether it holds for any element of the last one's shape, which is far easier to show."""
         stand_ins = {at: var(f"#{k}") for k, at in enumerate(self.element.coordinates)}
-        ranges = [within(stand_ins[at], n) for at, n in zip(*self.element, strict=True)]
         general = {at: name for at, name in stand_ins.items() if at.op is not Op.CONST}
         for node in postorder(claim, done=general):
             general[node] = with_args(node, [general[arg] for arg in node.args])
         if mentions(general[claim], [loop.name for loop in self.loops]):
             return False
+        ranges = [within(stand_ins[at], n) for at, n in zip(*self.element, strict=True)]
         return _follows_for_any(self.sizes, conjunction(ranges), general[claim])
 
     def _admitting(self, element: Element, bounds: Sequence[Expr]) -> Context:
-        """Its position is then within the size as well: theorem row-major-in-bounds."""
-        position = conjuncts(within(flatten(*element), product(element.shape)))
-        return replace(self.noting(*bounds, *position), element=element)
+        return replace(self.noting(*bounds), element=element)
+
+    @cached_property
+    def _with_position(self) -> Context:
+        """The element's position is within the size as well: theorem row-major-in-bounds.
+
+        That is a long fact, which most elements on the way to a load can do without.
+        """
+        if self.element is _NO_ELEMENT:
+            return self
+        return self.noting(*conjuncts(within(flatten(*self.element), product(self.element.shape))))
 
 
 @lru_cache(maxsize=1024)
 def _follows_for_any(sizes: Scope, ranges: Expr, claim: Expr) -> bool:
-    return follows(sizes.assuming(ranges), claim, _CASES)
+    return _any_element(sizes, ranges).shows(claim)
+
+
+@lru_cache(maxsize=64)
+def _any_element(sizes: Scope, ranges: Expr) -> Context:
+    return Context(sizes, sizes, sizes.conditions).given(ranges)
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,4 +235,4 @@ def _store_sites(store: Store, context: Context) -> Iterator[Site]:
             yield Site(context, (value.expr,))
         elif isinstance(value, Load):
             yield Site(context, (value.guard,))
-            yield Site(context.given(value.guard).reaching(value.hint), value.index, value)
+            yield Site(context.guarded(value.guard).reaching(value.hint), value.index, value)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 from idxverify.arith.atoms import Atom
 from idxverify.arith.cost import Costs
@@ -39,6 +41,8 @@ class Ceiling:
 
     def __or__(self, other: Ceiling) -> Ceiling:
         """At least as high as both."""
+        if not other.poly:
+            return self
         excess = other.poly * self.scale - self.poly * other.scale
         return self + Ceiling.above(excess, self.scale * other.scale)
 
@@ -52,10 +56,11 @@ class Magnitudes:
     def __init__(self, root: Scope) -> None:
         """Every scope given later must descend from this one, which knows the sizes alone."""
         self._root = root
-        self._largest = _NONE
+        self._ceilings: dict[Ceiling, None] = {}  # most recur, from site to site
 
     def largest(self) -> Expr:
-        poly, scale = self._largest.poly, self._largest.scale
+        highest = reduce(or_, self._ceilings, _NONE)
+        poly, scale = highest.poly, highest.scale
         whole = Poly({monomial: -(-c // scale) for monomial, c in poly.terms.items()})
         return Rebuilder(self._root.facts, Costs()).expression(whole)
 
@@ -84,7 +89,7 @@ class Magnitudes:
             reach[node] = (_NONE if nonnegative else below), above
         for node in postorder(*roots):
             if not node.is_condition:
-                self._largest |= reach[node][0] | reach[node][1]
+                self._ceilings.update(dict.fromkeys(reach[node]))
 
     def _reach(
         self, node: Expr, reach: dict[Expr, Reach], scope: Scope, loops: Mapping[str, Expr]

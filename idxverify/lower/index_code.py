@@ -9,6 +9,7 @@ import itertools
 
 from idxverify.analysis.context import Context
 from idxverify.arith.cost import Costs
+from idxverify.arith.facts import LONG
 from idxverify.arith.rebuild import Rebuilder
 from idxverify.expr import (
     FALSE,
@@ -49,7 +50,8 @@ def tidy(expr: Expr, context: Context) -> Expr:
             known = None if node.op is Op.AND else scope.decide(node)
             return node if known is None else TRUE if known else FALSE
         poly = scope.normal(node)
-        if _improves(rebuilt := rebuilder.expression(poly), node, cost):
+        worth_a_try = len(poly.terms) <= LONG  # a longer one is a product, multiplied out
+        if worth_a_try and _improves(rebuilt := rebuilder.expression(poly), node, cost):
             node = rebuilt
         rebuilder.offer(poly, node)
         return node

@@ -48,7 +48,7 @@ class ValueLowering:
         return tensor in self._buffers or tensor in self._on_chip
 
     def _known_at(self, use: _Use, guard: Expr) -> Context:
-        return self._context.given(guard).reaching(use.trail)
+        return self._context.guarded(guard).reaching(use.trail)
 
     def _guard(self, use: _Use) -> Expr:
         return with_known_signs(conjunction(use.guards), self._context)
