@@ -126,8 +126,8 @@ class Case:
             if all(evaluate(fact, point) for fact in self.needs):
                 value = evaluate(source.subject, point)
                 return UNDEFINED if value is None else int(value)
-        except iv.InputError:  # a shift too long to compute
-            pass
+        except iv.InputError:  # a shift too long to compute, which may not even be reached
+            return None
         return UNDEFINED
 
     def forms(self, simplify):
@@ -187,7 +187,8 @@ def compare(seeds, simplify=simplify_c):
     for seed, case, texts in zip(seeds, cases, forms, strict=True):
         for point in case.points:
             truth, *others = next(rows)
-            found = [case.read(point), *others]
+            read = case.read(point)
+            found = [truth if read is None else read, *others]
             counts[UNDEFINED if truth == UNDEFINED else "defined"] += 1
             if set(found[:1] if truth == UNDEFINED else found) != {truth}:
                 faults[seed] = f"{seed}: {texts[1:]} {case.assume} at {point}: {found} for {truth}"

@@ -49,6 +49,11 @@ class DigitScope(Scope):
     def _samples_of_conditions(self) -> Samples:
         return self._samples
 
+    def _may_stand_for_a_variable(self, value: Poly) -> bool:
+        """Not n // 2 * (n // (n // 2)): a later guard may tell that the second factor is 2."""
+        products = (monomial for monomial in value.terms if len(monomial) > 1)
+        return not any(self.facts.atoms[atom].args for monomial in products for atom in monomial)
+
     def _solve_for_sizes(self, conditions: Sequence[Expr]) -> None:
         """Where a size's remainder is known, write the size by its quotient: n as 2 * (n // 2)."""
         for equality in (c for c in conditions if c.op is Op.EQ):

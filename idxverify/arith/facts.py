@@ -16,6 +16,8 @@ from idxverify.expr import Op
 # Steps of elimination: for a side condition, and for a goal.
 QUICK, THOROUGH = 40, 300
 _ROUNDS = 3
+# A product of n sums has 2**n terms. Past this many, each step of a search would pay for them all.
+LONG = 40
 
 
 class Facts:
@@ -30,6 +32,7 @@ class Facts:
         self.impossible = False
         self.least: dict[Poly, int] = {}  # the least value of a polynomial with no constant term
         self.about: dict[int, tuple[Poly, ...]] = {}
+        self._long: tuple[Poly, ...] = ()  # facts that serve only goals much like them
         self._nonzero: dict[Poly, None] = {}
         self._narrowed: dict[int, Interval] = {}
         self._ranges: dict[int, Interval] = {}
@@ -68,6 +71,9 @@ class Facts:
             return
         self.least[fact.varying] = -fact.constant
         self._effort_spent = {}
+        if len(fact.terms) > LONG:
+            self._long += (fact,)
+            return
         atoms = fact.atoms()
         if list(fact.varying.terms) != [(atoms[0],)]:
             for atom in atoms:
@@ -113,7 +119,8 @@ class Facts:
                 if self.nonnegative(poly):
                     self.add(poly - 1)
             for varying, least in self.least.items():
-                if len(varying.terms) > 1 or len(varying.leading[0]) > 1:
+                plain = len(varying.terms) == 1 and len(varying.leading[0]) == 1
+                if not plain and len(varying.terms) <= LONG:
                     self._narrow_by(varying - least)
             if self.impossible or before == self._narrowed:
                 return
@@ -268,7 +275,7 @@ class Facts:
         if outermost:
             self.steps_left = effort
         try:
-            shown = self.elimination().shows(poly)
+            shown = any(map(self.elimination().shows, self._worth_a_search(poly, effort)))
         finally:
             self.searching = not outermost
         if not outermost and self.steps_left <= 0:
@@ -277,8 +284,7 @@ class Facts:
             self.remark(poly)
         return shown
 
-    def elimination(self) -> Elimination:
-        return Elimination(self)
+            shown = any(map(self.elimination().shows, self._worth_a_search(poly, effort)))
 
     def positive(self, poly: Poly) -> bool:
         return self.nonnegative(poly - 1)

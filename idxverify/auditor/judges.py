@@ -22,6 +22,7 @@ def _linear_solver(context: Any, budget: int) -> Any:
     """The steps name the products that matter, and Z3's own search for them is slow."""
     solver = new_solver(context, budget)
     solver.set("arith.nl", False)
+    solver.set("som_blowup", 1 << 20)  # or else it leaves long products of sums unexpanded
     return solver
 
 

@@ -64,7 +64,7 @@ def decide_limits(
         if verdict.counterexample is not None:
             return replace(verdict, statement=statement, details=_details(limit, verdict))
         if verdict.status == "unknown":
-            details = (f"undecided for {limit.name or limit.claim}",)
+            details = (f"undecided for {str(limit.name) or limit.claim}",)
             undecided = replace(verdict, statement=statement, details=details)
     if undecided is not None:
         return undecided

@@ -7,8 +7,8 @@ from idxverify.arith import Scope, Simplifier, follows
 from idxverify.arith.c_division import with_c_division
 from idxverify.arith.cost import Costs
 from idxverify.evidence.query import Query
-from idxverify.expr import Expr, defined
-from idxverify.expr.machine import IntType, without_wraps
+from idxverify.expr import Expr, defined, postorder
+from idxverify.expr.machine import INT128, IntType, without_wraps
 from idxverify.expr.walk import check_nesting
 from idxverify.formats.c.plain import at_width, without_needless_choices
 from idxverify.formats.c.source import Source
@@ -47,12 +47,16 @@ def simplify_c(source: Source) -> Expr:
 
     plain = without_needless_choices(without_wraps(root, needless))
     forms = [with_c_division(form, scope) for form in _simpler(source, plain, scope)]
-    for form in sorted(forms, key=Costs()):
+    for form in sorted(filter(_has_small_constants, forms), key=Costs()):
         writer = Writer(source, [*facts, defined(root)])
         writer.text(form)
         if Costs()(form) <= Costs()(plain) and not writer.may_overflow:
             return form
     return plain
+
+
+def _has_small_constants(form: Expr) -> bool:
+    return all(abs(node.value) <= INT128.high for node in postorder(form))
 
 
 def _simpler(source: Source, root: Expr, scope: Scope) -> Iterator[Expr]:

@@ -175,6 +175,8 @@ def _operands(wanted: _Wanted) -> list[_Wanted]:
 
 
 def _low_bits_of(node: Expr, modulo: IntType) -> _Wanted:
+    if node.op is Op.CONST and not INT64.low <= node.value <= UINT64.high:
+        return _Wanted(modulo.wrap(node))
     return _Wanted(node, modulo if node.op in _KEEPS_LOW_BITS and not as_wrap(node) else None)
 
 
