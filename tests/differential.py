@@ -10,10 +10,13 @@ from functools import cache
 
 import z3
 from oracles import changed_points, failing_points, verdict_is_sound
-from random_claims import Terms, borderline_claim, points_for, random_facts
+from random_claims import LAST, Terms, borderline_claim, points_for, random_access, random_facts
 
 import idxverify as iv
 from idxverify.arith import Scope, follows
+from idxverify.arith.digits import DigitScope
+from idxverify.arith.record import Record
+from idxverify.arith.sizes import sort_facts
 from idxverify.auditor import check_proof
 from idxverify.evidence.proof import Proof
 from idxverify.evidence.query import Query
@@ -34,12 +37,17 @@ def z3_context(_batch):
 def trial(seed, simplify=iv.simplify):
     """The outcome for one random claim: one of SOUND, or what went wrong."""
     rng = random.Random(seed)
-    facts, small = random_facts(rng)
-    terms = Terms(rng)
-    is_condition = rng.random() < 0.06
-    text = terms.condition(2) if is_condition else terms.integer(rng.choice((1, 1, 2, 2, 2)))
-    points = points_for(text, facts, small, rng)
-    claim = text if is_condition else borderline_claim(text, points, rng)
+    if is_access := seed % 5 == 0:
+        facts, small, text = random_access(rng)
+        points = points_for(text, facts, small, rng)
+        claim = borderline_claim(text, points, rng, LAST)
+    else:
+        facts, small = random_facts(rng)
+        terms = Terms(rng)
+        is_condition = rng.random() < 0.06
+        text = terms.condition(2) if is_condition else terms.integer(rng.choice((1, 1, 2, 2, 2)))
+        points = points_for(text, facts, small, rng)
+        claim = text if is_condition else borderline_claim(text, points, rng)
     if rng.random() < 0.04:
         simpler = simplify(text, facts)
         points = points_for(f"{text} {simpler}", facts, small, rng)
@@ -53,7 +61,7 @@ def trial(seed, simplify=iv.simplify):
             return f"wrong verdict: {verdict}"
         status = verdict.status
     else:
-        status, proof = without_search(query)
+        status, proof = without_search(query, by_digits=is_access or seed % 20 == 1)
     if status == "proved" and (failing := failing_points(claim, points)):
         return f"false proof: {claim} at {failing[0]}, assuming {facts}"
     if status != "proved" and rng.random() < 0.95:
@@ -68,10 +76,13 @@ def trial(seed, simplify=iv.simplify):
     return "audited" if finding.confirmed else "proved, audit open"
 
 
-def without_search(query):
+def without_search(query, by_digits):
     """Search refutes most false claims before any case split, and so would hide its faults."""
-    scope = Scope(query.assumptions, recorded=True)
-    shown = follows(scope, query.goal, CASES)
+    if by_digits:
+        scope = DigitScope(sort_facts(query.goal, query.assumptions), Record())
+    else:
+        scope = Scope(query.assumptions, record=Record())
+    shown = follows(scope, query.goal, 0 if by_digits else CASES)
     return "proved" if shown else "unproved", Proof(tuple(scope.facts.record.steps))
 
 

@@ -125,11 +125,11 @@ class Terms:
         return f"(not {p})" if kind == "not" else f"({p} {kind} {q})"
 
 
-def borderline_claim(text, points, rng):
+def borderline_claim(text, points, rng, against=(*NAMES, "b * c", "-b")):
     """A bound that is tight at the points, or one too tight, so that any slip gets it wrong."""
     values = [(point, python_value(text, point)) for point in points]
     values = [(point, value) for point, value in values if value is not None]
-    others = ["0", *rng.sample((*NAMES, "b * c", "-b"), 2)]
+    others = ["0", *rng.sample(against, 2)]
     for other, sign in rng.sample([(other, sign) for other in others for sign in (1, -1)], 6):
         gaps = [sign * (value - python_value(other, point)) for point, value in values]
         if (largest := max(gaps, default=0)) < 2**20:  # it may be bounded on this side
@@ -139,3 +139,37 @@ def borderline_claim(text, points, rng):
     if rng.random() < 0.1:
         return f"{text} != {bound} + {sign}"
     return f"{text} {'<=' if sign > 0 else '>='} {bound}"
+
+
+SIZE_FACTS = ("b % 2 == 0", "(c - 1) % 2 != 0", "c <= b", "b >= 2", "b // (b // 2) == 2")
+RADICES = ("b", "c", "2", "4", "(b + 1)", "((b + 1) // 2)", "(2 * b)")
+SPANS = ("b * c", "2 * b * c", "(b + 1) * c", "4 * b", "(b + 1) // 2 * c", "8")
+LAST = ("0", "b", "c", "b * c", "2 * b * c", "(b + 1) * c", "4 * b", "2 * b", "b // 2", "b + c")
+
+
+def random_access(rng):
+    """As a kernel makes one: facts, the small points that meet them, and an offset into a buffer."""
+    div, mod = rng.choice((("({} // {})", "({} % {})"), ("truncdiv({}, {})", "truncmod({}, {})")))
+    inner, outer = rng.choices(RADICES, k=2)
+    low, rest = mod.format("a", inner), div.format("a", inner)
+    digits = [low, rest, "a", mod.format(rest, outer), div.format("a", f"({inner} * {outer})")]
+    digits += [div.format(low, 2), f"abs({low} - 1)", f"min({low}, c - 1)", f"max({rest} - 1, 0)"]
+    digits.append(
+        f"({low} * (1 if {low} {rng.choice(('<=', '<', '>'))} c else 0) + c * (1 if c < {low} else 0))"
+    )
+    strides = ("1", "1", "2", "-1", inner, outer, f"{inner} * {outer}")
+    terms = [f"{rng.choice(strides)} * {digit}" for digit in rng.sample(digits, rng.randint(1, 2))]
+    masks = [
+        f"{rng.choice((1, 2))} * {digit} {rng.choice(('<', '>='))} {rng.choice(('2', 'b', 'c'))}"
+        for digit in digits[:4]
+    ]
+    while True:
+        span = rng.choice((*SPANS, f"{inner} * {outer}", f"{inner} * {outer}"))
+        facts = [
+            "b >= 1",
+            "c >= 1",
+            f"0 <= a < {span}",
+            *rng.sample((*SIZE_FACTS, *masks), rng.randint(0, 2)),
+        ]
+        if met := _where("True").intersection(*map(_where, facts)):
+            return facts, [SMALL[k] for k in sorted(met)], f"({' + '.join(terms)})"

@@ -284,7 +284,16 @@ class Facts:
             self.remark(poly)
         return shown
 
-            shown = any(map(self.elimination().shows, self._worth_a_search(poly, effort)))
+    def _worth_a_search(self, goal: Poly, effort: int) -> list[Poly]:
+        """Goals of which any one implies this: a long one less a fact that cancels most of it."""
+        if len(goal.terms) <= LONG or self.plainly_nonnegative(goal):
+            return [goal]
+        rests = (goal - fact for fact in self._long)
+        short = [rest.tightened() for rest in rests if len(rest.terms) <= LONG]
+        return [*short, goal] if effort > QUICK else short
+
+    def elimination(self) -> Elimination:
+        return Elimination(self)
 
     def positive(self, poly: Poly) -> bool:
         return self.nonnegative(poly - 1)
