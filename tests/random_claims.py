@@ -148,15 +148,14 @@ LAST = ("0", "b", "c", "b * c", "2 * b * c", "(b + 1) * c", "4 * b", "2 * b", "b
 
 
 def random_access(rng):
-    """As a kernel makes one: facts, the small points that meet them, and an offset into a buffer."""
+    """As a kernel makes one: facts, the small points that meet them, and an offset."""
     div, mod = rng.choice((("({} // {})", "({} % {})"), ("truncdiv({}, {})", "truncmod({}, {})")))
     inner, outer = rng.choices(RADICES, k=2)
     low, rest = mod.format("a", inner), div.format("a", inner)
     digits = [low, rest, "a", mod.format(rest, outer), div.format("a", f"({inner} * {outer})")]
     digits += [div.format(low, 2), f"abs({low} - 1)", f"min({low}, c - 1)", f"max({rest} - 1, 0)"]
-    digits.append(
-        f"({low} * (1 if {low} {rng.choice(('<=', '<', '>'))} c else 0) + c * (1 if c < {low} else 0))"
-    )
+    keeps_low = f"{low} {rng.choice(('<=', '<=', '<', '>'))} c"
+    digits.append(f"({low} * (1 if {keeps_low} else 0) + c * (1 if c < {low} else 0))")
     strides = ("1", "1", "2", "-1", inner, outer, f"{inner} * {outer}")
     terms = [f"{rng.choice(strides)} * {digit}" for digit in rng.sample(digits, rng.randint(1, 2))]
     masks = [

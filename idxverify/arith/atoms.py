@@ -13,7 +13,7 @@ from idxverify.expr import Expr, Op
 
 
 class Atom(NamedTuple):
-    op: Op  # SHL stands for 1 << count; MUL for a product too long to expand
+    op: Op  # SHL stands for 1 << count; MUL for a long product; UMOD for % by a positive
     args: tuple[Poly, ...] = ()
     name: str = ""  # of a variable or an array
     condition: Expr | None = None  # of a SELECT, unless it is that a third argument is >= 0
@@ -59,7 +59,7 @@ def range_from_operands(op: Op, args: Sequence[Interval]) -> Interval:
             return Interval(-(-x // d).high if x.low < 0 else ends.low, max(0, (x // d).high))
         case Op.TRUNCDIV, [x, _]:
             return -abs(x) | abs(x)
-        case Op.MOD, [x, d]:  # an atom only where the divisor is positive
+        case Op.UMOD, [x, d]:
             return Interval(0, min((d - 1).high, x.high if x.low >= 0 else INF))
         case Op.MUL, [a, b]:
             return a * b

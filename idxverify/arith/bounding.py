@@ -48,13 +48,13 @@ class DigitFacts(Facts):
         return next(filter(self.is_index, poly.atoms()), None)
 
     def digits(self, x: Poly, d: Poly) -> tuple[Poly, Poly]:
-        return self.atom(Op.DIV, x, d), self.atom(Op.MOD, x, d)
+        return self.atom(Op.DIV, x, d), self.atom(Op.UMOD, x, d)
 
     # What is known of one atom
 
     def definition(self, number: int) -> list[Poly]:
         atom, value = self.atoms[number], Poly.atom(number)
-        if atom.op is Op.MOD:  # theorem remainder-range
+        if atom.op is Op.UMOD:  # theorem remainder-range
             return [value, atom.args[1] - 1 - value]
         return super().definition(number)
 
@@ -64,7 +64,7 @@ class DigitFacts(Facts):
         stated = [fact for fact in self.about.get(number, ()) if self.last_index(fact) == last]
         found = [*stated, *self._derived.get(number, ()), *self.definition(number)]
         atom = self.atoms[number]
-        if atom.op is Op.MOD:
+        if atom.op is Op.UMOD:
             found += [(zero := self._put_together(*atom.args)), -zero]
         elif atom.op is Op.DIV and last is None:
             found += self._between_quotients(number)
@@ -167,7 +167,7 @@ class DigitFacts(Facts):
         expanded = poly
         for number in self.atoms.inside(sum(masked, Poly.of(0))) if effort >= THOROUGH else ():
             op, args, *_ = self.atoms[number]
-            if op in (Op.DIV, Op.MOD) and (last := self.last_index(args[0])) is not None:
+            if op in (Op.DIV, Op.UMOD) and (last := self.last_index(args[0])) is not None:
                 times = expanded.split(last)[0].exact_quotient(args[0].split(last)[0])
                 if times and not self.has_index(args[1]) and self.positive(args[1]):
                     expanded += times * self._put_together(*args)

@@ -16,6 +16,7 @@ from idxverify.expr import Op
 # Steps of elimination: for a side condition, and for a goal.
 QUICK, THOROUGH = 40, 300
 _ROUNDS = 3
+_MOST_NESTED = 5
 # A product of n sums has 2**n terms. Past this many, each step of a search would pay for them all.
 LONG = 40
 
@@ -40,7 +41,7 @@ class Facts:
         self._shown: set[Poly] = set()
         self._effort_spent: dict[Poly, int] = {}
         self.steps_left = 0  # shared by a goal and the side conditions met on the way to it
-        self.searching = False
+        self.searching = 0  # how many searches are under way, one within the other
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -268,16 +269,16 @@ class Facts:
         poly = poly.tightened()
         if poly in self._shown:
             return True
-        if self._effort_spent.get(poly, 0) >= effort:
+        if self._effort_spent.get(poly, 0) >= effort or self.searching > _MOST_NESTED:
             return False
         self._effort_spent[poly] = effort
-        outermost, self.searching = not self.searching, True
-        if outermost:
+        if outermost := not self.searching:
             self.steps_left = effort
+        self.searching += 1
         try:
             shown = any(map(self.elimination().shows, self._worth_a_search(poly, effort)))
         finally:
-            self.searching = not outermost
+            self.searching -= 1
         if not outermost and self.steps_left <= 0:
             del self._effort_spent[poly]  # it did not get a fair try
         if shown:

@@ -80,7 +80,7 @@ class Record:
         atom, value = self._atoms[number], Poly.atom(number)
         divisors = atom.args[1:] if atom.op in (Op.DIV, Op.TRUNCDIV) else ()
         products = [(d, value - end) for d in divisors for end in _ends(found)]
-        if atom.op is Op.MOD:
+        if atom.op is Op.UMOD:
             products = [(atom.args[1], Poly.atom(self._atoms.number(atom._replace(op=Op.DIV))) + 1)]
         self.within(value, found, *products)
 

@@ -62,7 +62,7 @@ class _Sample(dict[int, int]):
         elif atom.op is Op.SHL:
             value = MEANING[Op.SHL](1, max(args[0], 0))
         else:
-            by_zero = atom.op in (Op.DIV, Op.TRUNCDIV, Op.MOD) and not args[1]
+            by_zero = atom.op in (Op.DIV, Op.TRUNCDIV, Op.UMOD) and not args[1]
             value = 0 if by_zero else MEANING[atom.op](*args)
         self[number] = value
         return value

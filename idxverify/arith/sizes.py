@@ -25,14 +25,16 @@ def sort_facts(goal: Expr, assumptions: Sequence[Expr]) -> SortedFacts:
     indices = _bounded_above(list(facts)) - _surely_sizes(goal, list(facts))
     on_indices = [fact for fact, names in facts.items() if names & indices]
     named = set(variables(goal, *on_indices))
-    on_sizes = [fact for fact, names in facts.items() if names & named and not names & indices]
     asks_for_a_limit = any(abs(node.value) >= _A_TYPES_LIMIT for node in postorder(goal))
+    on_sizes = [
+        fact
+        for fact, names in facts.items()
+        if names & named and not names & indices and _may_help(fact, names, asks_for_a_limit)
+    ]
     return SortedFacts(
         frozenset(indices),
         on_one_size=[fact for fact in on_sizes if len(facts[fact]) == 1],
-        on_sizes=[
-            fact for fact in on_sizes if len(facts[fact]) > 1 and _may_help(fact, asks_for_a_limit)
-        ],
+        on_sizes=[fact for fact in on_sizes if len(facts[fact]) > 1],
         on_indices=on_indices,
     )
 
@@ -58,15 +60,16 @@ def _surely_sizes(goal: Expr, facts: Sequence[Expr]) -> set[str]:
     return set(variables(*sizes))
 
 
-def _may_help(fact: Expr, asks_for_a_limit: bool) -> bool:
+def _may_help(fact: Expr, names: set[str], asks_for_a_limit: bool) -> bool:
     """Compilers leave many guards that say only that some product is above 1 or below 2**31."""
-    if not compares_integers(fact) or fact.op is Op.NE:
+    if not compares_integers(fact):
         return False
     if fact.op is Op.EQ:
         return True
-    constants = [side.value for side in fact.args if side.op is Op.CONST]
-    if constants:
-        return asks_for_a_limit or not _has_a_product(fact)
+    if fact.op is Op.NE:
+        return len(names) == 1 and not _has_a_product(fact)
+    if constants := [side.value for side in fact.args if side.op is Op.CONST]:
+        return asks_for_a_limit or not (_has_a_product(fact) or max(constants) >= _A_TYPES_LIMIT)
     return not _has_a_product(fact) or Op.VAR in (side.op for side in fact.args)
 
 

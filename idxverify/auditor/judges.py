@@ -4,6 +4,8 @@ from typing import Any, Protocol
 
 from idxverify.evidence.solver import check, new_solver
 
+_MOST_GROWTH = 1000  # of a product, as it is expanded
+
 
 class Judge(Protocol):
     def define(self, lines: list[str]) -> None: ...
@@ -22,7 +24,6 @@ def _linear_solver(context: Any, budget: int) -> Any:
     """The steps name the products that matter, and Z3's own search for them is slow."""
     solver = new_solver(context, budget)
     solver.set("arith.nl", False)
-    solver.set("som_blowup", 1 << 20)  # or else it leaves long products of sums unexpanded
     return solver
 
 
@@ -31,6 +32,7 @@ class OneByOne:
 
     def __init__(self, context: Any, budget: int) -> None:
         self._solver = _linear_solver(context, budget)
+        self._parser = new_solver(context, budget)
         self._unsent: list[str] = []
 
     def define(self, lines: list[str]) -> None:
@@ -41,7 +43,7 @@ class OneByOne:
 
     def follows(self, formula: str) -> bool:
         self.enter()
-        self._solver.from_string(f"(assert (not {formula}))")
+        self._add(f"(assert (not {formula}))")
         unsat = check(self._solver) is False
         self._solver.pop()
         return unsat
@@ -56,8 +58,18 @@ class OneByOne:
 
     def _send(self) -> None:
         if self._unsent:
-            self._solver.from_string("\n".join(self._unsent))
+            self._add("\n".join(self._unsent))
             self._unsent.clear()
+
+    def _add(self, text: str) -> None:
+        """Z3's solver expands only short products of sums, so its simplifier goes first."""
+        import z3
+
+        self._parser.push()
+        self._parser.from_string(text)
+        for formula in self._parser.assertions():
+            self._solver.add(z3.simplify(formula, som=True, som_blowup=_MOST_GROWTH))
+        self._parser.pop()
 
 
 class AllAtOnce:
