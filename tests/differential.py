@@ -68,7 +68,7 @@ def trial(seed, simplify=iv.simplify):
         return status
     # The steps of an attempt that failed must be true all the same.
     context = z3_context(seed // 1000)
-    finding = check_proof(query, proof, context, 20 * BUDGET, complete=status == "proved")
+    finding = check_proof(query, proof, context, 5 * BUDGET, complete=status == "proved")
     if finding.point is not None:
         return f"false step: {finding.step.claim} at {finding.point}, in {claim}, assuming {facts}"
     if status != "proved":

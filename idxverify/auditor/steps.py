@@ -25,7 +25,7 @@ from idxverify.evidence.search import Search
 from idxverify.evidence.solver import Outcome, solve_in
 from idxverify.expr import Expr, Op, Point, defined, postorder, with_args
 
-_STEP_SHARE = 20  # a step gets this fraction of the budget
+_STEP_SHARE = 5  # a step gets this fraction of the budget
 _STARTS = 40
 _MOST_RETRIES = 16
 
@@ -163,10 +163,11 @@ class _Auditor:
 
     def _establish(self, claim: Expr, products: Iterable[Product], place: _Place) -> bool:
         self._count += 1
-        for a, b in products:
-            self._assert(f"(signs {self._term(a, place)} {self._term(b, place)})")
+        hints = [f"(signs {self._term(a, place)} {self._term(b, place)})" for a, b in products]
         term = self._term(claim, place)
-        confirmed = self._follows(term) or self._retry(claim, place)
+        # A hint serves its own step. Were it kept, each later step would have its cases to weigh.
+        hinted = f"(=> (and {' '.join(hints)}) {term})" if hints else term
+        confirmed = self._follows(hinted) or self._retry(claim, place)
         if confirmed:
             self._assert(term)
         return confirmed
