@@ -51,6 +51,7 @@ from idxverify.lower.inspection import id_graphs, promote_loops
 from idxverify.pictures import draw, draw_banks, draw_visits
 from idxverify.prover import second_opinion
 from idxverify.prover.audit import audit
+from idxverify.prover.context import Context
 from idxverify.prover.iter_map import IterMap
 from idxverify.prover.side_conditions import side_conditions
 from idxverify.schedule import Schedule
@@ -58,6 +59,7 @@ from idxverify.schedule.splits import split_checks
 
 __all__ = [
     "Bound",
+    "Context",
     "Cute",
     "Domain",
     "Expr",

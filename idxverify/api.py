@@ -8,11 +8,10 @@ import numpy as np
 
 from idxverify.analysis.kernel_banks import BufferConflicts, conflicts_of
 from idxverify.analysis.reshape import decide_reshape
-from idxverify.arith import Scope, Simplifier
+from idxverify.arith import Scope
 from idxverify.auto import automatic_variants
 from idxverify.domain import Domain
 from idxverify.errors import InputError
-from idxverify.evidence.query import Query
 from idxverify.evidence.solver import check_budget
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
@@ -21,10 +20,8 @@ from idxverify.expr import (
     ExprLike,
     Op,
     apply,
-    as_condition,
     as_conditions,
     as_expr,
-    defined,
     select,
     sympy_bridge,
 )
@@ -41,9 +38,8 @@ from idxverify.ir.calls import check_requirements, check_size_names, given_sizes
 from idxverify.ir.function import Function
 from idxverify.lower import Variants, Way, lower_domain, lower_schedule
 from idxverify.lower.functions import as_function
-from idxverify.prover import DEFAULT_BUDGET, decide, find_example
-from idxverify.prover.overflow import decide_fits
-from idxverify.prover.prove import unless_vacuous
+from idxverify.prover import DEFAULT_BUDGET, find_example
+from idxverify.prover.questions import Questions
 from idxverify.schedule import Schedule
 
 Runnable = Fusion | Schedule | Domain
@@ -63,9 +59,7 @@ def prove(
     check_budget(budget)
     if is_c(syntax):
         return prove_c(Source(claim, listed(assume)), budget)
-    goal, facts = as_condition(claim), as_conditions(assume)
-    check_nesting(goal, *facts)
-    return unless_vacuous(decide(Query(goal, facts), budget=budget), budget)
+    return Questions(assume, budget).prove(claim, budget)
 
 
 def prove_fits(
@@ -85,13 +79,10 @@ def prove_fits(
         source = Source(expr, listed(assume))
         if source.reading is not None:
             return prove_fits_c(source, dtype, budget)
-        root, facts = source.subject, source.facts
-    else:
-        root, facts = as_expr(expr), as_conditions(assume)
+        assume = source.facts
     if dtype == OWN_TYPE:
         raise InputError('Only C text has types of its own: pass syntax="c", or --syntax c.')
-    check_nesting(root, *facts)
-    return unless_vacuous(decide_fits(root, dtype, facts, budget=budget), budget)
+    return Questions(assume, budget).prove_fits(as_expr(expr), dtype, budget)
 
 
 def simplify(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "python") -> Expr:
@@ -101,9 +92,7 @@ def simplify(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "pytho
     """
     if is_c(syntax):
         return simplify_c(Source(expr, listed(assume)))
-    check_nesting(root := as_expr(expr))
-    scope = _scope_of(assume).assuming(defined(root))
-    return root if scope.facts.impossible else Simplifier(scope)(root)
+    return Questions(assume, DEFAULT_BUDGET).simplify(expr)
 
 
 def to_c(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "python") -> str:

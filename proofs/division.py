@@ -230,6 +230,7 @@ _OTHERS = [
         "min(a + s, b + s) == min(a, b) + s and max(a + s, b + s) == max(a, b) + s "
         "and (a + s if c >= 0 else b + s) == (a if c >= 0 else b) + s",
     ),
+    theorem("steps-add-up", "b - a >= k*(n + 1)", given=["c - a >= k*n", "b - c >= k"]),
     theorem("gcd-is-at-most", "g <= a", given=[*_IS_GCD, "a > 0"]),
     theorem(
         "gcd-scales",

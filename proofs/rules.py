@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from idxverify.arith.rules import RULES, Rule
-from idxverify.expr import defined
-from idxverify.prover.lemmas import LEMMAS
+from idxverify.expr import Op, defined, parse, rewrite
+from idxverify.prover.lemmas import COPRIME_FACTOR_DROPS_OUT, LEMMAS, DivisionLemma
 from proofs import division as laws
 from proofs.theorem import Citation, Theorem, theorem
 
@@ -19,6 +19,9 @@ def _monotone(law: Theorem, x: str = "x", *, negative: bool = False) -> list[Cit
 
 # By a part of the name. A rule that matches none must be easy enough for Z3 as it stands.
 _HINTS: dict[str, Sequence[Citation | str]] = {
+    "remainder-by-the-negative": [
+        laws.FROM_REMAINDER.at(d="-d", q="-(x // d) - (0 if x % d == 0 else 1)")
+    ],
     "floor-quotients-by-a-negative": _monotone(laws.MONOTONE, negative=True),
     "truncated-quotients-by-a-negative": _monotone(laws.TRUNCATED_MONOTONE, negative=True),
     "floor-quotients": _monotone(laws.MONOTONE),
@@ -61,4 +64,20 @@ def rule_theorem(rule: Rule) -> Theorem:
 
 def theorems() -> Iterator[Theorem]:
     yield from map(rule_theorem, RULES)
-    yield from (theorem(lemma.name, lemma.statement, by=_hints(lemma.name)) for lemma in LEMMAS)
+    for lemma in LEMMAS:
+        if lemma is COPRIME_FACTOR_DROPS_OUT:
+            yield _by_bezout(lemma)
+        else:
+            yield theorem(lemma.name, lemma.statement, by=_hints(lemma.name))
+
+
+def _by_bezout(lemma: DivisionLemma) -> Theorem:
+    """The gcd is some z*s + d*t, and the statement holds for every such number in its place."""
+    combination = parse("z*s + d*t")
+    statement = rewrite(lemma.statement, lambda node: combination if node.op is Op.GCD else node)
+    quotient = "z*x // d * s + x*t"
+    steps: list[Citation | str] = [
+        f"d == 0 or z*s + d*t != 1 or z*x % d != 0 or x == d * ({quotient})",
+        laws.FROM_REMAINDER.at(q=quotient),
+    ]
+    return theorem(lemma.name, statement, by=steps)

@@ -29,6 +29,11 @@ class Atoms:
     def __getitem__(self, number: int) -> Atom:
         return self._atoms[number]
 
+    def copy(self) -> "Atoms":
+        twin = Atoms()
+        twin._atoms, twin._numbers = self._atoms.copy(), self._numbers.copy()
+        return twin
+
     def __len__(self) -> int:
         return len(self._atoms)
 

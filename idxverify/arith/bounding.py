@@ -109,7 +109,7 @@ class DigitFacts(Facts):
                 derived += filter(self.nonnegative, ((end - value) * sign for end in ends))
 
     def _rounded(self, value: Poly, scale: Poly, rest: Poly) -> Iterator[Poly]:
-        """From scale * value + rest >= 0: theorem quotient-from-bounds."""
+        """From scale * value + rest >= 0: theorem quotient-order."""
         for sign in (1, -1):
             if self.nonnegative(scale * sign - 2) or (
                 not scale.is_constant and self.positive(scale * sign)
@@ -119,7 +119,7 @@ class DigitFacts(Facts):
                 yield fact
 
     def _of_quotient(self, number: int, sign: int) -> Iterator[Poly]:
-        """Division by a positive number keeps order: theorem quotient-is-monotonic."""
+        """Division by a positive number keeps order: theorem quotients-are-monotone."""
         x, d = self.atoms[number].args
         for end in self._ends(x, sign):
             if end.is_constant and d.is_constant:

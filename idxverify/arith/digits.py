@@ -14,16 +14,16 @@ from idxverify.arith.deduce import concludes
 from idxverify.arith.polynomial import Poly
 from idxverify.arith.record import Record
 from idxverify.arith.samples import Samples
-from idxverify.arith.scope import Scope, parts
+from idxverify.arith.scope import Scope
 from idxverify.arith.sizes import SortedFacts, sort_facts
 from idxverify.evidence.query import Query
-from idxverify.expr import Expr, Op, negate
+from idxverify.expr import Expr, Op
 from idxverify.expr.ops import REMAINDERS
 
 
 def follows_by_digits(query: Query, record: Record | None = None) -> bool:
     facts = sort_facts(query.goal, query.assumptions)
-    if not facts.indices:
+    if not facts.on_indices:
         return False
     try:
         return concludes(DigitScope(facts, record), query.goal)
@@ -44,7 +44,7 @@ class DigitScope(Scope):
         self._solve_for_sizes(facts.on_one_size)
         self._assume(facts.on_sizes)
         self._assume(facts.on_indices)
-        self._use_disjunctions()
+        self.use_disjunctions()
 
     def _samples_of_conditions(self) -> Samples:
         return self._samples
@@ -71,14 +71,6 @@ class DigitScope(Scope):
     def _is_unsolved_size(self, poly: Poly) -> bool:
         atom, *others = poly.atoms()
         return not others and self.facts.atoms[atom].op is Op.VAR and atom not in self._values
-
-    def _use_disjunctions(self) -> None:
-        """Of `in range or not mask`, under that mask, the first part holds."""
-        for condition in self.compound:
-            options = list(parts(condition, Op.OR))
-            open_options = [option for option in options if not self.holds(negate(option))]
-            if len(open_options) == 1 < len(options):
-                self.note(*open_options)
 
     def _divide(self, node: Expr, x: Poly, d: Poly) -> Poly:
         facts = self.facts

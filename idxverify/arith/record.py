@@ -19,6 +19,7 @@ class Record:
 
     def __init__(self, atoms: Atoms | None = None) -> None:
         self.steps: list[Step] = []
+        self.solver_lemmas: list[Lemma] = []
         self._atoms = Atoms() if atoms is None else atoms
         self._written: dict[Poly, Expr] = {}
         self._stated: set[Expr] = set()

@@ -20,12 +20,17 @@ class Samples:
 
     def __init__(self, conditions: Sequence[Expr], atoms: Atoms) -> None:
         self._conditions, self._atoms = conditions, atoms
+        self._points = _Points(conditions)
+
+    def over(self, atoms: Atoms) -> "Samples":
+        twin = Samples(self._conditions, atoms)
+        twin._points = self._points
+        return twin
 
     @cached_property
     def _samples(self) -> list["_Sample"]:
         rng = random.Random(0)
-        found = itertools.islice(Search(self._conditions).points(_STARTS), _WANTED)
-        points = (OpenPoint(point, lambda _: rng.randint(-20, 20)) for point in found)
+        points = (OpenPoint(point, lambda _: rng.randint(-20, 20)) for point in self._points.found)
         return [_Sample(point, self._atoms) for point in points]
 
     def refute(self, poly: Poly) -> bool:
@@ -34,6 +39,15 @@ class Samples:
             return any(sample.value(poly) < 0 for sample in self._samples)
         except TooLargeError:
             return False
+
+
+class _Points:
+    def __init__(self, conditions: Sequence[Expr]) -> None:
+        self._conditions = conditions
+
+    @cached_property
+    def found(self) -> list[Point]:
+        return list(itertools.islice(Search(self._conditions).points(_STARTS), _WANTED))
 
 
 class _Sample(dict[int, int]):

@@ -83,6 +83,21 @@ class Scope:
         twin._by_operands = self._by_operands.copy()
         return twin
 
+    def isolated(self) -> Scope:
+        """A copy that shares nothing which reasoning changes."""
+        twin = self.copy()
+        twin.facts.atoms = self.facts.atoms.copy()
+        twin.facts.samples = self.facts.samples.over(twin.facts.atoms)
+        return twin
+
+    def use_disjunctions(self) -> None:
+        """Of `in range or not mask`, under that mask, the first part holds."""
+        for condition in self.compound:
+            options = list(parts(condition, Op.OR))
+            open_options = [option for option in options if not self.holds(negate(option))]
+            if len(open_options) == 1 < len(options):
+                self.note(*open_options)
+
     def assuming(self, *conditions: Expr) -> Scope:
         inner = self.copy()
         inner._assume(conditions)

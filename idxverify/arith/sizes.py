@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from idxverify.arith.scope import compares_integers, parts
 from idxverify.expr import Expr, Op, postorder, variables
 from idxverify.expr.ops import DIVISIONS
+from idxverify.expr.walk import reads_memory
 
 _A_TYPES_LIMIT = 1 << 30
 
@@ -23,13 +24,14 @@ class SortedFacts:
 def sort_facts(goal: Expr, assumptions: Sequence[Expr]) -> SortedFacts:
     facts = {part: set(variables(part)) for c in assumptions for part in parts(c, Op.AND)}
     indices = _bounded_above(list(facts)) - _surely_sizes(goal, list(facts))
-    on_indices = [fact for fact, names in facts.items() if names & indices]
+    on_indices = [fact for fact, names in facts.items() if names & indices or reads_memory(fact)]
+    chosen = set(on_indices)
     named = set(variables(goal, *on_indices))
     asks_for_a_limit = any(abs(node.value) >= _A_TYPES_LIMIT for node in postorder(goal))
     on_sizes = [
         fact
         for fact, names in facts.items()
-        if names & named and not names & indices and _may_help(fact, names, asks_for_a_limit)
+        if names & named and fact not in chosen and _may_help(fact, names, asks_for_a_limit)
     ]
     return SortedFacts(
         frozenset(indices),

@@ -22,7 +22,7 @@ _SUGGESTION_BUDGET, _SUGGESTION_ATTEMPTS, _SUGGESTION_NODES = 20_000, 12, 300
 def run_prove(arguments: argparse.Namespace) -> Result:
     verdict = _decide(arguments.claim, arguments.assume, arguments)
     special = arguments.fits or arguments.smtlib or arguments.z3_alone or arguments.syntax == "c"
-    if special or verdict.counterexample is None:
+    if special or verdict.counterexample is None or verdict.array_facts:
         return _result(verdict, arguments)
     condition = _suggestion(verdict.query, verdict.counterexample, arguments.budget)
     text = f"{verdict}\n  it holds if {condition}" if condition else str(verdict)

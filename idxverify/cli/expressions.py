@@ -7,6 +7,7 @@ from idxverify.analysis.axis_names import named_indices
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.expr import Expr, as_conditions, parse
+from idxverify.expr.every import as_facts
 from idxverify.formats.c.plain import OF_INDICES, IndexCode, IndexReader, at_width
 from idxverify.formats.c.source import Source
 from idxverify.formats.c.types import WIDE_BYTES
@@ -54,5 +55,5 @@ def read_index(text: str, arguments: argparse.Namespace, facts: Sequence[Expr]) 
 def read_loosely(texts: Sequence[str], arguments: argparse.Namespace) -> tuple[Expr, ...]:
     """With C's undeclared names as int64_t: enough to find faults in the text, and its names."""
     if arguments.syntax != "c":
-        return as_conditions(texts)
+        return tuple(fact for fact in as_facts(texts) if isinstance(fact, Expr))
     return tuple(at_width(fact, WIDE_BYTES) for fact in Source(True, texts, OF_INDICES).given)

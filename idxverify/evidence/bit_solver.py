@@ -33,19 +33,31 @@ def solve_bits_in(context: Any, conditions: Sequence[Expr], budget: int) -> Outc
     """Like `solve_in`. The budget is for each case."""
     whole = Evaluator(*conditions)
     for case, pinned in _cases(conditions):
-        if (query := bit_query(case)) is None:
+        rough, exact = (bit_query(case, exact=exact) for exact in (False, True))
+        if rough is None or exact is None:
             return Outcome(stopped_by="values too wide for bit-vectors")
-        solver = new_solver(context, budget)
-        solver.from_string(query.text)
-        if (satisfiable := check(solver)) is None:
-            return Outcome(stopped_by=why_stopped(solver, budget))
-        if satisfiable:
-            values = dict.fromkeys(whole.names, 0) | pinned | _read(solver.model(), context, query)
-            point = OpenPoint(values, element_reader(solver.model(), context))
-            if satisfies(whole, point):
-                return Outcome(point=dict(point))
-            return Outcome(stopped_by="Z3's partial knowledge of bit operations and gcd")
+        outcome = _solve_case(context, rough, whole, pinned, budget)
+        if outcome.stopped_by and exact != rough:
+            outcome = _solve_case(context, exact, whole, pinned, budget)
+        if not outcome.impossible:
+            return outcome
     return Outcome(impossible=True)
+
+
+def _solve_case(
+    context: Any, query: BitQuery, whole: Evaluator, pinned: Point, budget: int
+) -> Outcome:
+    solver = new_solver(context, budget)
+    solver.from_string(query.text)
+    if (satisfiable := check(solver)) is None:
+        return Outcome(stopped_by=why_stopped(solver, budget))
+    if not satisfiable:
+        return Outcome(impossible=True)
+    values = dict.fromkeys(whole.names, 0) | pinned | _read(solver.model(), context, query)
+    point = OpenPoint(values, element_reader(solver.model(), context))
+    if satisfies(whole, point):
+        return Outcome(point=dict(point))
+    return Outcome(stopped_by="Z3's partial knowledge of bit operations and gcd")
 
 
 def _cases(conditions: Sequence[Expr]) -> Iterator[tuple[Sequence[Expr], Point]]:

@@ -34,7 +34,7 @@ _SPELLING = {
 _SPELLING |= {Op.UDIV: _SPELLING[Op.DIV], Op.UMOD: _SPELLING[Op.MOD]}
 # Most remainders wrap an index round once at most, and a divider is too hard for the solver.
 _UNSIGNED_REMAINDER = (
-    "(ite (bvult {0} {1}) {0} (ite (bvult (bvsub {0} {1}) {1}) (bvsub {0} {1}) (bvurem {0} {1})))"
+    "(ite (bvult {0} {1}) {0} (ite (bvult (bvsub {0} {1}) {1}) (bvsub {0} {1}) {far}))"
 )
 _ROUNDING_DOWN = {Op.DIV: Op.DIV, Op.UDIV: Op.DIV, Op.MOD: Op.MOD, Op.UMOD: Op.MOD}
 _TRUNCATING = {Op.TRUNCDIV: Op.DIV, Op.TRUNCMOD: Op.MOD}
@@ -70,14 +70,17 @@ class BitQuery:
     variables: dict[str, Variable]
 
 
-def bit_query(conditions: Sequence[Expr]) -> BitQuery | None:
-    """That each condition is defined and true. None if that takes too many bits."""
+def bit_query(conditions: Sequence[Expr], *, exact: bool) -> BitQuery | None:
+    """That each condition is defined and true. None if that takes too many bits.
+
+    Unless `exact`, the remainder of a far larger number by a variable is any that is in range.
+    """
     roots = [conjunction([defined(condition), condition]) for condition in conditions]
     nodes, ranges = postorder(*roots), stated_ranges(conditions)
-    needed = _BitEncoder(nodes, ranges, _WIDEST).needed_width
+    needed = _BitEncoder(nodes, ranges, _WIDEST, exact).needed_width
     if needed > _WIDEST:
         return None
-    encoder = _BitEncoder(nodes, ranges, needed)
+    encoder = _BitEncoder(nodes, ranges, needed, exact)
     asserted = [f"(assert {encoder.term[root]})" for root in roots]
     return BitQuery("\n".join([*encoder.lines, *asserted, ""]), encoder.variables)
 
@@ -90,9 +93,11 @@ def _bits_for(ends: Ends) -> int:
 class _BitEncoder(Encoder):
     """What has no exact form in bits is left to the encoding in integers."""
 
-    def __init__(self, nodes: Sequence[Expr], ranges: Mapping[str, Ends], width: int) -> None:
+    def __init__(
+        self, nodes: Sequence[Expr], ranges: Mapping[str, Ends], width: int, exact: bool
+    ) -> None:
         super().__init__(nodes)
-        self._ranges, self._width = ranges, width
+        self._ranges, self._width, self._exact = ranges, width, exact
         self._values: dict[Expr, _Value] = {}
         self.variables: dict[str, Variable] = {}
         self.needed_width = 2
@@ -181,8 +186,17 @@ class _BitEncoder(Encoder):
             return None
         spelling = _SPELLING[op]
         if op in DIVISIONS and op is not Op.CEILDIV and min(a.ends[0], b.ends[0]) >= 0:
-            spelling = "(bvudiv {0} {1})" if op in QUOTIENTS else _UNSIGNED_REMAINDER
+            spelling = "(bvudiv {0} {1})" if op in QUOTIENTS else self._remainder(b)
         return self._vector(spelling.format(a.low, b.low), ends_of(op, a.ends, b.ends))
+
+    def _remainder(self, divisor: _Value) -> str:
+        far = "(bvurem {0} {1})"
+        if not self._exact and divisor.constant is None:
+            far = self._unknown(
+                f"remainder {len(self._values)}", max(_bits_for(divisor.ends), 1)
+            ).low
+            far = f"(ite (bvult {far} {{1}}) {far} {self._constant(0).low})"
+        return _UNSIGNED_REMAINDER.replace("{far}", far)
 
     def _low_parts(self, op: Op, a: _Value, b: _Value) -> _Value:
         return self._vector(_SPELLING[op].format(a.low, b.low), ends_of(op, a.ends, b.ends))

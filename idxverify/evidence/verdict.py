@@ -8,6 +8,7 @@ from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.smtlib import script
 from idxverify.expr import TRUE, Expr, Point
+from idxverify.expr.every import Every
 
 Status = Literal["proved", "refuted", "unknown"]
 
@@ -29,6 +30,7 @@ class Verdict:
     details: tuple[str, ...] = ()
     requires: tuple[str, ...] = ()
     queries: tuple[Query, ...] = field(default=(), kw_only=True)  # it holds if they all do
+    array_facts: tuple[Every, ...] = field(default=(), kw_only=True)  # assumptions, too
 
     def __bool__(self) -> NoReturn:
         raise TypeError('A verdict has three values. Test verdict.status == "proved".')
@@ -39,8 +41,8 @@ class Verdict:
         if self.counterexample:
             lines.append(f"  at {show_point(self.counterexample)}")
         lines += [f"  {detail}" for detail in self.details]
-        if self.assumptions:
-            lines.append(f"  assuming {'; '.join(map(str, self.assumptions))}")
+        if assumed := self.assumed:
+            lines.append(f"  assuming {'; '.join(assumed)}")
         lines.append(f"  {'stopped by' if self.status == 'unknown' else 'by'} {self.method}")
         return "\n".join(lines)
 
@@ -48,6 +50,11 @@ class Verdict:
         from idxverify.pictures.display import verdict_html
 
         return verdict_html(self)
+
+    @property
+    def assumed(self) -> list[str]:
+        """The assumptions and the facts on arrays, as text."""
+        return list(map(str, (*self.assumptions, *self.array_facts)))
 
     @property
     def query(self) -> Query:
@@ -67,7 +74,7 @@ class Verdict:
             "status": self.status,
             "statement": str(self.statement),
             "method": self.method,
-            "assumptions": list(map(str, self.assumptions)),
+            "assumptions": self.assumed,
             "counterexample": self.counterexample,
             "details": list(self.details),
             "requires": list(self.requires),

@@ -5,9 +5,9 @@ import itertools
 import keyword
 import numbers
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from idxverify import limits
 from idxverify.errors import InputError
@@ -17,6 +17,7 @@ from idxverify.expr.walk import topological
 
 ExprLike: TypeAlias = Expr | int | str
 Conditions: TypeAlias = ExprLike | Iterable[ExprLike]
+Read = TypeVar("Read")
 
 _OPERATORS: dict[type[ast.AST], Op] = {
     ast.Add: Op.ADD,
@@ -80,6 +81,8 @@ class SyntaxReader:
                 return node.left, *node.comparators
             case ast.IfExp():
                 return node.test, node.body, node.orelse
+            case ast.Call(func=ast.Name(id="all")):
+                return ()
             case ast.Call():
                 return node.args
             case ast.Subscript():
@@ -115,6 +118,11 @@ class SyntaxReader:
                 return conjunction(apply(_OPERATORS[type(op)], *pair) for op, pair in pairs)
             case ast.IfExp():
                 return select(*args)
+            case ast.Call(func=ast.Name(id="all")):
+                raise InputError(
+                    "all(... for u in range(k)) must be a whole assumption or claim, of prove, "
+                    "prove_fits, simplify or a Context."
+                )
             case ast.Call(keywords=[]):
                 return call_function(dotted_name(node.func), args)
             case ast.Subscript() if args:
@@ -168,12 +176,16 @@ def at_column(message: str, line: str, column: int) -> InputError:
 
 
 def parse(text: str) -> Expr:
+    return read_tree(text, SyntaxReader().read)
+
+
+def read_tree(text: str, read: Callable[[ast.expr], Read]) -> Read:
     # Comments go first: once the lines are joined, one would swallow the rest.
     line = one_line(re.sub(r"#.*", "", text))
     if not line:
         raise InputError("The expression is empty.")
     try:
-        return SyntaxReader().read(ast.parse(line, mode="eval").body)
+        return read(ast.parse(line, mode="eval").body)
     except SyntaxError as error:
         message, column = f"{error.msg}.", (error.offset or len(line) + 1) - 1
         if re.search(r"(?<![<>=!])=(?!=)", line):
@@ -182,6 +194,8 @@ def parse(text: str) -> Expr:
         message, column = str(error), error.column
     except (RecursionError, MemoryError):
         raise InputError("The expression nests too deeply to read. Build it in Python.") from None
+    except InputError as error:
+        message, column = str(error), 0
     except ValueError as error:
         message, column = f"{error}.", 0
     raise at_column(message + _C_HINT * bool(_LOOKS_LIKE_C.search(line)), line, column)

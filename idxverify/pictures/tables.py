@@ -25,8 +25,8 @@ def verdict_table(verdict: Verdict) -> str:
     if verdict.counterexample:
         rows.append(("at", show_point(verdict.counterexample)))
     rows += [("", detail) for detail in verdict.details]
-    if verdict.assumptions:
-        rows.append(("assuming", "; ".join(map(str, verdict.assumptions))))
+    if verdict.assumed:
+        rows.append(("assuming", "; ".join(verdict.assumed)))
     rows.append(("stopped by" if verdict.status == "unknown" else "by", verdict.method))
     return _table(rows)
 

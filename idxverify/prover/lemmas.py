@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from idxverify.evidence.proof import Lemma
-from idxverify.expr import ZERO, Expr, Op, lift, parse, postorder
+from idxverify.expr import ONE, ZERO, Expr, Op, lift, parse, postorder
 from idxverify.expr.ops import DIVISIONS
 
 _MOST_MULTIPLIERS = 4
@@ -53,21 +53,45 @@ REMAINDER_KEEPS_A_COMMON_DIVISOR = DivisionLemma(
         ("g", f"d // g - {_REMAINDER_IN_STEPS}"),
     ),
 )
-LEMMAS = (MULTIPLES_ARE_ORDERED, GCD_DIVIDES, REMAINDER_KEEPS_A_COMMON_DIVISOR)
+REMAINDER_BY_THE_NEGATIVE = DivisionLemma(
+    "remainder-by-the-negative",
+    parse("d == 0 or x % -d == (0 if x % d == 0 else x % d - d)"),
+    (("d", "x // d + x // -d"), ("d", "x // d + x // -d + 1")),
+)
+COPRIME_FACTOR_DROPS_OUT = DivisionLemma(
+    "coprime-factor-drops-out", parse("d == 0 or gcd(z, d) != 1 or z * x % d != 0 or x % d == 0")
+)
+LEMMAS = (
+    MULTIPLES_ARE_ORDERED,
+    GCD_DIVIDES,
+    REMAINDER_KEEPS_A_COMMON_DIVISOR,
+    REMAINDER_BY_THE_NEGATIVE,
+    COPRIME_FACTOR_DROPS_OUT,
+)
 
 
-def division_lemmas(conditions: Sequence[Expr]) -> list[Lemma]:
+def division_lemmas(conditions: Sequence[Expr]) -> list[list[Lemma]]:
+    """Sets to try in turn. Lemmas make hard proofs possible but easy ones slow, so none is first."""
     nodes = postorder(*conditions)
-    found = itertools.chain(_about_gcds(nodes), _about_multiples(nodes))
-    return list(itertools.islice(found, _MOST_LEMMAS))
+    sets: list[list[Lemma]] = [[]]
+    for kind in (_about_gcds, _about_multiples):
+        if more := list(itertools.islice(kind(nodes), _MOST_LEMMAS - len(sets[-1]))):
+            sets.append([*sets[-1], *more])
+    return sets
 
 
 def _about_gcds(nodes: Sequence[Expr]) -> Iterator[Lemma]:
-    divisors = {_unsigned(node.args[1]) for node in nodes if node.op in DIVISIONS}
+    divisions = [node.args for node in nodes if node.op in DIVISIONS]
+    divisors = {_unsigned(divisor) for _, divisor in divisions}
     for gcd in (node for node in nodes if node.op is Op.GCD):
         for x, d in (pair for pair in (gcd.args, gcd.args[::-1]) if _unsigned(pair[1]) in divisors):
             yield GCD_DIVIDES.at(x=x, d=d)
             yield REMAINDER_KEEPS_A_COMMON_DIVISOR.at(x=x, d=d, g=gcd)
+            if any(dividend is x and divisor is -d for dividend, divisor in divisions):
+                yield REMAINDER_BY_THE_NEGATIVE.at(x=x, d=d)
+            if any(node.op is Op.EQ and {*node.args} == {gcd, ONE} for node in nodes):
+                for dividend in (dividend for dividend, divisor in divisions if divisor is d):
+                    yield COPRIME_FACTOR_DROPS_OUT.at(z=x, x=dividend, d=d)
 
 
 def _about_multiples(nodes: Sequence[Expr]) -> Iterator[Lemma]:

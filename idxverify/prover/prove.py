@@ -1,6 +1,6 @@
 """Deciding a claim, cheapest method first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -30,7 +30,6 @@ _CASES = 64
 _FIRST_STARTS, _MORE_STARTS = 12, 150
 _MANY_FACTS = 8
 _BY_DIGITS = "bounding each digit of the index"
-_WITH_LEMMAS = "Z3 with division lemmas"
 
 
 def unless_vacuous(verdict: Verdict, budget: int) -> Verdict:
@@ -73,22 +72,23 @@ def _satisfy(conditions: Sequence[Expr], budget: int) -> Outcome:
 
 def decide(
     query: Query,
-    scope: Scope | None = None,
+    scope: Scope | Callable[[], Scope] | None = None,
     *,
     budget: int = DEFAULT_BUDGET,
     record: Record | None = None,
 ) -> Verdict:
     """Like `prove`, but contradictory assumptions prove the claim, as suits unreachable code.
 
-    A scope, if given, must know no more than follows from the query's assumptions.
+    A scope, given or made on demand, must know no more than follows from the query's assumptions.
     """
     check_budget(budget)
     goal, conditions = query.goal, query.failure
     # Most of a kernel's many guards would only slow the first normal form.
-    digits_first = scope is None and len(query.assumptions) > _MANY_FACTS
+    digits_first = not isinstance(scope, Scope) and len(query.assumptions) > _MANY_FACTS
     if digits_first and follows_by_digits(query, record):
         return _verdict("proved", query, _BY_DIGITS)
-    scope = scope or Scope(query.assumptions, record=record)
+    if not isinstance(scope, Scope):
+        scope = Scope(query.assumptions, record=record) if scope is None else scope()
     if concludes(scope, goal):
         return _verdict("proved", query, "the normal form")
     search = Search(conditions)
@@ -104,20 +104,25 @@ def decide(
         return _verdict("proved", query, "the normal form, case by case")
     if (point := search.find(_MORE_STARTS)) is not None:
         return refutation(query, point, "search")
-    lemmas = division_lemmas(conditions)
-    # Lemmas make hard proofs possible but easy questions slow, so a short try goes without.
-    outcome = solve(conditions, budget // 20 if lemmas else budget)
-    if outcome.stopped_by and lemmas:
-        outcome = solve(conditions, budget, [where_defined(lemma.claim) for lemma in lemmas])
-        return _conclude(query, outcome, _WITH_LEMMAS)
-    return _conclude(query, outcome, "Z3")
+    return _by_z3(query, budget, record)
+
+
+def _by_z3(query: Query, budget: int, record: Record | None) -> Verdict:
+    sets = division_lemmas(query.failure)
+    for lemmas in sets:
+        share = budget if lemmas is sets[-1] else budget // 4 if lemmas else budget // 20
+        outcome = solve(query.failure, share, [where_defined(lemma.claim) for lemma in lemmas])
+        if not outcome.stopped_by:
+            break
+    if record:
+        record.solver_lemmas = lemmas
+    return _conclude(query, outcome, "Z3 with division lemmas" if lemmas else "Z3")
 
 
 def recorded(query: Query, budget: int) -> tuple[Verdict, Proof]:
     """The verdict, and the steps taken on the way. The prover repeats, so it records on demand."""
     verdict = decide(query, budget=budget, record=(record := Record()))
-    lemmas = division_lemmas(query.failure) if verdict.method == _WITH_LEMMAS else ()
-    return verdict, Proof(tuple(record.steps), tuple(lemmas))
+    return verdict, Proof(tuple(record.steps), tuple(record.solver_lemmas))
 
 
 def second_opinion(verdict: Verdict, *, budget: int = DEFAULT_BUDGET) -> Verdict:

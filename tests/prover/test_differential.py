@@ -8,7 +8,8 @@ import pytest
 from differential import SOUND, trial
 
 import idxverify as iv
-from idxverify.arith import bitwise, deduce, division, elimination, facts, interval, scope
+from idxverify.arith import bitwise, bounding, deduce, division, elimination, facts, interval, scope
+from idxverify.expr import clamps
 from idxverify.prover import prove
 
 SEEDS = range(3000)
@@ -60,6 +61,21 @@ FAULTS = {
         "(fork, negate(fork))",
         "(fork,)",
     ),
+    "a digit stays two below its radix": (
+        bounding.DigitFacts.definition,
+        "atom.args[1] - 1 - value",
+        "atom.args[1] - 2 - value",
+    ),
+    "a guess at a dividend's end goes unchecked": (
+        bounding.DigitFacts._of_quotient,
+        "floor_quotient(self, end, d)",
+        "floor_quotient(self, end - sign, d)",
+    ),
+    "a clamp's two tests need not be opposites": (
+        clamps.as_clamp,
+        "keeps_b is not OPPOSITE[keeps_a]",
+        "keeps_b is None",
+    ),
     "the claim is not asked to be defined": (
         prove.decide,
         "query.goal, query.failure",
@@ -72,8 +88,10 @@ def plant(monkeypatch, function, old, new):
     source = textwrap.dedent(inspect.getsource(function))
     assert source.count(old) == 1, "the source has changed: plant this fault anew"
     names = dict(vars(sys.modules[function.__module__]))
-    exec(f"from __future__ import annotations\n{source.replace(old, new)}", names)
-    monkeypatch.setattr(function, "__code__", inspect.unwrap(names[function.__name__]).__code__)
+    # Within a class, so that a method which calls super() keeps its cell for that.
+    faulty = textwrap.indent(source.replace(old, new), "    ")
+    exec(f"from __future__ import annotations\nclass Planted:\n{faulty}", names)
+    monkeypatch.setattr(function, "__code__", getattr(names["Planted"], function.__name__).__code__)
 
 
 def first_fault(**options):

@@ -1,0 +1,66 @@
+"""What a fact on a whole array says of the elements that a claim reads."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from idxverify.evidence.proof import where_defined
+from idxverify.expr import Expr, Op, fold, mentions, postorder
+from idxverify.expr.every import Every
+
+_ROUNDS = 2  # the second is for elements that the first brings in, as A[I[t]]
+_MOST_INSTANCES = 100  # of a fact in a round
+
+
+def elements(roots: Sequence[Expr], facts: Sequence[Every] = ()) -> list[Expr]:
+    """Those that the roots read, and those that the facts name outright."""
+    found = [node for node in postorder(*roots) if node.op is Op.LOAD]
+    for fact in facts:
+        bound = {span.name for span in fact.spans}
+        loads = (node for node in postorder(*fact.parts) if node.op is Op.LOAD)
+        found += [load for load in loads if not mentions(load, bound)]
+    return list(dict.fromkeys(found))
+
+
+def instances(facts: Sequence[Every], roots: Sequence[Expr]) -> list[Expr]:
+    """Each is defined everywhere, so that assuming it excludes no point at which a root is not."""
+    found: dict[Expr, None] = {}
+    read = elements(roots, facts)
+    for _ in range(_ROUNDS):
+        for fact in facts:
+            choices = itertools.product(
+                *(_candidates(fact, span.name, read) for span in fact.spans)
+            )
+            for values in itertools.islice(choices, _MOST_INSTANCES):
+                found[where_defined(fold(fact.instance(values)))] = None
+        nested = (load for load in elements(list(found)) if any(map(_reads_memory, load.args)))
+        read = list(dict.fromkeys([*read, *nested]))
+    return list(found)
+
+
+def _reads_memory(index: Expr) -> bool:
+    return bool(elements([index]))
+
+
+def _candidates(fact: Every, name: str, read: Sequence[Expr]) -> list[Expr]:
+    """Values that make one of the fact's elements one that is read. Failing that, any index."""
+    matches = [
+        fold(load.args[axis] - offset)
+        for pattern in elements(fact.parts)
+        for axis, offset in offsets(pattern, name, fact)
+        for load in read
+        if (load.name, len(load.args)) == (pattern.name, len(pattern.args))
+    ]
+    indices = (part for load in read for part in postorder(*load.args) if not part.is_condition)
+    return list(dict.fromkeys(matches or indices))
+
+
+def offsets(pattern: Expr, name: str, fact: Every) -> Iterator[tuple[int, Expr | int]]:
+    """Each axis on which the index is the variable plus something else, and that something."""
+    bound = {span.name for span in fact.spans}
+    for axis, index in enumerate(pattern.args):
+        if index.op is Op.VAR and index.name == name:
+            yield axis, 0
+        elif index.op in (Op.ADD, Op.SUB):
+            for mine, other in (index.args, index.args[::-1])[: 2 if index.op is Op.ADD else 1]:
+                if mine.op is Op.VAR and mine.name == name and not mentions(other, bound):
+                    yield axis, other if index.op is Op.ADD else -other
