@@ -71,7 +71,7 @@ LEMMAS = (
 
 
 def division_lemmas(conditions: Sequence[Expr]) -> list[list[Lemma]]:
-    """Sets to try in turn. Lemmas make hard proofs possible but easy ones slow, so none is first."""
+    """Sets to try in turn, the empty one first: lemmas make easy proofs slow."""
     nodes = postorder(*conditions)
     sets: list[list[Lemma]] = [[]]
     for kind in (_about_gcds, _about_multiples):

@@ -98,7 +98,8 @@ def is_sound(seed):
         f"all({body} for u in range({rng.choice(('b', '1, b', 'b - 1'))}))",
         "0 <= s <= t <= b <= 3",
     ]
-    claim = f"{element('s', '0')} {order()} {element('t', 'b')} + {rng.choice(('0', '0', 's - t', '-1'))}"
+    slack = rng.choice(("0", "0", "s - t", "-1"))
+    claim = f"{element('s', '0')} {order()} {element('t', 'b')} + {slack}"
     verdict = iv.prove(claim, facts)
 
     def holds(text, values):

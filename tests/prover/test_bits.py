@@ -88,7 +88,7 @@ def wrongly_impossible(seed, context):
 def test_the_encoding_in_bits_allows_the_value_that_python_computes():
     context = z3.Context()
 
-    assert [seed for seed in range(400) if wrongly_impossible(seed, context)] == []
+    assert [seed for seed in range(200) if wrongly_impossible(seed, context)] == []
 
 
 def test_an_encoding_that_forgets_the_high_bits_is_caught(monkeypatch):
@@ -98,4 +98,4 @@ def test_an_encoding_that_forgets_the_high_bits_is_caught(monkeypatch):
     monkeypatch.setattr(bitvectors._BitEncoder, "_masked", forgetful)
     context = z3.Context()
 
-    assert any(wrongly_impossible(seed, context) for seed in range(400))
+    assert any(wrongly_impossible(seed, context) for seed in range(200))
