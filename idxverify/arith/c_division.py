@@ -1,8 +1,8 @@
 """Rewriting an expression so that it divides only as C does."""
 
 from idxverify.arith.scope import Scope
-from idxverify.expr import Expr, Op, apply, rewrite, select
-from idxverify.expr.machine import as_wrap
+from idxverify.expr import Expr, Op, apply, rewrite, select, within
+from idxverify.expr.machine import INT64, as_wrap
 
 
 def with_c_division(expr: Expr, scope: Scope) -> Expr:
@@ -15,7 +15,8 @@ def with_c_division(expr: Expr, scope: Scope) -> Expr:
     def step(node: Expr) -> Expr:
         if node.op not in (Op.DIV, Op.MOD, Op.CEILDIV):
             return node
-        if (wrap := as_wrap(node)) and (wrap[1].bits >= 32 or not scope.holds(wrap[0] >= 0)):
+        wrap = as_wrap(node)
+        if wrap and (wrap[1].bits >= 32 or not scope.holds(within(wrap[0], INT64.high + 1))):
             return node
         a, b = node.args
         quotient, rest = apply(Op.TRUNCDIV, a, b), apply(Op.TRUNCMOD, a, b)

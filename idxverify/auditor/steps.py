@@ -8,7 +8,12 @@ from typing import Any
 
 from idxverify.auditor.encoding import SIGNS_OF_A_PRODUCT, StepEncoder
 from idxverify.auditor.judges import AllAtOnce, Judge, OneByOne
-from idxverify.evidence.bit_solver import has_bit_operations, solve_bits_in
+from idxverify.evidence.bit_solver import (
+    has_bit_operations,
+    is_linear,
+    last_try_budget,
+    solve_bits_in,
+)
 from idxverify.evidence.proof import (
     Case,
     Lemma,
@@ -113,7 +118,8 @@ class _Auditor:
         lemmas = [lemma.claim for lemma in proof.solver_lemmas if self._alone(lemma, place)]
         failure = self._query.failure
         if has_bit_operations(failure) and self._budget:
-            outcome = solve_bits_in(self._context, failure, self._budget)
+            budget = last_try_budget(self._budget) if is_linear(failure) else self._budget
+            outcome = solve_bits_in(self._context, failure, budget)
             if not outcome.stopped_by:
                 return self._settles(self._query, outcome)
         outcome = solve_in(self._context, failure, self._budget, list(map(where_defined, lemmas)))

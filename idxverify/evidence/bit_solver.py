@@ -1,4 +1,4 @@
-"""Putting a query on bits to Z3. A size that is said to be a power of two is tried at each."""
+"""Putting a query on bits to Z3. A shift count, or a power of two, is tried at each value."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -20,13 +20,26 @@ from idxverify.expr import (
     substitute,
     variables,
 )
-from idxverify.expr.ops import BITWISE
+from idxverify.expr.ops import BITWISE, DIVISIONS, SHIFTS
 
 _MOST_CASES = 65
 
 
+def last_try_budget(budget: int) -> int:
+    """A step on bits is far cheaper than one on integers, and a dense layout takes many."""
+    return min(32 * budget, (1 << 32) - 1)
+
+
 def has_bit_operations(conditions: Sequence[Expr]) -> bool:
     return any(node.op in BITWISE for node in postorder(*conditions))
+
+
+def is_linear(conditions: Sequence[Expr]) -> bool:
+    """Where variables multiply or divide each other, more steps on bits seldom help."""
+    nodes = postorder(*conditions)
+    products = (node.args for node in nodes if node.op is Op.MUL)
+    divisors = (node.args[1] for node in nodes if node.op in DIVISIONS)
+    return not any(all(map(variables, pair)) for pair in products) and not variables(*divisors)
 
 
 def solve_bits_in(context: Any, conditions: Sequence[Expr], budget: int) -> Outcome:
@@ -64,6 +77,11 @@ def _cases(conditions: Sequence[Expr]) -> Iterator[tuple[Sequence[Expr], Point]]
     """If all are impossible, so are the conditions."""
     parts = [part for condition in conditions for part in conjuncts(condition)]
     ranges = stated_ranges(conditions)
+    counts = variables(*(node.args[1] for node in postorder(*parts) if node.op in SHIFTS))
+    if len(counts) == 1 and (ends := ranges.get(counts[0])) and ends[1] - ends[0] < _MOST_CASES:
+        for value in range(ends[0], ends[1] + 1):
+            yield _at(parts, counts[0], value)
+        return
     sizes = (name for name in map(_power_of_two_in, parts) if name in ranges)
     name = next((n for n in sizes if n and ranges[n][1].bit_length() <= _MOST_CASES), None)
     if name is None:
@@ -71,12 +89,16 @@ def _cases(conditions: Sequence[Expr]) -> Iterator[tuple[Sequence[Expr], Point]]
         return
     values = [0, *(1 << k for k in range(ranges[name][1].bit_length()))]
     for value in values:
-        yield [fold(substitute(part, {name: const(value)})) for part in parts], {name: value}
+        yield _at(parts, name, value)
     [size] = {node for node in postorder(*parts) if node.op is Op.VAR and node.name == name}
     others = set(variables(*parts)) - {name}
     on_it_alone = [part for part in parts if not mentions(part, others)]
     bounds = size >= ranges[name][0], size <= ranges[name][1]
     yield [*on_it_alone, *bounds, *(size != value for value in values)], {}
+
+
+def _at(parts: Sequence[Expr], name: str, value: int) -> tuple[Sequence[Expr], Point]:
+    return [fold(substitute(part, {name: const(value)})) for part in parts], {name: value}
 
 
 def _power_of_two_in(condition: Expr) -> str | None:

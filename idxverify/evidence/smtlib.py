@@ -101,8 +101,9 @@ class Encoder:
 
     def _encode(self, node: Expr, args: list[str]) -> str:
         if node.op is Op.MUL and _chooses_a_constant(node.args[1]):  # it is linear in each case
-            test, *constants = (self.term[arg] for arg in node.args[1].args)
-            return f"(ite {test} {' '.join(f'(* {args[0]} {value})' for value in constants)})"
+            test, *constants = node.args[1].args
+            products = (f"(* {args[0]} {number(constant.value)})" for constant in constants)
+            return f"(ite {self.term[test]} {' '.join(products)})"
         if node.op in _SPELLING:
             return _SPELLING[node.op].format(*args)
         if node.op in BITWISE:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from idxverify.expr.evaluate import evaluate
-from idxverify.expr.node import ZERO, Expr, conjunction, const, disjunction, var
+from idxverify.expr.node import ZERO, Expr, conjunction, const, disjunction, select, var
 from idxverify.expr.parse import (
     Conditions,
     PlacedError,
@@ -59,9 +59,15 @@ class Every:
         inside, body = self.at(values)
         return disjunction([negate(inside), body])
 
-    def holds_at(self, point: Mapping[str, int]) -> bool:
-        """In plain integers, element by element."""
-        return all(self._values(self.spans, {}, point))
+    @property
+    def free_variables(self) -> list[str]:
+        bound = {span.name for span in self.spans}
+        return [name for name in variables(*self.parts) if name not in bound]
+
+    def holds_at(self, point: Mapping[str, int], most_steps: int) -> bool:
+        """In plain integers, element by element. False if that takes more steps."""
+        steps = enumerate(self._values(self.spans, {}, point))
+        return all(value and step < most_steps for step, value in steps)
 
     def _values(
         self, spans: Sequence[Span], bound: dict[str, Expr], point: Mapping[str, int]
@@ -73,6 +79,7 @@ class Every:
         if start is None or stop is None:
             yield None
             return
+        yield True  # so that an empty inner span counts as a step
         for value in range(start, stop):
             yield from self._values(spans[1:], bound | {spans[0].name: const(value)}, point)
 
@@ -82,10 +89,9 @@ Fact: TypeAlias = Expr | Every
 
 def fresh_positions(fact: Every, *others: Expr) -> list[Expr]:
     """A variable for each span, under its own name unless that is in use outside the fact."""
-    bound = [span.name for span in fact.spans]
-    taken = {*variables(*others, *fact.spans[0][1:]), *set(variables(*fact.parts)) - set(bound)}
+    taken = {*variables(*others), *fact.free_variables}
     positions = []
-    for name in bound:
+    for name, _, _ in fact.spans:
         while name in taken:
             name += "_"
         taken.add(name)
@@ -109,9 +115,15 @@ def _read_fact(tree: ast.expr) -> Fact:
     read = SyntaxReader().read
     match tree:
         case ast.Call(ast.Name("all"), [ast.GeneratorExp() | ast.ListComp() as loop], []):
-            filters = [_condition(test) for each in loop.generators for test in each.ifs]
+            filters: list[Expr] = []
+            spans: tuple[Span, ...] = ()
+            for generator in loop.generators:
+                name, start, stop = _span(generator)
+                if filters:  # a range is not evaluated where an earlier test fails
+                    start, stop = (select(conjunction(filters), end, 0) for end in (start, stop))
+                spans += (Span(name, start, stop),)
+                filters += map(_condition, generator.ifs)
             body = disjunction([*map(negate, filters), _condition(loop.elt)])
-            spans = tuple(map(_span, loop.generators))
             for place, span in enumerate(spans):
                 earlier = [end for each in spans[: place + 1] for end in each[1:]]
                 if span.name in (*variables(*earlier), *(each.name for each in spans[:place])):

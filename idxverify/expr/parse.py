@@ -120,11 +120,13 @@ class SyntaxReader:
                 return select(*args)
             case ast.Call(func=ast.Name(id="all")):
                 raise InputError(
-                    "all(... for u in range(k)) must be a whole assumption or claim, of prove, "
-                    "prove_fits, simplify or a Context."
+                    "Only prove, prove_fits, simplify and Context take all(...), and only as a "
+                    "whole assumption or claim: all(... for u in range(k))."
                 )
             case ast.Call(keywords=[]):
                 return call_function(dotted_name(node.func), args)
+            case ast.Subscript(value=ast.Subscript()):
+                raise InputError("Write an element of an array of two axes as A[i, j].")
             case ast.Subscript() if args:
                 return load(dotted_name(node.value), *args)
         raise InputError(f"{ast.unparse(node)[:80]} is not part of the notation for integers.")

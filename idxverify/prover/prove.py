@@ -9,7 +9,12 @@ from idxverify.arith.deduce import concludes
 from idxverify.arith.digits import follows_by_digits
 from idxverify.arith.record import Record
 from idxverify.errors import InputError
-from idxverify.evidence.bit_solver import has_bit_operations, solve_bits_in
+from idxverify.evidence.bit_solver import (
+    has_bit_operations,
+    is_linear,
+    last_try_budget,
+    solve_bits_in,
+)
 from idxverify.evidence.proof import Proof, where_defined
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
@@ -96,15 +101,22 @@ def decide(
         return refutation(query, point, "search")
     if not digits_first and follows_by_digits(query, record):
         return _verdict("proved", query, _BY_DIGITS)
-    if budget and has_bit_operations(conditions):
-        outcome = interruptibly(partial(solve_bits_in, conditions=conditions, budget=budget))
-        if not outcome.stopped_by:
-            return _conclude(query, outcome, "Z3 on bit-vectors")
+    on_bits = _by_bits(query, budget) if budget and has_bit_operations(conditions) else None
+    if on_bits is not None and on_bits.status != "unknown":
+        return on_bits
     if concludes(scope, goal, _CASES):
         return _verdict("proved", query, "the normal form, case by case")
     if (point := search.find(_MORE_STARTS)) is not None:
         return refutation(query, point, "search")
-    return _by_z3(query, budget, record)
+    verdict = _by_z3(query, budget, record)
+    if verdict.status == "unknown" and on_bits is not None and is_linear(conditions):
+        return _by_bits(query, last_try_budget(budget))
+    return verdict
+
+
+def _by_bits(query: Query, budget: int) -> Verdict:
+    outcome = interruptibly(partial(solve_bits_in, conditions=query.failure, budget=budget))
+    return _conclude(query, outcome, "Z3 on bit-vectors")
 
 
 def _by_z3(query: Query, budget: int, record: Record | None) -> Verdict:

@@ -131,6 +131,7 @@ def test_what_would_be_misread_is_refused(text, says):
         ("(threadIdx.x - 4) / 2", "(threadIdx.x - 4) / 2"),
         ("A[i][j]", "A[i][j]"),
         ("(int)total", "(int)total"),
+        ("(int8_t)(a * a)", "(int8_t)((uint32_t)a * (uint32_t)a)"),
         ("(int64_t)(1ULL << 63)", "(-9223372036854775807 - 1)"),
     ],
 )

@@ -28,6 +28,23 @@ OFFSETS = ["all(P[u] <= P[u + 1] for u in range(b))", "P[0] == 0", "P[b] == n", 
         ),
         ("I[2 * t] < m", ["all(I[u] < m for u in range(2 * k) if u % 2 == 0)", "0 <= t < k"]),
         ("I[t] < m", ["all(0 <= I[u] < m for u in range(4096))", "0 <= t < 4096"]),
+        ("all(v < 6 for u in range(3) if u != 0 for v in range(6 // u))", []),
+        (
+            "T[i * c + j] < p",
+            [
+                "all(T[u * c + v] < p for u in range(b) for v in range(c))",
+                "0 <= i < b",
+                "0 <= j < c",
+            ],
+        ),
+        (
+            "P[s] >= 0",
+            [
+                "all(P[u + 1] == P[u] + L[u] for u in range(b))",
+                "all(L[u] >= 0 for u in range(b))",
+                *OFFSETS[1:],
+            ],
+        ),
         ("all(P[u] <= n for u in range(b))", OFFSETS),
     ],
 )
@@ -43,6 +60,13 @@ def test_a_counterexample_holds_whole_small_arrays():
     assert offsets == sorted(offsets) and offsets[point["s"]] == offsets[-1] == point["n"]
     assert len(point) == len(offsets) + 3 == 6
     assert OFFSETS[0] in str(verdict) and OFFSETS[0] in verdict.to_dict()["assumptions"]
+
+
+def test_a_read_past_a_long_array_is_refuted():
+    point = iv.prove("I[t + 1] < m", [*GATHER, "k == 500"]).counterexample
+
+    assert point["t"] == 499 and point["I[500]"] >= point["m"]
+    assert all(0 <= point[f"I[{u}]"] < point["m"] for u in range(500))
 
 
 def test_a_fact_says_nothing_past_its_range_nor_of_a_zero_divisor():

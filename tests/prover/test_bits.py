@@ -38,6 +38,8 @@ def invertible_columns(bits, rng):
         (f"0 <= {swizzled('x')} < 1024 * tiles", ["0 <= x < 1024 * tiles"]),
         (f"{swizzled('(t * 1024 + i)')} == t * 1024 + {swizzled('i')}", ["0 <= i < 1024"]),
         ("(r ^ c) % 8 != (s ^ c) % 8", ["0 <= r < s < 8"]),
+        ("x & ((1 << k) - 1) == x % (1 << k)", ["0 <= k <= 16"]),
+        ("((x ^ x >> 3 & 7) >> 3) * (3 if y > 0 else 2) == (x >> 3) * (3 if y > 0 else 2)", []),
         ("x & (n - 1) == x % n", [*POWER_OF_TWO, "x >= 0"]),
         ("(x * n + (x ^ y)) // n == x", [*POWER_OF_TWO, "0 <= x < n", "0 <= y < n"]),
         ("x ^ y != x ^ (y + 1) % n", ["1 < n <= 2**31", "0 <= x < n", "0 <= y < n"]),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
+from idxverify.errors import InputError
 from idxverify.evidence.proof import where_defined
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import OpenPoint
@@ -33,6 +34,7 @@ Judge = Callable[[tuple[Expr, ...]], Verdict]
 
 _LENGTHS = (2, 4, 8, 16, 64)
 _MOST_ELEMENTS = 300
+_MOST_REPLAYED, _MOST_FILLERS = 10_000, 4
 
 
 def judge_with_arrays(
@@ -50,11 +52,14 @@ def judge_with_arrays(
         short = judge(given)
         if short.counterexample is not None:
             point = _replayed(short.counterexample, [subject, *plain], facts)
+            assert point is not None
             return replace(short, counterexample=point)
+    if (found := verdict.counterexample) and (point := _filled(found, [subject, *plain], facts)):
+        return replace(verdict, counterexample=point)
     verdict = replace(verdict, queries=())  # they say less than the facts, so may well be false
     if verdict.status == "unknown":
         return verdict
-    method = f"finding no proof, nor a counterexample with arrays of up to {_LENGTHS[-1]} elements"
+    method = "finding neither a proof nor a counterexample with short arrays"
     return replace(verdict, status="unknown", method=method, counterexample=None, details=())
 
 
@@ -64,7 +69,7 @@ def _consequences(
     read = elements([*roots, *plain], facts)
     steps, found = [], instances(facts, [*roots, *plain])
     for fact in facts:
-        for step, lemmas in at_a_distance(fact, read, plain):
+        for step, lemmas in at_a_distance(fact, [x for x in facts if x is not fact], read, plain):
             steps.append(step)
             found += lemmas
     return steps, found
@@ -89,13 +94,22 @@ def _written_out(fact: Every, length: int, values: tuple[Expr, ...]) -> Iterator
         yield from _written_out(fact, length, (*values, fold(start + offset)))
 
 
-def _replayed(point: Point, roots: Sequence[Expr], facts: Sequence[Every]) -> Point:
-    """With just the elements that the facts span and that the roots read."""
+def _filled(point: Point, roots: Sequence[Expr], facts: Sequence[Every]) -> Point | None:
+    """Where the arrays must be long: the point's own elements, and one value for all the rest."""
+    fillers = itertools.islice(dict.fromkeys([0, *point.values()]), _MOST_FILLERS)
+    return next(filter(None, (_replayed(point, roots, facts, filler) for filler in fillers)), None)
+
+
+def _replayed(
+    point: Point, roots: Sequence[Expr], facts: Sequence[Every], filler: int = 0
+) -> Point | None:
+    """With just the elements that the facts span and that the roots read, if it meets the facts."""
     scalars = {name: value for name, value in point.items() if "[" not in name}
-    replay = OpenPoint(scalars, lambda name: point.get(name, 0))
+    unset = (name for fact in facts for name in fact.free_variables if name not in scalars)
+    replay = OpenPoint(scalars | dict.fromkeys(unset, 0), lambda name: point.get(name, filler))
     Evaluator(*roots)(replay)
-    if not all(fact.holds_at(replay) for fact in facts):
-        raise AssertionError(f"{point} does not meet {facts}")
+    if not all(fact.holds_at(replay, _MOST_REPLAYED) for fact in facts):
+        return None
     in_order = sorted(replay, key=lambda name: (name.partition("[")[0], len(name), name))
     return {name: replay[name] for name in in_order}
 
@@ -106,7 +120,12 @@ def array_example(plain: Sequence[Expr], facts: Sequence[Every], budget: int) ->
         if (point := solve([*plain, *written_out], budget).point) is not None:
             return Outcome(point=_replayed(point, plain, facts))
     at_ends = [part for fact in facts for part in _at_ends(fact)]
-    find_example([*plain, *at_ends, *_consequences([*plain, *at_ends], facts)[1]], budget)
+    find_example(plain, budget)
+    if solve([*plain, *at_ends, *_consequences([*plain, *at_ends], facts)[1]], budget).impossible:
+        raise InputError(
+            "No values meet these assumptions, so they would prove anything: "
+            f"{'; '.join(map(str, [*facts, *plain]))}. Correct or drop one of them."
+        )
     if _arithmetic_progressions_will_do([*plain, *at_ends], facts, budget):
         return Outcome()
     return Outcome(stopped_by="finding no arrays that meet the assumptions")

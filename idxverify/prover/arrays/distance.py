@@ -23,7 +23,7 @@ from idxverify.expr import (
     postorder,
 )
 from idxverify.expr.every import Every, fresh_positions
-from idxverify.prover.arrays.instances import elements, offsets
+from idxverify.prover.arrays.instances import elements, instances, offsets
 from idxverify.prover.prove import decide
 
 _MOST_POSITIONS = 8
@@ -31,20 +31,21 @@ _BUDGET = 20_000
 
 
 def at_a_distance(
-    fact: Every, read: Sequence[Expr], assumptions: Sequence[Expr]
+    fact: Every, others: Sequence[Every], read: Sequence[Expr], assumptions: Sequence[Expr]
 ) -> Iterator[tuple[Query, list[Expr]]]:
     """Each proved bound on a step, with what follows for pairs of the elements that are read."""
     if len(fact.spans) != 1:
         return
     [(name, start, stop)] = fact.spans
-    [position] = fresh_positions(fact, *assumptions)
+    [position] = fresh_positions(fact, *assumptions, *(x for each in others for x in each.parts))
     for array, shift in _neighbours(fact, name):
         step = load(array, fold(position + shift + 1)) - load(array, fold(position + shift))
         first, last = fold(start + shift), fold(stop + shift)
         indices = [each.args[0] for each in read if (each.name, len(each.args)) == (array, 1)]
         ends = list(dict.fromkeys([*indices[:_MOST_POSITIONS], first, last]))
+        here = list(map(fold, fact.at([position])))
+        given = (*assumptions, *here, *instances(others, here))
         for sign in (1, -1):
-            given = (*assumptions, *map(fold, fact.at([position])))
             for least, query in _least_steps(step * sign, fact, given):
                 lemmas = []
                 for a, b in itertools.permutations(ends, 2):

@@ -27,9 +27,7 @@ def instances(facts: Sequence[Every], roots: Sequence[Expr]) -> list[Expr]:
     read = elements(roots, facts)
     for _ in range(_ROUNDS):
         for fact in facts:
-            choices = itertools.product(
-                *(_candidates(fact, span.name, read) for span in fact.spans)
-            )
+            choices = _choices(fact, read)
             for values in itertools.islice(choices, _MOST_INSTANCES):
                 found[where_defined(fold(fact.instance(values)))] = None
         nested = (load for load in elements(list(found)) if any(map(_reads_memory, load.args)))
@@ -39,6 +37,32 @@ def instances(facts: Sequence[Every], roots: Sequence[Expr]) -> list[Expr]:
 
 def _reads_memory(index: Expr) -> bool:
     return bool(elements([index]))
+
+
+def _choices(fact: Every, read: Sequence[Expr]) -> Iterator[Sequence[Expr]]:
+    """For several variables, first those of an element that is written just as the fact's is."""
+    names = [span.name for span in fact.spans]
+    pairs = itertools.product(elements(fact.parts), read) if len(names) > 1 else ()
+    bindings = (_matched(pattern, load, names) for pattern, load in pairs)
+    if whole := [[each[name] for name in names] for each in bindings if len(each) == len(names)]:
+        return iter(whole)
+    return itertools.product(*(_candidates(fact, name, read) for name in names))
+
+
+def _matched(pattern: Expr, load: Expr, names: Sequence[str]) -> dict[str, Expr]:
+    """Values of these variables that turn the pattern into the load. Empty if there are none."""
+    bound: dict[str, Expr] = {}
+    pending = [(pattern, load)]
+    while pending:
+        a, b = pending.pop()
+        if a.op is Op.VAR and a.name in names:
+            if bound.setdefault(a.name, b) is not b:
+                return {}
+        elif (a.op, a.name, a.value, len(a.args)) == (b.op, b.name, b.value, len(b.args)):
+            pending += zip(a.args, b.args, strict=True)
+        else:
+            return {}
+    return bound
 
 
 def _candidates(fact: Every, name: str, read: Sequence[Expr]) -> list[Expr]:
