@@ -67,12 +67,13 @@ def _consequences(
     plain: Sequence[Expr], facts: Sequence[Every], *roots: Expr
 ) -> tuple[list[Query], list[Expr]]:
     read = elements([*roots, *plain], facts)
-    steps, found = [], instances(facts, [*roots, *plain])
+    at_ends = [part for fact in facts for part in _at_ends(fact)]
+    steps, found = [], [*instances(facts, [*roots, *plain]), *at_ends]
     for fact in facts:
         for step, lemmas in at_a_distance(fact, [x for x in facts if x is not fact], read, plain):
             steps.append(step)
             found += lemmas
-    return steps, found
+    return steps, list(dict.fromkeys(found))
 
 
 def _short_arrays(facts: Sequence[Every]) -> Iterator[list[Expr]]:
@@ -119,14 +120,14 @@ def array_example(plain: Sequence[Expr], facts: Sequence[Every], budget: int) ->
     for written_out in _short_arrays(facts):
         if (point := solve([*plain, *written_out], budget).point) is not None:
             return Outcome(point=_replayed(point, plain, facts))
-    at_ends = [part for fact in facts for part in _at_ends(fact)]
     find_example(plain, budget)
-    if solve([*plain, *at_ends, *_consequences([*plain, *at_ends], facts)[1]], budget).impossible:
+    given = [*plain, *_consequences(plain, facts)[1]]
+    if solve(given, budget).impossible:
         raise InputError(
             "No values meet these assumptions, so they would prove anything: "
             f"{'; '.join(map(str, [*facts, *plain]))}. Correct or drop one of them."
         )
-    if _arithmetic_progressions_will_do([*plain, *at_ends], facts, budget):
+    if _arithmetic_progressions_will_do(given, facts, budget):
         return Outcome()
     return Outcome(stopped_by="finding no arrays that meet the assumptions")
 
