@@ -8,11 +8,11 @@ from cuda_backend.arrays import library_of
 from cuda_backend.emit import emit
 from cuda_backend.launch import LaunchPlan
 from cuda_backend.nvrtc import compile_cubin
-from idxverify.analysis.baseline import baseline_bounds
 from idxverify.api import variants_of
 from idxverify.expr import Op, apply, conjunction, const, rewrite, substitute
 from idxverify.ir import For, If, Store, statements
 from idxverify.ir.rewriting import map_expressions, replace_statements
+from idxverify.plan.baseline import baseline_bounds
 
 C_DIVISION = {Op.UDIV: Op.TRUNCDIV, Op.UMOD: Op.TRUNCMOD, Op.DIV: Op.TRUNCDIV, Op.MOD: Op.TRUNCMOD}
 

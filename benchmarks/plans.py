@@ -12,7 +12,7 @@ import time
 from plain_z3 import plain_z3
 
 import idxverify as iv
-from idxverify.analysis.plan import deletion_order
+from idxverify.plan.planning import deletion_order
 
 
 def random_domain(rng, depth, symbolic):

@@ -16,10 +16,10 @@ from pathlib import Path
 from tvm import sym, tirx
 
 import idxverify as iv
-from idxverify.arith.cost import Costs
 from idxverify.expr import Op, postorder
 from idxverify.expr.ops import MEANING
-from idxverify.formats.tvm_expressions import IndexReader, Names
+from idxverify.formats.tvm.expressions import IndexReader, Names
+from idxverify.simplifier.cost import Costs
 
 IN_TVM = MEANING | {
     Op.CEILDIV: tirx.ceildiv,

@@ -10,8 +10,8 @@ from cuda_backend.emit import Source, emit
 from cuda_backend.launch import LaunchPlan
 from cuda_backend.nvrtc import check_arch, compile_cubin
 from idxverify import lower
-from idxverify.analysis.checker import Report
 from idxverify.api import Runnable, variants_of
+from idxverify.check.checker import Report
 from idxverify.errors import InputError
 from idxverify.expr import Expr, Point
 from idxverify.ir.calls import given_sizes

@@ -3,11 +3,6 @@
 The names listed here are the public API. Every submodule is internal.
 """
 
-from idxverify.analysis.banks import SharedAccess, choose_swizzle
-from idxverify.analysis.baseline import baseline_predicates
-from idxverify.analysis.bounds import check_bounds
-from idxverify.analysis.plan import Plan, plan_predicates
-from idxverify.analysis.user_predicates import check_predicates
 from idxverify.api import (
     bank_conflicts,
     detect_reshape,
@@ -21,15 +16,17 @@ from idxverify.api import (
     to_sympy,
     where,
 )
+from idxverify.banks.accesses import SharedAccess, choose_swizzle
 from idxverify.batch import prove_many
-from idxverify.domain import Bound, Cute, Domain
+from idxverify.check.checker import Report
+from idxverify.domain import Axis, Bound, Cute, Domain
 from idxverify.errors import InputError, ScheduleError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, all_of, any_of, ceildiv, gcd, symbols, truncdiv, truncmod
 from idxverify.expr.sympy_bridge import from_sympy
-from idxverify.formats.nvfuser import read_nvfuser
+from idxverify.formats.nvfuser.read import read_nvfuser
 from idxverify.formats.syntax import parse
-from idxverify.formats.tvmscript import read_tvmscript
+from idxverify.formats.tvm.script import read_tvmscript
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.elementwise import astype, exp, sqrt
 from idxverify.fusion.movement import (
@@ -46,9 +43,14 @@ from idxverify.fusion.movement import (
 from idxverify.fusion.reductions import max, mean, sum
 from idxverify.fusion.swizzling import swizzle
 from idxverify.fusion.tensor import tensor
+from idxverify.infer.bounds import check_bounds
+from idxverify.ir.function import Function
 from idxverify.lower.functions import copy_loops
 from idxverify.lower.inspection import id_graphs, promote_loops
 from idxverify.pictures import draw, draw_banks, draw_visits
+from idxverify.plan.baseline import baseline_predicates
+from idxverify.plan.planning import Plan, plan_predicates
+from idxverify.plan.user_predicates import check_predicates
 from idxverify.prover import second_opinion
 from idxverify.prover.audit import audit
 from idxverify.prover.context import Context
@@ -58,15 +60,18 @@ from idxverify.schedule import Schedule
 from idxverify.schedule.splits import split_checks
 
 __all__ = [
+    "Axis",
     "Bound",
     "Context",
     "Cute",
     "Domain",
     "Expr",
+    "Function",
     "Fusion",
     "InputError",
     "IterMap",
     "Plan",
+    "Report",
     "Schedule",
     "ScheduleError",
     "SharedAccess",

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from idxverify.analysis.kernel_banks import BufferConflicts, conflicts_of
-from idxverify.analysis.reshape import decide_reshape
 from idxverify.arith import Scope
 from idxverify.auto import automatic_variants
+from idxverify.banks.kernels import BufferConflicts, conflicts_of
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.evidence.solver import check_budget
@@ -33,7 +32,7 @@ from idxverify.formats.c.rewriting import simplify_c, write_c
 from idxverify.formats.c.source import Source
 from idxverify.formats.syntax import Syntax, is_c
 from idxverify.fusion import Fusion, Tensor, elementwise
-from idxverify.ir import simulate as simulator
+from idxverify.infer.reshape import decide_reshape
 from idxverify.ir.calls import check_requirements, check_size_names, given_sizes
 from idxverify.ir.function import Function
 from idxverify.lower import Variants, Way, lower_domain, lower_schedule
@@ -41,6 +40,7 @@ from idxverify.lower.functions import as_function
 from idxverify.prover import DEFAULT_BUDGET, find_example
 from idxverify.prover.questions import Questions
 from idxverify.schedule import Schedule
+from idxverify.simulator import running as simulator
 
 Runnable = Fusion | Schedule | Domain
 

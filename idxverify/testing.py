@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from idxverify.analysis.axis_names import Division, Predicates
-from idxverify.analysis.user_predicates import check_predicates
 from idxverify.api import prove, simulate
 from idxverify.domain import Bound, Domain
 from idxverify.errors import InputError
@@ -17,6 +15,8 @@ from idxverify.expr.parse import listed
 from idxverify.expr.recipes import code_of
 from idxverify.ir.calls import given_sizes
 from idxverify.lower.programs import size_facts
+from idxverify.plan.axis_names import Division, Predicates
+from idxverify.plan.user_predicates import check_predicates
 from idxverify.prover import find_example
 from idxverify.schedule import Schedule, setup_of
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from idxverify.arith.rules import RULES, Rule
 from idxverify.expr import Op, defined, parse, rewrite
 from idxverify.prover.lemmas import COPRIME_FACTOR_DROPS_OUT, LEMMAS, DivisionLemma
+from idxverify.simplifier.rules import RULES, Rule
 from proofs import division as laws
 from proofs.theorem import Citation, Theorem, theorem
 

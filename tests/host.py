@@ -12,7 +12,7 @@ import numpy as np
 from cuda_backend.emit import emit
 from idxverify.api import variants_of
 from idxverify.ir.calls import written_shapes
-from idxverify.ir.simulate import layout_of
+from idxverify.simulator.running import layout_of
 
 SHIM = Path(__file__).with_name("host.hpp").read_text()
 # Overflow and misaligned vectors stop the process, where the plain code might get by.

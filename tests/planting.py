@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from idxverify.analysis.checker import check_program
+from idxverify.check.checker import check_program
 from idxverify.ir import Compute, For, If, Store
 
 

@@ -8,7 +8,7 @@ from suite import CORE, MORE
 
 from idxverify.expr import Evaluator
 from idxverify.ir.calls import accepts, solve_sizes
-from idxverify.ir.simulate import layout_of
+from idxverify.simulator.running import layout_of
 
 # One of each function and type: the others differ only in the sizes at which they are timed.
 SUITE = {

@@ -1,8 +1,7 @@
-"""Reasoning without a solver: ranges, the polynomial normal form, and simplification."""
+"""Reasoning without a solver: ranges, normal forms and elimination."""
 
 from idxverify.arith.deduce import follows
 from idxverify.arith.interval import EVERYTHING, INF, Interval
 from idxverify.arith.scope import Scope
-from idxverify.arith.simplify import Simplifier
 
-__all__ = ["EVERYTHING", "INF", "Interval", "Scope", "Simplifier", "follows"]
+__all__ = ["EVERYTHING", "INF", "Interval", "Scope", "follows"]

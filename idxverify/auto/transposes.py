@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from idxverify.analysis.banks import SharedAccess, choose_swizzle
 from idxverify.auto.common import Shortcut, bound, lanes_of, merged, recomputing_all_but
+from idxverify.banks.accesses import SharedAccess, choose_swizzle
 from idxverify.domain import Axis
 from idxverify.expr import ZERO, Expr, conjunction, flatten, product, substitute, var
 from idxverify.fusion import Fusion, Tensor

@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import asdict
 
-from idxverify.analysis.banks import SharedAccess, choose_swizzle
+from idxverify.banks.accesses import SharedAccess, choose_swizzle
 from idxverify.cli.common import Result
 from idxverify.cli.expressions import read_conditions, read_index
 from idxverify.evidence.verdict import Status

@@ -5,11 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from idxverify.analysis.axis_names import in_loop_indices
-from idxverify.analysis.baseline import NVFUSER_COMMIT, baseline_predicates
-from idxverify.analysis.bounds import check_bounds
-from idxverify.analysis.plan import plan_predicates
-from idxverify.analysis.user_predicates import check_predicates
 from idxverify.api import detect_reshape
 from idxverify.cli.common import Result, gathered, indented, read_domains, read_text
 from idxverify.cli.expressions import read_assumptions, read_guard, read_loosely
@@ -18,7 +13,12 @@ from idxverify.errors import InputError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, variables
 from idxverify.expr.printing import to_c
-from idxverify.formats.tvmscript import is_tvmscript, read_tvmscript
+from idxverify.formats.tvm.script import is_tvmscript, read_tvmscript
+from idxverify.infer.bounds import check_bounds
+from idxverify.plan.axis_names import in_loop_indices
+from idxverify.plan.baseline import NVFUSER_COMMIT, baseline_predicates
+from idxverify.plan.planning import plan_predicates
+from idxverify.plan.user_predicates import check_predicates
 
 
 def run_reshape(arguments: argparse.Namespace) -> Result:

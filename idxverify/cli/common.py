@@ -11,7 +11,7 @@ from idxverify.cli.expressions import read_assumptions
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Status, Verdict, worst
-from idxverify.formats.nvfuser import read_nvfuser
+from idxverify.formats.nvfuser.read import read_nvfuser
 
 
 class Result(NamedTuple):

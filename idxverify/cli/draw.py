@@ -4,13 +4,13 @@ import argparse
 import re
 from collections.abc import Callable
 
-from idxverify.analysis.plan import plan_predicates
 from idxverify.cli.common import Result, add_named_integers, read_domains, read_text
 from idxverify.cli.expressions import read_guard
 from idxverify.domain import Cute
 from idxverify.errors import InputError
 from idxverify.pictures import Picture, draw, draw_banks, draw_visits
 from idxverify.pictures.graph import check_graph_size
+from idxverify.plan.planning import plan_predicates
 
 _NUMBER = r"\s*(-?[0-9]{1,18})\s*"
 

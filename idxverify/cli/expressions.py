@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Mapping, Sequence
 
-from idxverify.analysis.axis_names import named_indices
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.expr import Expr, as_conditions, parse
@@ -12,6 +11,7 @@ from idxverify.formats.c.plain import OF_INDICES, IndexCode, IndexReader, at_wid
 from idxverify.formats.c.source import Source
 from idxverify.formats.c.types import WIDE_BYTES
 from idxverify.formats.c.values import as_truth
+from idxverify.plan.axis_names import named_indices
 
 
 def _reader(

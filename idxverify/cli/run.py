@@ -6,15 +6,15 @@ import math
 import numpy as np
 
 import cuda_backend
-from idxverify.analysis.small_shapes import pinned, small_shape
-from idxverify.analysis.witnesses import Shape
 from idxverify.api import simulate
 from idxverify.cli.common import Result, gathered, indented, read_domains, read_text
 from idxverify.domain import Domain
 from idxverify.evidence.verdict import Status, show_point
 from idxverify.expr import Point
 from idxverify.ir.calls import check_size_names
-from idxverify.ir.points import Array, check_size
+from idxverify.plan.witnesses import Shape
+from idxverify.simulator.points import Array, check_size
+from idxverify.simulator.small_shapes import pinned, small_shape
 
 _ARCH_WITHOUT_GPU = "sm_90"
 

@@ -8,7 +8,7 @@ import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
-from idxverify import limits
+from idxverify import display, limits
 from idxverify.domain.axis import SIDES, Axis, Bound, bound_on
 from idxverify.domain.swizzles import Cute, swizzle_of
 from idxverify.domain.transforms import Merge, Number, Resize, Size, Split, Transform
@@ -233,9 +233,7 @@ class Domain(Recorded):
         }
 
     def _repr_svg_(self) -> str | None:
-        from idxverify.pictures.display import svg
-
-        return svg(self)
+        return display.svg(self)
 
     def __repr__(self) -> str:
         """The code that builds it, unless a schedule derived it."""

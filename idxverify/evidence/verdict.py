@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NoReturn
 
+from idxverify import display
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.smtlib import script
@@ -46,10 +47,8 @@ class Verdict:
         lines.append(f"  {'stopped by' if self.status == 'unknown' else 'by'} {self.method}")
         return "\n".join(lines)
 
-    def _repr_html_(self) -> str:
-        from idxverify.pictures.display import verdict_html
-
-        return verdict_html(self)
+    def _repr_html_(self) -> str | None:
+        return display.html(self)
 
     @property
     def assumed(self) -> list[str]:

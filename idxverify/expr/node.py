@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
-from idxverify import limits
+from idxverify import display, limits
 from idxverify.errors import InputError
 from idxverify.expr.ops import COMPARISONS, CONNECTIVES, Op
 
@@ -88,9 +88,7 @@ class Expr:
         return to_text(self)
 
     def _repr_latex_(self) -> str | None:
-        from idxverify.pictures.display import latex
-
-        return latex(self)
+        return display.latex(self)
 
     def __reduce__(self) -> tuple[Callable[..., Expr], tuple[Any, ...]]:
         """As a flat list, so that depth costs no stack."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from idxverify.arith import Scope, Simplifier, follows
+from idxverify.arith import Scope, follows
 from idxverify.errors import InputError
 from idxverify.expr import Expr, ExprLike, as_integer, conjuncts, defined, negate
 from idxverify.ir import Requirement
+from idxverify.simplifier import Simplifier
 
 if TYPE_CHECKING:
     from idxverify.fusion.tensor import Tensor

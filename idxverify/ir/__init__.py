@@ -1,4 +1,4 @@
-"""The loop IR and its simulator."""
+"""The loop IR."""
 
 from idxverify.ir.dtypes import DType, as_dtype, is_float
 from idxverify.ir.nodes import (

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from idxverify.analysis.context import Context
+from idxverify.check.context import Context
 from idxverify.errors import InputError
 from idxverify.expr import (
     TRUE,

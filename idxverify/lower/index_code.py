@@ -7,10 +7,8 @@ written shape unless the normal form needs fewer divisions.
 
 import itertools
 
-from idxverify.analysis.context import Context
-from idxverify.arith.cost import Costs
 from idxverify.arith.facts import LONG
-from idxverify.arith.rebuild import Rebuilder
+from idxverify.check.context import Context
 from idxverify.expr import (
     FALSE,
     TRUE,
@@ -30,6 +28,8 @@ from idxverify.expr import (
 )
 from idxverify.expr.ops import DIVISIONS
 from idxverify.ir import For
+from idxverify.simplifier.cost import Costs
+from idxverify.simplifier.rebuild import Rebuilder
 
 _ORDERS = (Op.LT, Op.LE, Op.GT, Op.GE)
 _UNSIGNED = {Op.DIV: Op.UDIV, Op.TRUNCDIV: Op.UDIV, Op.MOD: Op.UMOD, Op.TRUNCMOD: Op.UMOD}

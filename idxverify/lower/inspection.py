@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from idxverify import display
 from idxverify.domain import Axis
 from idxverify.errors import ScheduleError
 from idxverify.evidence.verdict import Verdict
@@ -125,9 +126,7 @@ class Promotion(Mapping[Tensor, PromotedLoops]):
         return "\n".join(f"{tensor}: {loops}" for tensor, loops in self.items())
 
     def _repr_svg_(self) -> str | None:
-        from idxverify.pictures.display import svg
-
-        return svg(self)
+        return display.svg(self)
 
 
 def promote_loops(schedule: Schedule, *, allow_self_mapping: bool = False) -> Promotion:

@@ -8,8 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from idxverify.analysis.context import Context
-from idxverify.analysis.implication import implications_of
+from idxverify.check.context import Context
 from idxverify.evidence.verdict import Verdict, all_hold
 from idxverify.expr import ZERO, Evaluator, Expr, Point, conjunction, evaluate, var, within
 from idxverify.expr.arrays import evaluate_arrays
@@ -17,6 +16,7 @@ from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Index
 from idxverify.lower.stages import Stage, Stages, own_indices
 from idxverify.lower.storage import writer_point
+from idxverify.plan.implication import implications_of
 from idxverify.schedule.links import visible_axes
 
 Need = Literal["unneeded", "reindex", "required", "unknown"]

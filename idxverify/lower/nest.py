@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from idxverify import limits
-from idxverify.analysis.context import Context
-from idxverify.analysis.exactly_once import position_in
-from idxverify.analysis.hoisting import hoisted_guard
+from idxverify.check.context import Context
+from idxverify.check.exactly_once import position_in
 from idxverify.domain import Axis, Domain, side_by_side
 from idxverify.errors import ScheduleError
 from idxverify.expr import (
@@ -52,6 +51,7 @@ from idxverify.lower.stages import Loop, Stage, Stages
 from idxverify.lower.storage import fetch, plain_layout, size_of, stored_loops, swizzled_layout
 from idxverify.lower.values import ValueLowering
 from idxverify.lower.writes import Write, kept_bounds
+from idxverify.plan.hoisting import hoisted_guard
 
 
 def all_stages(final: Stage) -> list[Stage]:

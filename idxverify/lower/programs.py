@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from idxverify import limits
-from idxverify.analysis.context import Context
 from idxverify.arith import Scope
+from idxverify.check.context import Context
 from idxverify.domain import Domain
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import FALSE, TRUE, Expr, Op, conjunction, fold, product, variables

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from idxverify.analysis.context import Context
+from idxverify.check.context import Context
 from idxverify.domain import Axis, Domain, Transform
 from idxverify.errors import ScheduleError
 from idxverify.expr import ZERO, Expr, Op, conjunction, topological, var

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from idxverify.analysis.context import Context
-from idxverify.analysis.exactly_once import position_in
 from idxverify.arith import INF
+from idxverify.check.context import Context
+from idxverify.check.exactly_once import position_in
 from idxverify.domain import AnySwizzle, Axis, Cute, Domain, Merge, Transform
 from idxverify.domain.swizzles import swizzle_of
 from idxverify.errors import ScheduleError

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from idxverify.analysis.checker import wide_access
-from idxverify.analysis.context import Context
+from idxverify.check.checker import wide_access
+from idxverify.check.context import Context
 from idxverify.expr import FALSE, TRUE, Expr, conjunction, flatten, mentions, topological
 from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Elementwise, Index, Reduce, Scalar

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from idxverify.analysis.checker import Checker, Report
-from idxverify.analysis.index_width import fitting
+from idxverify.check.checker import Checker, Report
+from idxverify.check.index_width import fitting
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import FALSE, TRUE, Expr, Point, conjunction, evaluate, fold
 from idxverify.ir import Program, Requirement, loads_in

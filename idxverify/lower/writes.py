@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from idxverify.analysis.checker import wide_access
-from idxverify.analysis.context import Context
-from idxverify.analysis.exactly_once import position_in
-from idxverify.analysis.plan import exact_conditions
+from idxverify.check.checker import wide_access
+from idxverify.check.context import Context
+from idxverify.check.exactly_once import position_in
 from idxverify.domain import Domain
 from idxverify.errors import ScheduleError
 from idxverify.expr import TRUE, Expr, conjunction, const, mentions, negate, substitute
 from idxverify.ir import Buffer, For, If, Store, Value, Visit
 from idxverify.ir.rewriting import Body, nested
 from idxverify.lower.index_code import guard_code, index_code, tidy
+from idxverify.plan.planning import exact_conditions
 
 kept_bounds: Callable[[Domain], tuple[Expr, ...]] = lru_cache(maxsize=64)(exact_conditions)
 

@@ -3,7 +3,7 @@
 import colorsys
 import itertools
 
-from idxverify.analysis.banks import BANKS, WORD_BYTES, as_counts
+from idxverify.banks.accesses import BANKS, WORD_BYTES, as_counts
 from idxverify.domain import Cute, Domain
 from idxverify.errors import InputError
 from idxverify.pictures.canvas import MOST_CELLS, MUTED, Canvas, Picture, Style, check_count

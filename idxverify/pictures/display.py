@@ -1,6 +1,6 @@
 """Which picture each object gets. A notebook prints plain text where a hook gives None."""
 
-from idxverify.analysis.plan import Plan
+from idxverify import display
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Verdict
@@ -12,6 +12,7 @@ from idxverify.pictures.loops import check_loops_size, draw_loops
 from idxverify.pictures.mathematics import to_latex
 from idxverify.pictures.tables import plan_table, verdict_table
 from idxverify.pictures.text import is_long
+from idxverify.plan.planning import Plan
 from idxverify.schedule import Schedule, setup_of
 
 Drawable = Domain | Plan | Schedule | Promotion
@@ -37,6 +38,8 @@ def draw(target: Drawable) -> Picture:
     )
 
 
+@display.svg.register(Domain)
+@display.svg.register(Promotion)
 def svg(target: Drawable) -> str | None:
     try:
         return draw(target).svg
@@ -44,14 +47,17 @@ def svg(target: Drawable) -> str | None:
         return None
 
 
+@display.html.register
 def verdict_html(verdict: Verdict) -> str:
     return f"<div>{verdict_table(verdict)}</div>"
 
 
+@display.html.register
 def plan_html(plan: Plan) -> str:
     return f'<div>{plan_table(plan)}<div style="overflow-x:auto">{svg(plan) or ""}</div></div>'
 
 
+@display.latex.register
 def latex(expr: Expr) -> str | None:
     if is_long(expr):
         return None

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from html import escape
 
-from idxverify.analysis.plan import Plan, why_kept
 from idxverify.domain import Bound
 from idxverify.evidence.verdict import Verdict, show_point
 from idxverify.pictures.text import clipped, is_long, printable
+from idxverify.plan.planning import Plan, why_kept
 
 _LONGEST = 2000
 _CELL = "text-align:left;vertical-align:top"

@@ -5,11 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from idxverify.analysis.axis_names import Division, Predicates, in_loop_indices, visit_under
-from idxverify.analysis.plan import Plan, check_planning_arguments
-from idxverify.analysis.small_shapes import cells_in, pinned, small_shape
-from idxverify.analysis.user_predicates import check_predicates
-from idxverify.analysis.witnesses import Shape
 from idxverify.domain import Axis, Domain
 from idxverify.evidence.verdict import show_point
 from idxverify.expr import Expr, conjunction
@@ -26,6 +21,11 @@ from idxverify.pictures.canvas import (
 )
 from idxverify.pictures.grid import Cell, draw_grid
 from idxverify.pictures.text import brief
+from idxverify.plan.axis_names import Division, Predicates, in_loop_indices, visit_under
+from idxverify.plan.planning import Plan, check_planning_arguments
+from idxverify.plan.user_predicates import check_predicates
+from idxverify.plan.witnesses import Shape
+from idxverify.simulator.small_shapes import cells_in, pinned, small_shape
 
 Index = tuple[int, ...]
 

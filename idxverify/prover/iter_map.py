@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from idxverify.arith import Scope, Simplifier
-from idxverify.arith.cost import Costs
-from idxverify.arith.iter_form import IterForms, IterSum, NotIterMapError
+from idxverify.arith import Scope
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
@@ -43,6 +41,9 @@ from idxverify.prover.counting import enough_points
 from idxverify.prover.prove import decide, find_example, refutation
 from idxverify.prover.recovery import LeftInverse, left_inverse
 from idxverify.prover.residues import decide_by_residues
+from idxverify.simplifier import Simplifier
+from idxverify.simplifier.cost import Costs
+from idxverify.simplifier.iter_form import IterForms, IterSum, NotIterMapError
 
 _MOST_ENUMERATED = 100_000
 _SHAPES_TRIED = 30

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from idxverify.arith import Scope, Simplifier, follows
+from idxverify.arith import Scope, follows
 from idxverify.evidence.query import Query
 from idxverify.evidence.solver import Outcome, check_budget
 from idxverify.evidence.verdict import Verdict
@@ -17,6 +17,7 @@ from idxverify.expr.walk import check_nesting
 from idxverify.prover.arrays import array_example, instances, judge_with_arrays
 from idxverify.prover.overflow import decide_fits
 from idxverify.prover.prove import decide, find_example
+from idxverify.simplifier import Simplifier
 
 _FEW = 8  # facts, which are not worth telling apart
 _MOST_KEPT = 256  # digested selections of facts

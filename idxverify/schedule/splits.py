@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from idxverify.analysis.baseline import flagged_splits
-from idxverify.analysis.plan import Plan, plan_predicates
 from idxverify.domain import Axis, Domain, Split
 from idxverify.expr import Expr
 from idxverify.fusion import Tensor
 from idxverify.fusion.tensor import is_unnamed
+from idxverify.plan.baseline import flagged_splits
+from idxverify.plan.planning import Plan, plan_predicates
 from idxverify.schedule.id_model import IdModel
 from idxverify.schedule.schedule import Schedule, setup_of
 

@@ -9,7 +9,7 @@ from workloads import random_array
 import cuda_backend
 import idxverify as iv
 from idxverify.api import variants_of
-from idxverify.ir.simulate import layout_of, run
+from idxverify.simulator.running import layout_of, run
 
 # How many variants each has. A shortcut that stops being proved drops out, and shows here.
 VARIANTS = {

@@ -12,7 +12,7 @@ import idxverify as iv
 from cuda_backend.indices import division_constants
 from idxverify.api import variants_of
 from idxverify.ir.calls import solve_sizes
-from idxverify.ir.simulate import layout_of
+from idxverify.simulator.running import layout_of
 
 
 @pytest.mark.parametrize("name", WORKLOADS)

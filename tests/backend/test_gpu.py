@@ -9,7 +9,7 @@ import cuda_backend
 import idxverify as iv
 from cuda_backend.arrays import library_of
 from cuda_backend.launch import LaunchPlan
-from idxverify.ir.simulate import layout_of
+from idxverify.simulator.running import layout_of
 
 pytestmark = pytest.mark.gpu
 

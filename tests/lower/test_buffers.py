@@ -20,7 +20,7 @@ import idxverify as iv
 from idxverify.api import variants_of
 from idxverify.expr import TRUE, var
 from idxverify.ir import Allocate, Barrier, Combine, Constant, For, If, Load, Store, statements
-from idxverify.ir.simulate import SimulationError, run
+from idxverify.simulator.running import SimulationError, run
 
 
 def program_of(schedule):

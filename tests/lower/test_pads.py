@@ -7,10 +7,10 @@ import pytest
 from planting import planted
 
 import idxverify as iv
-from idxverify.analysis.context import Context, sites
 from idxverify.api import variants_of
 from idxverify.arith import Scope, follows
 from idxverify.arith.polynomial import Poly
+from idxverify.check.context import Context, sites
 from idxverify.expr import conjunction, conjuncts, product, var, within
 from idxverify.ir import Load
 

@@ -7,10 +7,10 @@ import cvc5
 
 import proofs.__main__
 import proofs.rules
-from idxverify.arith.rules import RULES, rule
 from idxverify.domain import transforms as lemmas
 from idxverify.evidence.smtlib import script
 from idxverify.prover.lemmas import LEMMAS
+from idxverify.simplifier.rules import RULES, rule
 from proofs import check, theorems
 from proofs.theorem import theorem
 

@@ -3,9 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from idxverify.arith import Scope, Simplifier, follows
-from idxverify.arith.c_division import with_c_division
-from idxverify.arith.cost import Costs
+from idxverify.arith import Scope, follows
 from idxverify.evidence.query import Query
 from idxverify.expr import Expr, defined, postorder
 from idxverify.expr.machine import INT128, IntType, without_wraps
@@ -15,6 +13,9 @@ from idxverify.formats.c.source import Source
 from idxverify.formats.c.types import NARROW_BYTES, WIDE_BYTES, at_widths, widths_in
 from idxverify.formats.c.write import Writer
 from idxverify.prover import find_example
+from idxverify.simplifier import Simplifier
+from idxverify.simplifier.c_division import with_c_division
+from idxverify.simplifier.cost import Costs
 
 _SIZES = (NARROW_BYTES, WIDE_BYTES)
 _MOST_WIDTHS = 6

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from idxverify.arith import Scope
-from idxverify.arith.c_division import with_c_division
 from idxverify.errors import InputError
 from idxverify.expr import ZERO, Expr, Op, apply, fold_top, rewrite, select, topological
 from idxverify.expr.machine import INT32, INT64, INT128, UINT64, IntType, as_wrap
@@ -19,6 +18,7 @@ from idxverify.formats.c.types import (
     measured_by,
     name_of,
 )
+from idxverify.simplifier.c_division import with_c_division
 
 _KEEPS_LOW_BITS = {Op.NEG, Op.ADD, Op.SUB, Op.MUL, Op.SHL}
 _CAN_GROW = {*_KEEPS_LOW_BITS, Op.ABS, Op.GCD}

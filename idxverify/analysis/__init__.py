@@ -1,1 +1,0 @@
-"""Questions about domains and about the loop IR."""

@@ -1,0 +1,1 @@
+"""Bank conflicts in shared memory."""

@@ -1,0 +1,1 @@
+"""Proving a kernel safe from its loop IR."""

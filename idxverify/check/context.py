@@ -1,0 +1,238 @@
+"""What is known at a place in the loop IR."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+from idxverify.arith import Scope, follows
+from idxverify.domain import Domain
+from idxverify.evidence.query import Query
+from idxverify.evidence.search import Search
+from idxverify.evidence.verdict import Verdict
+from idxverify.expr import (
+    TRUE,
+    Expr,
+    Op,
+    conjunction,
+    conjuncts,
+    flatten,
+    mentions,
+    negate,
+    postorder,
+    product,
+    var,
+    with_args,
+    within,
+)
+from idxverify.ir import (
+    Allocate,
+    Barrier,
+    Combine,
+    Element,
+    For,
+    If,
+    IndexValue,
+    Load,
+    Statement,
+    Store,
+    values,
+)
+from idxverify.plan.implication import implications_of
+from idxverify.plan.liveness import unenforced_bound
+from idxverify.prover import DEFAULT_BUDGET, decide
+
+_CASES = 16
+_STARTS = 10
+_NO_ELEMENT = Element((), ())
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """The loops and branches around a place, and lemmas from hints, each admitted once proved."""
+
+    sizes: Scope
+    scope: Scope
+    facts: tuple[Expr, ...]
+    loops: tuple[For, ...] = ()
+    branches: tuple[Expr, ...] = ()
+    element: Element = _NO_ELEMENT  # the last one proved to be within its shape
+    budget: int = DEFAULT_BUDGET
+    path: tuple[tuple[Sequence[Statement], int], ...] = ()  # each body around it, and where in that
+    # The reads of one statement share guards, and the first elements on the way to them.
+    _guarded: dict[Expr, Context] = field(default_factory=dict, init=False)
+    _reached: dict[Expr, Context] = field(default_factory=dict, init=False)
+
+    @staticmethod
+    def of(assumptions: Sequence[Expr], budget: int = DEFAULT_BUDGET) -> Context:
+        sizes = Scope(assumptions)
+        return Context(sizes, sizes, tuple(assumptions), budget=budget)
+
+    @property
+    def lemmas(self) -> tuple[Expr, ...]:
+        return self.scope.lemmas
+
+    def decide(self, claim: Expr) -> Verdict:
+        return decide(Query(claim, (*self.facts, *self.lemmas)), self.scope, budget=self.budget)
+
+    def shows(self, claim: Expr) -> bool:
+        """Without a solver. The claim must be defined here."""
+        if self.scope.holds(claim):
+            return True
+        refuted = Search([*self.facts, negate(claim)]).find(_STARTS) is not None
+        return not refuted and follows(self.scope, claim, _CASES)
+
+    def given(self, *conditions: Expr) -> Context:
+        parts = [part for condition in conditions for part in conjuncts(condition)]
+        if not parts:
+            return self
+        return replace(self, scope=self.scope.assuming(*parts), facts=(*self.facts, *parts))
+
+    def guarded(self, guard: Expr) -> Context:
+        """Where a load's guard holds. It seldom simplifies the element, whose forms are kept."""
+        if guard is TRUE or self.element is _NO_ELEMENT:
+            return self.given(guard)
+        if guard not in self._guarded:
+            parts = conjuncts(guard)
+            scope = self.scope.narrowed(*parts)
+            self._guarded[guard] = replace(self, scope=scope, facts=(*self.facts, *parts))
+        return self._guarded[guard]
+
+    def inside(self, *loops: For) -> Context:
+        ranges = (within(var(loop.name), loop.extent) for loop in loops)
+        return replace(self.given(*ranges), loops=(*self.loops, *loops))
+
+    def taking(self, branch: Expr) -> Context:
+        return replace(self.given(branch), branches=(*self.branches, branch))
+
+    def visiting(self, domain: Domain) -> tuple[Context, Verdict | None]:
+        """Admit all of the domain's bounds, or give the verdict that stands in the way."""
+        # The lemmas about the domain hold under its own assumptions, so those come first.
+        premises = self.decide(conjunction([*domain.assumptions, *domain.loop_ranges]))
+        if premises.status != "proved":
+            return self, premises
+        obstacle = unenforced_bound(implications_of(domain), self.facts, self.scope)
+        if obstacle is not None:
+            return self, obstacle
+        inner = [b.condition for b in reversed(domain.bounds) if b.axis not in domain.loop]
+        index = tuple(domain.indices[axis] for axis in domain.logical)
+        element = Element(index, tuple(axis.extent for axis in domain.logical))
+        return self._admitting(element, inner)._with_position, None
+
+    def noting(self, *lemmas: Expr) -> Context:
+        """They must have been proved here."""
+        known = set(self.lemmas)
+        if not (new := [lemma for lemma in lemmas if lemma not in known]):
+            return self
+        scope = self.scope.copy()
+        scope.note(*new)
+        return replace(self, scope=scope)
+
+    def reaching(self, elements: Iterable[Element]) -> Context:
+        """Admit that each element is within its shape, as far as that can be proved in turn."""
+        context = self
+        for element in (e for e in elements if len(e.coordinates) == len(e.shape)):
+            bounds = conjunction(map(within, *element))
+            if bounds not in context._reached:
+                context._reached[bounds] = context._reach(element, conjuncts(bounds))
+            context = context._reached[bounds]
+        return self if context is self else context._with_position
+
+    def _reach(self, element: Element, bounds: Sequence[Expr]) -> Context:
+        context, known = self, {*self.facts, *self.lemmas}
+        for bound in bounds:
+            if not (bound in known or self._is_plain(bound) or self._follows_from_element(bound)):
+                context = self._with_position
+                if not context.shows(bound):
+                    return self
+        return context._admitting(element, bounds)
+
+    def _is_plain(self, bound: Expr) -> bool:
+        """Whether it is a known inequality in other words, or a weaker one."""
+        return bound.op in (Op.GE, Op.LT) and self.scope.facts.plainly_nonnegative(
+            self.scope.margin(bound)
+        )
+
+    def _follows_from_element(self, claim: Expr) -> bool:
+        """Whether it holds for any element of the last one's shape, which is far easier to show."""
+        stand_ins = {at: var(f"#{k}") for k, at in enumerate(self.element.coordinates)}
+        general = {at: name for at, name in stand_ins.items() if at.op is not Op.CONST}
+        for node in postorder(claim, done=general):
+            general[node] = with_args(node, [general[arg] for arg in node.args])
+        if mentions(general[claim], [loop.name for loop in self.loops]):
+            return False
+        ranges = [within(stand_ins[at], n) for at, n in zip(*self.element, strict=True)]
+        return _follows_for_any(self.sizes, conjunction(ranges), general[claim])
+
+    def _admitting(self, element: Element, bounds: Sequence[Expr]) -> Context:
+        return replace(self.noting(*bounds), element=element)
+
+    @cached_property
+    def _with_position(self) -> Context:
+        """The element's position is within the size as well: theorem row-major-in-bounds.
+
+        That is a long fact, which most elements on the way to a load can do without.
+        """
+        if self.element is _NO_ELEMENT:
+            return self
+        return self.noting(*conjuncts(within(flatten(*self.element), product(self.element.shape))))
+
+
+@lru_cache(maxsize=1024)
+def _follows_for_any(sizes: Scope, ranges: Expr, claim: Expr) -> bool:
+    return _any_element(sizes, ranges).shows(claim)
+
+
+@lru_cache(maxsize=64)
+def _any_element(sizes: Scope, ranges: Expr) -> Context:
+    return Context(sizes, sizes, sizes.conditions).given(ranges)
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """Expressions that are computed in one context, and the access that they serve, if any."""
+
+    context: Context
+    expressions: tuple[Expr, ...]
+    access: Load | Store | None = None
+    obstacle: Verdict | None = None  # to the hint of a store
+    line: int = 0
+    marker: Allocate | Barrier | Combine | None = None  # a statement that computes no index
+
+
+def sites(body: Sequence[Statement], outer: Context) -> Iterator[Site]:
+    for position, statement in enumerate(body):
+        context = replace(outer, path=(*outer.path, (body, position)))
+        match statement:
+            case For():
+                yield Site(context, (statement.extent,), line=statement.line)
+                yield from sites(statement.body, context.inside(statement))
+            case If():
+                yield Site(context, (statement.condition,), line=statement.line)
+                yield from sites(statement.then, context.taking(statement.condition))
+                if statement.otherwise:
+                    yield from sites(
+                        statement.otherwise, context.taking(negate(statement.condition))
+                    )
+            case Store():
+                yield from (
+                    replace(s, line=statement.line) for s in _store_sites(statement, context)
+                )
+            case _:
+                yield Site(context, (), marker=statement)
+
+
+def _store_sites(store: Store, context: Context) -> Iterator[Site]:
+    hint = store.hint
+    context, obstacle = (context, None) if hint is None else context.visiting(hint.whole)
+    if hint is not None and hint.layout is not None and obstacle is None:
+        laid_out, obstacle = context.visiting(hint.layout)
+        context = replace(laid_out, element=context.element)
+    yield Site(context, store.index, store, obstacle)
+    for value in values(store.value):
+        if isinstance(value, IndexValue):
+            yield Site(context, (value.expr,))
+        elif isinstance(value, Load):
+            yield Site(context, (value.guard,))
+            yield Site(context.guarded(value.guard).reaching(value.hint), value.index, value)

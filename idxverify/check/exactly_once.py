@@ -1,0 +1,95 @@
+"""That the stores to a buffer write each of its elements exactly once.
+
+A solver cannot find this proof, so it goes through the stores' hint, a domain. A domain's live
+points map one to one onto the elements that they reach, by the laws of its transforms. It remains
+to check that the stores run at just those points, one each, and write those elements.
+
+These are steps of a proof. One that fails may only show that the hint is wrong.
+"""
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+
+from idxverify.check.context import Context, Site
+from idxverify.domain import Domain
+from idxverify.evidence.verdict import Verdict
+from idxverify.expr import Expr, conjunction, disjunction, flatten, negate, product, var, within
+from idxverify.ir import Buffer, Store, Visit
+from idxverify.plan.coverage import coverage
+from idxverify.plan.transform_laws import one_to_one
+
+
+def unmet(need: str) -> Verdict:
+    """What the proof needs the IR to show on its face. A program can be right without it."""
+    return Verdict("unknown", f"the proof needs that {need}", "the form of the program")
+
+
+def stores_to(buffer: Buffer, sites: Sequence[Site]) -> list[tuple[Site, Store]]:
+    return [
+        (s, s.access) for s in sites if isinstance(s.access, Store) and s.access.buffer is buffer
+    ]
+
+
+def common_hint(stores: Sequence[tuple[Site, Store]]) -> Visit | None:
+    hints = {store.hint for _, store in stores}
+    return hints.pop() if len(hints) == 1 else None
+
+
+def position_in(domain: Domain) -> Expr:
+    """The row-major position of the element that a loop point reaches."""
+    return flatten([domain.indices[a] for a in domain.logical], [a.extent for a in domain.logical])
+
+
+def check_exactly_once(buffer: Buffer, root: Context, sites: Sequence[Site]) -> Iterator[Verdict]:
+    stores = stores_to(buffer, sites)
+    if not stores:
+        yield unmet("some store writes it")
+        return
+    if (hint := common_hint(stores)) is None or buffer.strided:
+        yield Verdict("unknown", "", "stores that do not share one hinted domain")
+        return
+    domain = hint.whole
+    yield root.decide(product(axis.extent for axis in domain.logical) == product(buffer.shape))
+    yield from one_to_one(domain)
+    yield from once_at_each_live_point([site for site, _ in stores], domain, root)
+    for site, store in stores:
+        yield site.context.decide(store.index[0] == position_in(domain))
+    if not all(store.accumulate for _, store in stores):  # a count may stay at zero
+        yield coverage(domain)
+
+
+def once_at_each_live_point(
+    sites: Sequence[Site], domain: Domain, outer: Context, private: Collection[str] = ()
+) -> Iterator[Verdict]:
+    """In each iteration of the private loops. Any other loop that the domain lacks counts at 0."""
+    own = {axis.name: axis for axis in domain.loop}
+    nests = [{loop.name: loop.extent for loop in site.context.loops} for site in sites]
+    if any(nest.keys() != nests[0].keys() or own.keys() - nest.keys() for nest in nests):
+        yield Verdict("unknown", "", "stores whose loops are not those of the hinted domain")
+        return
+    # At the stores this is not enough: at sizes that break it, no store may be reached.
+    yield outer.decide(conjunction(domain.assumptions))
+    pinned = [var(name) == 0 for name in nests[0] if name not in own and name not in private]
+    for site in sites:
+        yield site.context.decide(conjunction(pinned)) if site.obstacle is None else site.obstacle
+    inner = (b.condition for b in reversed(domain.bounds) if b.axis not in domain.loop)
+    copies = (within(var(name), nests[0][name]) for name in private)
+    in_loops = outer.given(*copies, *domain.loop_ranges, *pinned)
+    ranges = (within(var(name), extent) for nest in nests for name, extent in nest.items())
+    yield in_loops.decide(conjunction(dict.fromkeys(ranges)))
+    paths = [site.context.branches[len(outer.branches) :] for site in sites]
+    for one, other in itertools.combinations(paths, 2):
+        if not any(a is negate(b) or b is negate(a) for a, b in zip(one, other, strict=False)):
+            yield in_loops.decide(negate(conjunction([*one, *other])))
+    yield from _one_is_taken(paths, in_loops.given(*inner))
+
+
+def _one_is_taken(paths: Sequence[Sequence[Expr]], context: Context) -> Iterator[Verdict]:
+    if not all(paths):
+        return
+    firsts = list(dict.fromkeys(path[0] for path in paths))
+    if not any(a is negate(b) for a, b in itertools.permutations(firsts, 2)):
+        yield context.decide(disjunction(firsts))
+    for first in firsts:
+        if all(rests := [path[1:] for path in paths if path[0] is first]):
+            yield from _one_is_taken(rests, context.given(first))

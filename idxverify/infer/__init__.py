@@ -1,0 +1,1 @@
+"""Questions about loop nests that bring no hints: bounds, provenance, ragged loops and reshapes."""

@@ -1,0 +1,1 @@
+"""Running the loop IR on the CPU."""
