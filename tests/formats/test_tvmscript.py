@@ -185,7 +185,7 @@ def test_a_ragged_near_miss_is_not_proved(old, new):
         ("T.if_then_else(A[i, 6] * 0 > 0.5, 1.0, 0.0)", "refuted"),
         ("A[i, 5 // j]", "refuted"),
         ("T.if_then_else(A[i + 1, j] > 0.5, 1.0, 0.0)", "refuted"),
-        ("T.if_then_else(0 < i and A[i - 1, j] > 0.5, 1.0, 0.0)", "proved"),
+        ("T.if_then_else(0 < i and A[i - 1, j] > 0.5, 1.0, 0.0)", "refuted"),
     ],
 )
 def test_each_access_that_can_be_reached_is_checked(value, status):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from idxverify.expr import Expr, Op, var, variables
+from idxverify.expr.machine import IntType
 from idxverify.expr.parse import PlacedError
 from idxverify.expr.walk import reads_memory
 from idxverify.formats.tvm.expressions import (
@@ -23,7 +24,7 @@ from idxverify.ir import Allocate, Buffer, Constant, DType
 
 _SCOPES = {"alloc_shared": "shared", "alloc_local": "local"}
 _ALLOCATIONS = ("alloc_buffer", "sblock_alloc_buffer", *_SCOPES)
-DECLARATIONS = ("match_buffer", "Buffer", "decl_buffer", "view", *_ALLOCATIONS)
+DECLARATIONS = ("match_buffer", "Buffer", "decl_buffer", "view", "allocate", *_ALLOCATIONS)
 # These say where the elements lie in memory, which changes nothing about their coordinates.
 _PLACEMENT = ("strides", "elem_offset", "layout", "axis_separators")
 _OPTIONS = ("shape", "dtype", "data", *_PLACEMENT, "scope", "align", "offset_factor")
@@ -43,6 +44,7 @@ class Buffers:
         self._names, self._values = names, values
         self.parameters: list[Buffer] = []
         self.scratch: list[Buffer] = []
+        self.scalars: set[str] = set()
         self._placed: set[Buffer] = set()
 
     @property
@@ -78,11 +80,14 @@ class Buffers:
             self._add(name, call, arguments(call, *_OPTIONS), self.parameters)
 
     def declare_scalar(self, name: str, kind: str) -> None:
+        self.scalars.add(name)
         is_integer = INTEGER_TYPE.fullmatch(kind)
         self._names.bound[name] = var(name) if is_integer else Constant(None, np.dtype(object))
         if WRAPPING_TYPE.fullmatch(kind):
             self._names.wrapping.add(name)
-        if is_integer and is_integer[1]:
+        if is_integer and int(is_integer[2]) < 32:
+            self._names.facts.append(IntType(int(is_integer[2]), not is_integer[1]).fits(var(name)))
+        elif is_integer and is_integer[1]:
             self._names.facts.append(var(name) >= 0)
 
     def declare(self, name: str, call: ast.Call) -> tuple[Allocate, ...]:
@@ -98,6 +103,10 @@ class Buffers:
             data = ast.Attribute(call.func.value, "data")
             shape = call.args[0] if len(call.args) == 1 else ast.Tuple(call.args)
             self._alias(name, call, {"data": data, "shape": shape})
+        elif kind == "allocate":
+            given = arguments(call, "extents", "dtype", "scope")
+            self._add(name, call, {"shape": given.get("extents", call)} | given, self.scratch)
+            return (Allocate(self.scratch[-1]),)
         elif "data" in (given := arguments(call, *_OPTIONS)):
             self._alias(name, call, {"dtype": ast.Constant("float32")} | given)
         else:
@@ -127,6 +136,8 @@ class Buffers:
         view, data = None, given["data"]
         if isinstance(data, ast.Attribute) and data.attr == "data":
             view = self._names.bound.get(ast.unparse(data.value))
+        elif isinstance(data, ast.Name):  # what T.allocate gave
+            view = self._names.bound.get(data.id)
         if (
             not isinstance(view, View)
             or view.buffer in self._placed

@@ -18,7 +18,11 @@ from idxverify.expr import (
     Op,
     apply,
     conjunction,
+    defined,
+    disjunction,
+    evaluates,
     flatten,
+    fold,
     fold_top,
     load,
     negate,
@@ -26,7 +30,9 @@ from idxverify.expr import (
     unflatten,
     var,
     variables,
+    within,
 )
+from idxverify.expr.machine import IntType
 from idxverify.expr.parse import PlacedError, SyntaxReader, dotted_name
 from idxverify.expr.walk import reads_memory
 from idxverify.ir import Buffer, Compute, Constant, DType, IndexValue, Load, Value, values
@@ -79,7 +85,10 @@ class View:
             raise InputError(f"{name} has {len(self.shape)} axes, not {len(coordinates)}.")
         if self.shape is self.buffer.shape:
             return tuple(coordinates)
-        return unflatten(flatten(coordinates, self.shape), self.buffer.shape)
+        # Coordinates outside the view's own shape are put outside the buffer.
+        inside = fold(conjunction(map(within, coordinates, self.shape)))
+        position = fold_top(select(inside, flatten(coordinates, self.shape), -1))
+        return unflatten(position, self.buffer.shape)
 
 
 @dataclass
@@ -91,6 +100,7 @@ class Names:
     elements: dict[Expr, Load] = field(default_factory=dict)  # those reads, as data
     written: set[str] = field(default_factory=set)  # buffers, by the names that stores give them
     wrapping: set[str] = field(default_factory=set)  # scalars of a type whose arithmetic wraps
+    copies: set[str] = field(default_factory=set)  # scalars that hold an element, unconverted
     facts: list[Expr] = field(default_factory=list)
     requires: dict[str, None] = field(default_factory=dict)
 
@@ -133,6 +143,12 @@ def _cast(node: ast.expr) -> tuple[str, ast.expr] | None:
             if isinstance(kind, ast.Constant) and isinstance(kind.value, str):
                 return kind.value, operand
     return None
+
+
+def after_evaluating(operands: Sequence[Expr], test: Expr) -> Expr:
+    """TVM's and, or and Select evaluate every operand, so one cannot guard another."""
+    risky = (x for x in operands if reads_memory(x) or defined(x) is not TRUE)
+    return conjunction([evaluates(*risky), test])
 
 
 class _DataError(PlacedError):
@@ -186,7 +202,10 @@ class IndexReader(SyntaxReader):
                 return self._element(node, args)
             case ast.Call() if all(keyword.arg == "dtype" for keyword in node.keywords):
                 return self._call(node, intrinsic(node), args)
-        return fold_top(super().build(node, args))
+        built = fold_top(super().build(node, args))
+        if isinstance(node, ast.BoolOp | ast.Compare):
+            return after_evaluating(args[1 if isinstance(node, ast.BoolOp) else 2 :], built)
+        return built
 
     def view(self, node: ast.expr) -> View:
         found = self._names.bound.get(node.id) if isinstance(node, ast.Name) else None
@@ -213,8 +232,8 @@ class IndexReader(SyntaxReader):
         self._names.index_reads.setdefault(buffer, node)
         at = view.index(index, buffer.name)
         element = load(buffer.name, *at)
-        if buffer.dtype.kind == "u":
-            element %= 1 << 8 * buffer.dtype.itemsize
+        if WRAPPING_TYPE.fullmatch(buffer.dtype.name):
+            element = IntType(8 * buffer.dtype.itemsize, buffer.dtype.kind == "i").wrap(element)
         element = element != 0 if buffer.dtype.kind == "b" else element
         self._names.elements[element] = Load(buffer, at)
         return element
@@ -235,15 +254,15 @@ class IndexReader(SyntaxReader):
 
     def _call(self, node: ast.Call, name: str, args: list[Expr]) -> Expr:
         if name in _OPERATORS and len(args) == 2:
-            return fold_top(apply(_OPERATORS[name], *args))
+            built = fold_top(apply(_OPERATORS[name], *args))
+            return after_evaluating(args[1:], built) if name in ("And", "Or") else built
         match name, args:
             case "ceildiv", [a, b]:
                 return (a + b - 1) // b
             case "if_then_else", [test, then, otherwise]:
                 return select(test, then, otherwise)
-            case "Select", [test, then, otherwise]:  # it may evaluate both sides
-                both = conjunction(a == a for a in (then, otherwise) if reads_memory(a))
-                return select(conjunction([both, test]), then, otherwise)
+            case "Select", [test, then, otherwise]:
+                return select(after_evaluating([then, otherwise], test), then, otherwise)
             case "likely", [test]:
                 return test
             case "Not", [test]:
@@ -280,6 +299,13 @@ class ValueReader:
             self._names.index_reads = reads
             return None
 
+    def is_copy(self, node: ast.expr) -> bool:
+        """Whether it is an element, with no conversion on the way."""
+        inner = node
+        while cast := _cast(inner):
+            inner = cast[1]
+        return isinstance(inner, ast.Subscript | ast.Name) and isinstance(self.value(node), Load)
+
     def place(self, node: ast.Subscript) -> tuple[Buffer, tuple[Expr, ...]]:
         view, coordinates = self._index.view(node.value), self._index.operands(node)
         try:
@@ -291,12 +317,17 @@ class ValueReader:
 
     def condition(self, node: ast.expr) -> Expr:
         """A test of data can go either way, each time."""
-        if isinstance(node, ast.BoolOp):
-            op, parts = Op.AND if isinstance(node.op, ast.And) else Op.OR, node.values
-            joined = self.condition(parts[0])
-            for part in parts[1:]:
-                joined = apply(op, joined, self.condition(part))
-            return joined
+        match node, intrinsic(node):
+            case (ast.BoolOp(ast.And(), parts), _) | (ast.Call(_, [*parts], []), "And"):
+                tests = list(map(self.condition, parts))
+                return after_evaluating(tests[1:], conjunction(tests))
+            case (ast.BoolOp(ast.Or(), parts), _) | (ast.Call(_, [*parts], []), "Or"):
+                tests = list(map(self.condition, parts))
+                return after_evaluating(tests[1:], disjunction(tests))
+            case (ast.UnaryOp(ast.Not(), test), _) | (ast.Call(_, [test], []), "Not"):
+                return negate(self.condition(test))
+            case ast.Call(_, [test], []), "likely":
+                return self.condition(test)
         if (expr := self.integer(node)) is not None:
             return expr if expr.is_condition else expr != 0
         self._tests += 1
@@ -306,6 +337,10 @@ class ValueReader:
 
     def value(self, node: ast.expr, guard: Expr = TRUE) -> Value:
         name, opaque = intrinsic(node) if isinstance(node, ast.Call) else "", np.dtype(object)
+        if isinstance(node, ast.Call):
+            unread = (keyword for keyword in node.keywords if keyword.arg != "dtype")
+            if (keyword := next(unread, None)) is not None:
+                refuse(keyword, "is not supported: pass the operand by position")
         if isinstance(node, ast.Subscript):
             return Load(*self.place(node), guard)
         if isinstance(node, ast.Constant) or name in _LIMITS:
@@ -314,7 +349,8 @@ class ValueReader:
             if isinstance(known := self._names.bound.get(node.id), Value):
                 return known
             expr = self._index.read(node)
-            return self._names.elements.get(expr) or IndexValue(expr, opaque)
+            element = self._names.elements.get(expr) if node.id in self._names.copies else None
+            return element or IndexValue(expr, opaque)
         if cast := _cast(node):
             operand = self.value(cast[1], guard)
             same = operand.dtype.name == cast[0]

@@ -56,12 +56,14 @@ _LOOPS = {
 _AXES = {f"axis.{kind}" for kind in ("spatial", "S", "reduce", "R", "scan", "opaque")}
 # They describe the code around them, and do nothing.
 _ANNOTATIONS = {"func_attr", "func_name", "reads", "writes", "block_attr", "sblock_attr"}
+_PLAIN_ATTRIBUTES = {"compute_scope", "reduce_scope", "storage_alignment", "volatile_scope"}
 
 
 class FunctionReader:
     def __init__(self, outer: Mapping[str, Expr | str]) -> None:
         self._names = Names()
         self._names.bound.update(outer)
+        self._outer = outer
         self._values = ValueReader(self._names)
         self._buffers = Buffers(self._names, self._values)
         self._loops: list[str] = []
@@ -126,6 +128,14 @@ class FunctionReader:
                 "tvm_storage_sync",
             ):
                 return ()
+            case ast.Expr(value=ast.Call() as call) if _is_plain_attribute(call):
+                return ()
+            case ast.Expr(value=ast.Call(args=[assumed]) as call) if intrinsic(call) == "assume":
+                fact = self._values.condition(assumed)
+                if len(self._names.bound.maps) > 2 or reads_memory(fact):
+                    refuse(call, "is supported only on sizes, outside every loop and block")
+                self._names.facts.append(fact)
+                return ()
             case ast.For(iter=ast.Call() as call, orelse=[]):
                 return self._for(node, call)
             case ast.If():
@@ -134,6 +144,12 @@ class FunctionReader:
             case ast.With(items=[ast.withitem(context_expr=ast.Call() as call) as item]):
                 if intrinsic(call) in ("block", "sblock"):
                     return self._block(node.body)
+                if _is_plain_attribute(call):
+                    return self._nested(node.body)
+                if intrinsic(call) == "allocate" and isinstance(item.optional_vars, ast.Name):
+                    with self._scope():
+                        allocation = self._buffers.declare(item.optional_vars.id, call)
+                        return (*allocation, *self._statements(node.body))
                 if intrinsic(call) == "init":
                     return (If(conjunction(self._first_step), self._nested(node.body)),)
                 if intrinsic(call) == "launch_thread":
@@ -176,6 +192,9 @@ class FunctionReader:
         elif kind in ("var", "SizeVar") or (SCALAR_TYPE.fullmatch(kind) and not value.args):
             if target.id in self._loops:
                 refuse(target, "names a loop, so it cannot be declared as a size")
+            from_outside = target.id in self._outer and target.id in self._buffers.sizes
+            if target.id in self._buffers.scalars or from_outside:
+                refuse(target, "is declared twice, and TVM takes that for two sizes. Rename one")
             named = [self._buffers.text(arg) for arg in value.args[:1]] if kind == "var" else []
             self._buffers.declare_scalar(target.id, (*named, kind.replace("SizeVar", "int64"))[0])
         else:
@@ -196,6 +215,8 @@ class FunctionReader:
         return (Store(scalar, (), value),)
 
     def _bind(self, name: str, expr: Expr, node: ast.expr) -> Sequence[Statement]:
+        copies = self._names.copies
+        self._names.copies = copies | {name} if self._values.is_copy(node) else copies - {name}
         self._names.bound[name] = expr
         self._names.wrapping |= {name} if self._values.wraps(node) else set()
         harmless = defined(expr) is TRUE and not reads_memory(expr)
@@ -221,11 +242,18 @@ class FunctionReader:
             refuse(call, "needs a range and a value")
         value, span = self._values.index(given["binding"]), given["dom"]
         if intrinsic(call) in ("axis.reduce", "axis.R"):
-            start = (
-                self._values.index(span.elts[0]) if isinstance(span, ast.Tuple) and span.elts else 0
-            )
-            self._first_step.append(value == start)
+            self._first_step.append(value == self._start_of(span))
         return self._bind(target.id, value, given["binding"])
+
+    def _start_of(self, span: ast.expr) -> Expr:
+        """Of an axis's range: an extent, a pair of ends, or a Range."""
+        match span:
+            case ast.Tuple([start, _]) | ast.List([start, _]):
+                return self._values.index(start)
+            case ast.Call(_, [start, _], []) if "Range" in ast.unparse(span.func):
+                return self._values.index(start)
+        self._values.index(span)  # refuses any other form
+        return ZERO
 
     def _remap(self, target: ast.expr, call: ast.Call) -> Sequence[Statement]:
         given, names = arguments(call, "kinds", "bindings", "dtype"), _names(target)
@@ -238,6 +266,7 @@ class FunctionReader:
             refuse(call, f"needs a kind and a loop for each of {len(names)} axes")
         for name, kind, index in zip(names, kinds, indices, strict=True):
             self._names.bound[name] = index
+            self._names.copies.discard(name)
             if kind == "R":
                 self._first_step += [var(n) == 0 for n in variables(index) if n in self._loops][-1:]
         return ()
@@ -311,6 +340,14 @@ class FunctionReader:
                 loops.append(For(own, extent, (), binding))
             body = self._statements(nodes)
         return nested(loops, body)
+
+
+def _is_plain_attribute(call: ast.Call) -> bool:
+    """A hint to the compiler. The others bind a thread or a buffer, and so change the meaning."""
+    match call.args:
+        case [_, ast.Constant(str(key)), _] if intrinsic(call) == "attr":
+            return key.startswith("pragma_") or key in _PLAIN_ATTRIBUTES
+    return False
 
 
 def _stored(value: Value, dtype: object) -> Value:

@@ -33,13 +33,14 @@ def read_tvmscript(text: str) -> dict[str, Function]:
     ]
     try:
         tree = _parse(_TYPE_PARAMETERS.sub(r"\1", _FENCE.sub("", text)))
-        outer = {name: var(name) for name in declared} | _outer_names(tree)
+        parameters: dict[str, Expr | str] = {name: var(name) for name in declared}
         functions: dict[str, Function] = {}
         for node in _outside_functions(tree):
             if _is_prim_func(node):
                 assert isinstance(node, ast.FunctionDef)
                 if node.name in functions:
                     raise PlacedError(f"Two functions are named {node.name}. Rename one.", node)
+                outer = parameters | _outer_names(tree, node)
                 functions[node.name] = FunctionReader(outer).read(node)
     except PlacedError as error:
         raise InputError(f"Line {error.line}: {error}") from None
@@ -85,15 +86,30 @@ def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
             yield from _outside_functions(child)
 
 
-def _outer_names(tree: ast.AST) -> dict[str, Expr | str]:
-    """A name that the file sets once, to a literal, has that value. Any other is a size."""
+def _outer_names(tree: ast.AST, function: ast.FunctionDef) -> dict[str, Expr | str]:
+    """A name that the file sets once, to a literal and in sight of the function, has that value.
+
+    Any other is a size.
+    """
     nodes = list(_outside_functions(tree))
     stored = (n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
     times = Counter([*stored, *(node.arg for node in nodes if isinstance(node, ast.arg))])
     found: dict[str, Expr | str] = {name: var(name) for name in times}
-    for node in nodes:
-        match node:
+    imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    for statement in _in_sight_of(tree, function):
+        match statement:
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=value)):
-                if times[name] == 1 and isinstance(value, int | str):
+                if times[name] == 1 and name not in imported and isinstance(value, int | str):
                     found[name] = value if isinstance(value, str) else const(value)
     return found
+
+
+def _in_sight_of(node: ast.AST, function: ast.FunctionDef) -> Iterator[ast.stmt]:
+    """The statements of the blocks round the function. Those of a class are not in its sight."""
+    for _, children in ast.iter_fields(node):
+        for child in children if isinstance(children, list) else ():
+            if isinstance(child, ast.AST) and function in _outside_functions(child):
+                if not isinstance(node, ast.ClassDef):
+                    yield from (each for each in children if isinstance(each, ast.stmt))
+                if child is not function:
+                    yield from _in_sight_of(child, function)
