@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
+from idxverify.evidence.proof import where_defined
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
 from idxverify.evidence.solver import solve
@@ -46,7 +47,7 @@ class Theorem:
         premises = conjunction(part for fact in self.given for part in (defined(fact), fact))
         statement = disjunction([negate(premises), self.claim])
         filled = substitute(statement, {name: as_expr(value) for name, value in values.items()})
-        return Citation(self.name, disjunction([negate(defined(filled)), filled]))
+        return Citation(self.name, where_defined(filled))
 
     def queries(self) -> Iterator[Query]:
         """What a solver has to show, one step at a time."""

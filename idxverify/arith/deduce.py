@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from idxverify.arith.facts import THOROUGH
-from idxverify.arith.scope import Scope, compares_integers, parts
+from idxverify.arith.scope import Scope, parts
 from idxverify.expr import FALSE, Expr, Op, apply, negate, postorder
+from idxverify.expr.walk import compares_integers
 
 
 def follows(scope: Scope, goal: Expr, cases: int = 0) -> bool:

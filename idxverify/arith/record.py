@@ -53,8 +53,8 @@ class Record:
             self._read.add(comparison)
             self.steps.append(Reading(comparison))
 
-    def contradiction(self, *products: Factors) -> None:
-        self._state(FALSE, products)
+    def contradiction(self) -> None:
+        self._state(FALSE, ())
 
     def nonnegative(self, poly: Poly, *products: Factors) -> None:
         self._state(self._expression(poly) >= 0, products)

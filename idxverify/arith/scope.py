@@ -17,6 +17,7 @@ from idxverify.arith.samples import Samples
 from idxverify.expr import Expr, Op, conjuncts, defined, negate, postorder, topological
 from idxverify.expr.clamps import as_clamp
 from idxverify.expr.ops import BITWISE, COMPARISONS, DIVISIONS
+from idxverify.expr.walk import compares_integers
 
 _RING = {Op.CONST, Op.NEG, Op.ADD, Op.SUB, Op.MUL}
 _POLYNOMIAL = {Op.VAR, *_RING, *COMPARISONS}
@@ -44,10 +45,6 @@ def parts(condition: Expr, op: Op) -> Iterator[Expr]:
             pending.append(inner)
         else:
             yield node
-
-
-def compares_integers(condition: Expr) -> bool:
-    return condition.op in COMPARISONS and not condition.args[0].is_condition
 
 
 class Scope:

@@ -5,10 +5,10 @@ a wrong guess loses a proof, and no more.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from idxverify.arith.scope import compares_integers, parts
+from idxverify.arith.scope import parts
 from idxverify.expr import Expr, Op, postorder, variables
 from idxverify.expr.ops import DIVISIONS
-from idxverify.expr.walk import reads_memory
+from idxverify.expr.walk import compares_integers, reads_memory
 
 _A_TYPES_LIMIT = 1 << 30
 

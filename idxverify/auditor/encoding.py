@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from idxverify.evidence.smtlib import Encoder
 from idxverify.expr import Expr, Op, apply, postorder, topological
-from idxverify.expr.ops import COMPARISONS, REMAINDERS, SHIFTS
+from idxverify.expr.ops import REMAINDERS, SHIFTS
+from idxverify.expr.walk import compares_integers
 
 # All that the auditor tells Z3 of a product. It is true of any two integers.
 SIGNS_OF_A_PRODUCT = (
@@ -27,10 +28,6 @@ _CONNECTIVES = {
     Op.EQ: "=",
     Op.NE: "xor",
 }
-
-
-def compares_integers(node: Expr) -> bool:
-    return node.op in COMPARISONS and not node.args[0].is_condition
 
 
 class StepEncoder(Encoder):

@@ -19,7 +19,7 @@ from idxverify.cli.jobs import run_each
 from idxverify.errors import InputError
 from idxverify.evidence.solver import check_budget
 from idxverify.formats.c.claims import OWN_TYPE
-from idxverify.prover.overflow import type_range
+from idxverify.prover.overflow import integer_type
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ def _prove_file(arguments: argparse.Namespace) -> str:
     if arguments.smtlib and not arguments.json:
         raise InputError("A script takes many lines, so --smtlib with --file needs --json.")
     if arguments.fits not in (None, OWN_TYPE):
-        type_range(arguments.fits)
+        integer_type(arguments.fits)
     countable = sys.stderr.isatty() and path != "-" and os.path.isfile(path)
     total = sum(1 for _ in read_lines(path)) if countable else None
     status = _stream(partial(_prove_line, arguments), read_lines(path), arguments.jobs, total)

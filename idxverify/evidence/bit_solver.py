@@ -18,6 +18,7 @@ from idxverify.expr import (
     mentions,
     postorder,
     substitute,
+    var,
     variables,
 )
 from idxverify.expr.ops import BITWISE, DIVISIONS, SHIFTS
@@ -90,7 +91,7 @@ def _cases(conditions: Sequence[Expr]) -> Iterator[tuple[Sequence[Expr], Point]]
     values = [0, *(1 << k for k in range(ranges[name][1].bit_length()))]
     for value in values:
         yield _at(parts, name, value)
-    [size] = {node for node in postorder(*parts) if node.op is Op.VAR and node.name == name}
+    size = var(name)
     others = set(variables(*parts)) - {name}
     on_it_alone = [part for part in parts if not mentions(part, others)]
     bounds = size >= ranges[name][0], size <= ranges[name][1]

@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from idxverify.evidence.smtlib import Encoder, number, variable_symbol
 from idxverify.evidence.stated_ranges import Ends, ends_of, stated_ranges
 from idxverify.expr import Expr, Op, conjunction, defined, postorder
-from idxverify.expr.ops import BITWISE, COMPARISONS, DIVISIONS, QUOTIENTS, SHIFTS
+from idxverify.expr.ops import BITWISE, DIVISIONS, QUOTIENTS, SHIFTS
+from idxverify.expr.walk import compares_integers
 
 LOW_BITS = 32  # of a variable that has no bounds
 _WIDEST = 200
@@ -104,7 +105,7 @@ class _BitEncoder(Encoder):
         for node in nodes:
             if not node.is_condition:
                 self._values[node] = self._value(node)
-            elif node.op in COMPARISONS and not node.args[0].is_condition:
+            elif compares_integers(node):
                 a, b = (self._values[arg] for arg in node.args)
                 self.term[node] = self._name(self._compare(node.op, a, b), "Bool")
             else:

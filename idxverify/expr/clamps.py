@@ -1,9 +1,7 @@
 """Minima and maxima as Inductor writes them: a * (a <= b) + b * (b < a)."""
 
 from idxverify.expr.node import ONE, ZERO, Expr, apply
-from idxverify.expr.ops import OPPOSITE, Op
-
-_MIRRORED = {Op.LT: Op.GT, Op.LE: Op.GE, Op.GT: Op.LT, Op.GE: Op.LE}
+from idxverify.expr.ops import MIRRORED, OPPOSITE, Op
 
 
 def as_clamp(node: Expr) -> Expr | None:
@@ -25,9 +23,9 @@ def _is_gated(term: Expr) -> bool:
 
 def _order(test: Expr, a: Expr, b: Expr) -> Op | None:
     """The test as `a op b`."""
-    if test.op not in _MIRRORED:
+    if test.op not in MIRRORED:
         return None
     left, right = test.args
     if left is a and right is b:
         return test.op
-    return _MIRRORED[test.op] if left is b and right is a else None
+    return MIRRORED[test.op] if left is b and right is a else None

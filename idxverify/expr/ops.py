@@ -60,6 +60,7 @@ BITWISE = frozenset({Op.BITAND, Op.BITOR, Op.XOR})
 CONNECTIVES = frozenset({Op.NOT, Op.AND, Op.OR})
 OPPOSITE = {Op.LT: Op.GE, Op.LE: Op.GT, Op.GT: Op.LE, Op.GE: Op.LT, Op.EQ: Op.NE, Op.NE: Op.EQ}
 COMPARISONS = frozenset(OPPOSITE)
+MIRRORED = {Op.LT: Op.GT, Op.LE: Op.GE, Op.GT: Op.LT, Op.GE: Op.LE}  # with the sides swapped
 
 
 class TooLargeError(InputError):

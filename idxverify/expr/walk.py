@@ -16,7 +16,7 @@ from idxverify.expr.node import (
     select,
     with_args,
 )
-from idxverify.expr.ops import CONNECTIVES, DIVISIONS, OPPOSITE, SHIFTS, Op
+from idxverify.expr.ops import COMPARISONS, CONNECTIVES, DIVISIONS, OPPOSITE, SHIFTS, Op
 
 Node = TypeVar("Node")
 _FLAT = {Op.NEG, Op.ADD, Op.SUB, Op.MUL, *OPPOSITE, *CONNECTIVES}
@@ -59,6 +59,11 @@ def variables(*roots: Expr) -> list[str]:
 
 def mentions(root: Expr, names: Container[str]) -> bool:
     return any(name in names for name in variables(root))
+
+
+def compares_integers(node: Expr) -> bool:
+    """Two conditions can be compared too, with == or !=."""
+    return node.op in COMPARISONS and not node.args[0].is_condition
 
 
 def rewrite(root: Expr, step: Callable[[Expr], Expr], new: dict[Expr, Expr] | None = None) -> Expr:

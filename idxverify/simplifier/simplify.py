@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from idxverify.arith.deduce import follows
 from idxverify.arith.division import floor_quotient
 from idxverify.arith.polynomial import ONE_POLY, Poly
-from idxverify.arith.scope import Scope, compares_integers
+from idxverify.arith.scope import Scope
 from idxverify.expr import (
     FALSE,
     TRUE,
@@ -23,6 +23,7 @@ from idxverify.expr import (
     topological,
     with_args,
 )
+from idxverify.expr.walk import compares_integers
 from idxverify.simplifier.cost import Costs
 from idxverify.simplifier.rebuild import Rebuilder
 from idxverify.simplifier.rules import rewrites

@@ -7,7 +7,7 @@ from typing import Any
 from idxverify.errors import InputError
 from idxverify.expr.fold import fold_top, product
 from idxverify.expr.node import ONE, Expr, apply, const, load
-from idxverify.expr.ops import Op
+from idxverify.expr.ops import MIRRORED, Op
 from idxverify.expr.sympy_bridge import floats
 from idxverify.expr.sympy_bridge.floats import Precision, Quotient
 from idxverify.expr.sympy_bridge.shared import RELATIONS, kind_of, operands_of
@@ -23,7 +23,6 @@ _ROUNDINGS = {
     "CeilToInt": Op.CEILDIV,
     "TruncToInt": Op.TRUNCDIV,
 }
-_MIRRORED = {Op.LT: Op.GT, Op.GT: Op.LT, Op.LE: Op.GE, Op.GE: Op.LE}
 
 
 def read_as_compiled(nodes: list[Any]) -> Expr:
@@ -102,13 +101,13 @@ def _compare(node: Any, op: Op, left: Value, right: Value) -> Expr:
     if isinstance(left, Expr):
         if isinstance(right, Expr):
             return apply(op, left, right)
-        return _compare(node, _MIRRORED.get(op, op), right, left)
+        return _compare(node, MIRRORED.get(op, op), right, left)
     # C++ and Triton convert an integer to the type of the float beside it. Python does not.
     other = _as_float(right, left.precision, f"{left.precision.name.lower()}_comparison")
     if other.bottom is ONE:
         return floats.compared(op, left, floats.rounded(Op.DIV, other))
     if left.bottom is ONE:
-        return _compare(node, _MIRRORED.get(op, op), right, left)
+        return _compare(node, MIRRORED.get(op, op), right, left)
     raise _not_modelled(node)
 
 

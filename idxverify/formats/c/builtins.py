@@ -3,10 +3,10 @@
 from collections.abc import Container, Iterator
 
 from idxverify.expr import Expr, product, var
+from idxverify.limits import THREADS
 
-_MOST_THREADS = 1024
 _DIMENSIONS = {
-    "blockDim": ("threadIdx", {"x": _MOST_THREADS, "y": _MOST_THREADS, "z": 64}),
+    "blockDim": ("threadIdx", {"x": THREADS, "y": THREADS, "z": 64}),
     "gridDim": ("blockIdx", {"x": 2**31 - 1, "y": 65535, "z": 65535}),
 }
 BUILT_INS = frozenset(
@@ -33,4 +33,4 @@ def launch_facts(names: Container[str]) -> Iterator[Expr]:
         elif f"threadIdx.{axis}" in names:
             sides.append(var(f"threadIdx.{axis}") + 1)
     if len(sides) > 1:
-        yield product(sides) <= _MOST_THREADS
+        yield product(sides) <= THREADS

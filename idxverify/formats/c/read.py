@@ -28,6 +28,7 @@ from idxverify.formats.c.builtins import BUILT_INS
 from idxverify.formats.c.text import Text
 from idxverify.formats.c.types import INDEX_TYPE, CType, literal, type_named, undeclared_type
 from idxverify.formats.c.values import Outcome, Value
+from idxverify.ir import WARP
 
 _OPERATORS = {op.value: op for op in Op} | {
     "/": Op.TRUNCDIV,
@@ -39,7 +40,7 @@ _CONSTANTS = {
     "true": Value.of(const(True)),
     "false": Value.of(const(False)),
     "nvfuser_zero": Value.of(ZERO),
-    "warpSize": Value.of(const(32)),
+    "warpSize": Value.of(const(WARP)),
 }
 _LIMITED = {"INT": INT32, "INT32": INT32, "UINT": UINT32, "UINT32": UINT32, "SIZE": UINT64}
 _LIMITED |= {"INT64": INT64, "LONG": INT64, "LLONG": INT64, "UINT64": UINT64}

@@ -9,8 +9,7 @@ from idxverify.domain import Axis, Domain, Launch
 from idxverify.domain.launch import dimension_size_name
 from idxverify.expr import Expr, Op, apply, conjuncts, const, defined, fold, var, variables
 from idxverify.formats.nvfuser.text import PrintedAxis, PrintedTensor, fail
-
-_WARP = 32
+from idxverify.ir import WARP
 
 
 class _Dimension(NamedTuple):
@@ -59,13 +58,13 @@ class LaunchDimensions:
         named = var(dimension_size_name(printed.binding))
         if printed.binding in self._chosen:  # by the launch, which has to hold every extent
             facts += [named >= extent for extent in (axis.extent, *others) if extent is not named]
-            return _Dimension(named, [*facts, named % _WARP == 0] if is_padded else facts)
+            return _Dimension(named, [*facts, named % WARP == 0] if is_padded else facts)
         known = Scope([*domain.assumptions, *facts])
         if not any(known.holds(axis.extent <= other) for other in others):
             others.insert(0, axis.extent)
         size = functools.reduce(lambda a, b: apply(Op.MAX, a, b), others)
-        if is_padded and not known.holds(size % _WARP == 0):
-            size = fold(apply(Op.CEILDIV, size, const(_WARP)) * _WARP)
+        if is_padded and not known.holds(size % WARP == 0):
+            size = fold(apply(Op.CEILDIV, size, const(WARP)) * WARP)
         return _Dimension(size, [*facts, named == size] if named.name in self._sizes else facts)
 
     def _facts_on(self, extents: Sequence[Expr], domain: Domain) -> list[Expr]:

@@ -33,14 +33,15 @@ def read_tvmscript(text: str) -> dict[str, Function]:
     ]
     try:
         tree = _parse(_TYPE_PARAMETERS.sub(r"\1", _FENCE.sub("", text)))
-        parameters: dict[str, Expr | str] = {name: var(name) for name in declared}
+        bound, set_once = _outer_names(tree)
+        sizes: dict[str, Expr | str] = {name: var(name) for name in (*declared, *bound)}
         functions: dict[str, Function] = {}
         for node in _outside_functions(tree):
             if _is_prim_func(node):
                 assert isinstance(node, ast.FunctionDef)
                 if node.name in functions:
                     raise PlacedError(f"Two functions are named {node.name}. Rename one.", node)
-                outer = parameters | _outer_names(tree, node)
+                outer = sizes | _literals(tree, node, set_once)
                 functions[node.name] = FunctionReader(outer).read(node)
     except PlacedError as error:
         raise InputError(f"Line {error.line}: {error}") from None
@@ -86,20 +87,24 @@ def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
             yield from _outside_functions(child)
 
 
-def _outer_names(tree: ast.AST, function: ast.FunctionDef) -> dict[str, Expr | str]:
-    """A name that the file sets once, to a literal and in sight of the function, has that value.
-
-    Any other is a size.
-    """
+def _outer_names(tree: ast.AST) -> tuple[list[str], set[str]]:
+    """The names that the file binds outside its prim_funcs, and those that it binds just once."""
     nodes = list(_outside_functions(tree))
     stored = (n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
     times = Counter([*stored, *(node.arg for node in nodes if isinstance(node, ast.arg))])
-    found: dict[str, Expr | str] = {name: var(name) for name in times}
     imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    return list(times), {name for name in times if times[name] == 1} - imported
+
+
+def _literals(
+    tree: ast.AST, function: ast.FunctionDef, set_once: set[str]
+) -> dict[str, Expr | str]:
+    """A name that is set once, to a literal and in sight of the function, is no size."""
+    found: dict[str, Expr | str] = {}
     for statement in _in_sight_of(tree, function):
         match statement:
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=value)):
-                if times[name] == 1 and name not in imported and isinstance(value, int | str):
+                if name in set_once and isinstance(value, int | str):
                     found[name] = value if isinstance(value, str) else const(value)
     return found
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from idxverify.expr import Expr, Op, operands, postorder, topological
 from idxverify.expr.ops import COMPARISONS
+from idxverify.expr.walk import compares_integers
 
 # A sum of multiples of products. A product is the sorted identities of its factors.
 Sum = frozenset[tuple[tuple[int, ...], int]]
@@ -34,18 +35,14 @@ def _difference(comparison: Expr) -> Sum:
     return frozenset((product, sign * weight) for product, weight in terms)
 
 
-def _compares_integers(node: Expr) -> bool:
-    return node.op in COMPARISONS and not node.args[0].is_condition
-
-
 def is_bare(condition: Expr) -> bool:
     """Whether it only compares variables and constants, as `n > 0` does."""
-    return _compares_integers(condition) and not any(side.args for side in condition.args)
+    return compares_integers(condition) and not any(side.args for side in condition.args)
 
 
 def _ways_to_hold(part: Expr) -> set[Sum]:
     ways = (way.args[0] if way.op is Op.NOT else way for way in operands(part, Op.OR))
-    return {_difference(way) for way in ways if _compares_integers(way)}
+    return {_difference(way) for way in ways if compares_integers(way)}
 
 
 class Restatements:
@@ -55,7 +52,7 @@ class Restatements:
         self._parts = list(parts)  # kept alive, since a sum holds only their nodes' identities
         self._ways = [_ways_to_hold(part) for part in parts]
         logic = topological(parts, lambda node: [arg for arg in node.args if arg.is_condition])
-        self._stated = {_difference(node) for node in logic if _compares_integers(node)}
+        self._stated = {_difference(node) for node in logic if compares_integers(node)}
 
     def allows(self, comparison: Expr) -> bool:
         """A part of the claim, but never all of it, may be repeated if as short as `n > 0`."""
