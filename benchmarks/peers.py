@@ -10,7 +10,7 @@ from cuda_backend.launch import LaunchPlan
 from cuda_backend.nvrtc import compile_cubin
 from idxverify.api import variants_of
 from idxverify.expr import Op, apply, conjunction, const, rewrite, substitute
-from idxverify.ir import For, If, Store, statements
+from idxverify.ir import For, If, Launch, Store, statements
 from idxverify.ir.rewriting import map_expressions, replace_statements
 from idxverify.plan.baseline import baseline_bounds
 
@@ -63,8 +63,10 @@ def without_proofs(fusion, arrays, arch):
     library = library_of(arrays)
     layouts = list(map(library.layout, arrays))
     variant, sizes = variants_of(fusion).choose(layouts, {})
-    guarded = map(_with_baseline_guards, variant.program.launches)
-    launches = tuple(map_expressions(body, lambda e: rewrite(e, plain)) for body in guarded)
+    launches = tuple(
+        Launch(kernel, map_expressions(_with_baseline_guards(body), lambda e: rewrite(e, plain)))
+        for kernel, body in variant.program.launches
+    )
     program = replace(variant.program, launches=launches, index_type="int64")
     source = emit(program)
     plan = LaunchPlan(program, source, compile_cubin(source.text, arch), layouts, sizes, 0)

@@ -84,7 +84,7 @@ class Source:
 
 
 def emit(program: Program) -> Source:
-    functions = [_Function(program, f"kernel{k}", body) for k, body in enumerate(program.launches)]
+    functions = [_Function(program, launch.kernel, launch.body) for launch in program.launches]
     code = "\n\n".join(function.code for function in functions)
     signed, unsigned = _INDEX_TYPES[program.index_type]
     types = f"typedef {signed} Index;\ntypedef {unsigned} UIndex;"

@@ -32,7 +32,7 @@ class LaunchPlan:
         self._written = [(shape, buffer.dtype) for buffer, shape in shapes.items()]
         self._bytes = [math.prod(shape) * dtype.itemsize for shape, dtype in self._written]
         self._reaches = [_reach(layout) for layout in layouts] + [(0, n) for n in self._bytes]
-        added_to = {s.buffer for body in program.launches for s in stores_in(body) if s.accumulate}
+        added_to = {store.buffer for store in stores_in(program.body) if store.accumulate}
         self._zeroed = [k for k, buffer in enumerate(shapes) if buffer in added_to]
         # Every launch reads its pointers from this one table, which a call fills under the lock.
         count, self._lock = len(layouts) + len(shapes), threading.Lock()

@@ -44,7 +44,7 @@ from idxverify.fusion.reductions import max, mean, sum
 from idxverify.fusion.swizzling import swizzle
 from idxverify.fusion.tensor import tensor
 from idxverify.infer.bounds import check_bounds
-from idxverify.ir.function import Function
+from idxverify.ir.program import Program as Function
 from idxverify.lower.functions import copy_loops
 from idxverify.lower.inspection import id_graphs, promote_loops
 from idxverify.pictures import draw, draw_banks, draw_visits

@@ -34,7 +34,7 @@ from idxverify.formats.syntax import Syntax, is_c
 from idxverify.fusion import Fusion, Tensor, elementwise
 from idxverify.infer.reshape import decide_reshape
 from idxverify.ir.calls import check_requirements, check_size_names, given_sizes
-from idxverify.ir.function import Function
+from idxverify.ir.program import Program
 from idxverify.lower import Variants, Way, lower_domain, lower_schedule
 from idxverify.lower.functions import as_function
 from idxverify.prover import DEFAULT_BUDGET, find_example
@@ -162,7 +162,7 @@ def _extreme(function: str, op: Op, x1: Any, x2: Any) -> Expr | Tensor:
 
 
 def detect_reshape(
-    target: Function | Fusion, assume: Conditions = (), *, budget: int = DEFAULT_BUDGET
+    target: Program | Fusion, assume: Conditions = (), *, budget: int = DEFAULT_BUDGET
 ) -> Verdict:
     """Decide whether it only copies its input's elements to the same row-major positions."""
     function = as_function(target) if isinstance(target, Fusion) else target

@@ -24,7 +24,7 @@ def planted(program, kind, bug):
                 node = replace(node, operands=tuple(map(edit, node.operands)))
         return bug(node) if isinstance(node, kind) else node
 
-    return replace(program, launches=tuple(map(body, program.launches)))
+    return replace(program, launches=tuple(x._replace(body=body(x.body)) for x in program.launches))
 
 
 def refuted(program):

@@ -39,4 +39,13 @@ def automatic_variants(fusion: Fusion) -> Variants:
     ]
     names = tuple(variables(*fusion.size_expressions, *facts))
     inputs = tuple(input_buffers(fusion, strided=True).values())
-    return Variants(Program(inputs, (), names, (), fusion.requirements), [*ways, *general])
+    return Variants(
+        Program(
+            name="kernel",
+            parameters=inputs,
+            sizes=names,
+            launches=(),
+            requirements=fusion.requirements,
+        ),
+        [*ways, *general],
+    )

@@ -40,7 +40,7 @@ class BufferConflicts:
 def conflicts_of(program: Program, sizes: Point) -> dict[object, BufferConflicts]:
     found: dict[object, dict[type, list[Conflict]]] = {}
     root = Context.of(program.assumptions)
-    for site in (site for launch in program.launches for site in sites(launch, root)):
+    for site in sites(program.body, root):
         if site.access is not None and site.access.buffer.memory == "shared":
             seen = found.setdefault(site.access.buffer.holds, {Load: [], Store: []})
             seen[type(site.access)].append(_as_access(site, site.access, sizes).conflict())

@@ -70,7 +70,7 @@ class Checker:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._root = Context.of(program.assumptions)
-        self._launches = [list(sites(launch, self._root)) for launch in program.launches]
+        self._launches = [list(sites(launch.body, self._root)) for launch in program.launches]
         self._sites = [site for launch in self._launches for site in launch]
         self._replay = Replay(program)
 
@@ -80,7 +80,7 @@ class Checker:
 
     def report(self, variant: Program) -> Report:
         checked = self._program
-        parts = ("inputs", "outputs", "scratch", "sizes", "launches")
+        parts = ("parameters", "outputs", "scratch", "sizes", "launches")
         same = all(getattr(variant, part) is getattr(checked, part) for part in parts)
         if not (same and set(checked.assumptions) <= set(variant.assumptions)):
             return check_program(variant)
@@ -180,7 +180,7 @@ class Checker:
     def _structure(self) -> Iterator[Verdict]:
         program, readable = self._program, set(self._program.inputs)
         writable = {*program.outputs, *program.scratch}
-        for body, launch in zip(program.launches, self._launches, strict=True):
+        for (_, body), launch in zip(program.launches, self._launches, strict=True):
             grid = parallel_extents(body)
             allocated = [s.marker.buffer for s in launch if isinstance(s.marker, Allocate)]
             if len(set(allocated)) < len(allocated) or any(b.memory == "global" for b in allocated):

@@ -31,6 +31,8 @@ from idxverify.ir import (
     Barrier,
     Combine,
     Element,
+    Evaluate,
+    Fits,
     For,
     If,
     IndexValue,
@@ -219,6 +221,10 @@ def sites(body: Sequence[Statement], outer: Context) -> Iterator[Site]:
                 yield from (
                     replace(s, line=statement.line) for s in _store_sites(statement, context)
                 )
+            case Evaluate():
+                yield Site(context, (statement.expr,), line=statement.line)
+            case Fits():
+                pass
             case _:
                 yield Site(context, (), marker=statement)
 

@@ -94,7 +94,7 @@ class _Run:
         self._touched: dict[tuple[Buffer, int], dict[tuple[int, bool], Point]] = {}
         with contextlib.suppress(_CannotGoOnError, TooLargeError):
             for launch in program.launches:
-                self._launch(launch)
+                self._launch(launch.body)
             self._find_unwritten(program)
 
     def _note(self, kind: Kind, buffer: Buffer | None, point: Point, detail: str) -> None:
@@ -222,7 +222,7 @@ class _Run:
             earlier[thread.number, writes] = point
 
     def _find_unwritten(self, program: Program) -> None:
-        stores = [store for launch in program.launches for store in stores_in(launch)]
+        stores = stores_in(program.body)
         for buffer in (*program.outputs, *program.scratch):
             adds = [store.accumulate for store in stores if store.buffer is buffer]
             if adds and all(adds):  # a count may stay at zero

@@ -21,12 +21,12 @@ from idxverify.expr import (
 from idxverify.expr.walk import reached_when, reads_memory
 from idxverify.infer.ragged import find_ragged, with_offsets_in_range
 from idxverify.ir import Buffer
-from idxverify.ir.function import Function
+from idxverify.ir.program import Program, assumed
 from idxverify.prover import DEFAULT_BUDGET, find_example
 
 
-def assuming(function: object, assume: Conditions, budget: int) -> Function:
-    if not isinstance(function, Function):
+def assuming(function: object, assume: Conditions, budget: int) -> Program:
+    if not isinstance(function, Program):
         hint = " Pick one, as in functions['main']." if isinstance(function, dict) else ""
         raise InputError(f"Expected a function, not {type(function).__name__}.{hint}")
     facts = as_conditions(assume)
@@ -35,14 +35,14 @@ def assuming(function: object, assume: Conditions, budget: int) -> Function:
             f"An assumption names {name}, but the sizes of {function.name} are "
             f"{list(function.sizes)}."
         )
-    assumptions = tuple(dict.fromkeys([*function.assumptions, *facts]))
-    if find_example(assumptions, budget).point is None:
+    function = replace(function, requirements=(*function.requirements, *assumed(facts)))
+    if find_example(function.assumptions, budget).point is None:
         raise InputError(f"Found no sizes of {function.name} that meet the assumptions.")
-    return replace(function, assumptions=assumptions)
+    return function
 
 
 def check_bounds(
-    function: Function, assume: Conditions = (), *, budget: int = DEFAULT_BUDGET
+    function: Program, assume: Conditions = (), *, budget: int = DEFAULT_BUDGET
 ) -> Verdict:
     """Decide whether every index that is reached is defined and within its buffer."""
     function = assuming(function, assume, budget)
@@ -52,7 +52,7 @@ def check_bounds(
     return verdict
 
 
-def _all_in_bounds(function: Function, budget: int) -> Verdict:
+def _all_in_bounds(function: Program, budget: int) -> Verdict:
     buffers = {buffer.name: buffer for buffer in (*function.parameters, *function.scratch)}
     root = Context.of(function.assumptions, budget)
     parts = (part for site in sites(function.body, root) for part in _at_site(site, buffers))

@@ -27,7 +27,7 @@ from idxverify.expr import (
     within,
 )
 from idxverify.ir import PARALLEL_AXES, Buffer, For, Load, Store, Value, is_private
-from idxverify.ir.function import Function
+from idxverify.ir.program import Program
 from idxverify.simplifier import Simplifier
 from idxverify.simplifier.iter_form import IterForms, NotIterMapError
 from idxverify.simulator.origins import COMPUTED, ELSEWHERE, UNWRITTEN, choice
@@ -82,7 +82,7 @@ class Write:
 
 
 class Provenance:
-    def __init__(self, function: Function, source: Buffer | None, root: Context) -> None:
+    def __init__(self, function: Program, source: Buffer | None, root: Context) -> None:
         self._function, self._source = function, source
         stores = ((s.access, s.context) for s in sites(function.body, root))
         self.writes = [

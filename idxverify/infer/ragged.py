@@ -20,8 +20,20 @@ from idxverify.expr import (
     var,
     variables,
 )
-from idxverify.ir import For, If, Load, Statement, Store, loads_in, statements, stores_in
-from idxverify.ir.function import Function
+from idxverify.ir import (
+    Evaluate,
+    Fits,
+    For,
+    If,
+    Launch,
+    Load,
+    Statement,
+    Store,
+    loads_in,
+    statements,
+    stores_in,
+)
+from idxverify.ir.program import Program
 from idxverify.ir.rewriting import expressions, map_expressions, replace_statements
 from idxverify.simplifier import Simplifier
 
@@ -43,7 +55,7 @@ class Ragged:
         return {f"{self.offsets}[0]": 0, f"{self.offsets}[1]": evaluate(self.rows, sizes)}
 
 
-def find_ragged(function: Function) -> list[Ragged]:
+def find_ragged(function: Program) -> list[Ragged]:
     """Loops that go through all of an array of offsets, and agree on its row count."""
     scope = Scope(function.assumptions)
     found = list(_candidates(function, scope))
@@ -58,7 +70,7 @@ def find_ragged(function: Function) -> list[Ragged]:
     ]
 
 
-def _candidates(function: Function, scope: Scope) -> Iterator[Ragged]:
+def _candidates(function: Program, scope: Scope) -> Iterator[Ragged]:
     arrays = [b for b in function.parameters if len(b.shape) == 1 and b.dtype.kind == "i"]
     for outer in (s for s in statements(function.body) if isinstance(s, For)):
         sequence = var(outer.name)
@@ -86,11 +98,17 @@ def _by_row(sequences: For, tokens: For, offsets: str) -> For:
 
 def _working(body: Sequence[Statement]) -> tuple[Statement, ...]:
     """Without what is there only to have its expression evaluated."""
-    idle = (s for s in statements(body) if isinstance(s, If) and not s.then and not s.otherwise)
+    idle = (s for s in statements(body) if _is_idle(s))
     return replace_statements(body, dict.fromkeys(idle, ()))
 
 
-def _row_count(by_row: For, function: Function) -> Expr | None:
+def _is_idle(statement: Statement) -> bool:
+    if isinstance(statement, If):
+        return not statement.then and not statement.otherwise
+    return isinstance(statement, Evaluate | Fits)
+
+
+def _row_count(by_row: For, function: Program) -> Expr | None:
     simplify = Simplifier(Scope(function.assumptions))
     accesses: list[Load | Store] = [*stores_in(by_row.body), *loads_in(by_row.body)]
     for access in accesses:
@@ -106,7 +124,7 @@ def _row_count(by_row: For, function: Function) -> Expr | None:
     return None
 
 
-def with_offsets_in_range(function: Function, found: Sequence[Ragged]) -> Function:
+def with_offsets_in_range(function: Program, found: Sequence[Ragged]) -> Program:
     """Each ragged loop under what the conditions on its offsets imply for one sequence."""
     guarded: dict[Statement, tuple[Statement, ...]] = {}
     for ragged in found:
@@ -119,7 +137,7 @@ def with_offsets_in_range(function: Function, found: Sequence[Ragged]) -> Functi
     return _requiring(function, found, replace_statements(function.body, guarded))
 
 
-def over_rows(function: Function) -> tuple[Function, list[Ragged]]:
+def over_rows(function: Program) -> tuple[Program, list[Ragged]]:
     """With one loop over all rows for each pair of loops that uses nothing but the row."""
     found = find_ragged(function)
     joined: dict[Statement, tuple[Statement, ...]] = {}
@@ -137,6 +155,10 @@ def over_rows(function: Function) -> tuple[Function, list[Ragged]]:
     return _requiring(function, found, replace_statements(function.body, joined)), found
 
 
-def _requiring(function: Function, found: Sequence[Ragged], body: Sequence[Statement]) -> Function:
+def _requiring(function: Program, found: Sequence[Ragged], body: Sequence[Statement]) -> Program:
     requires = (*function.requires, *(need for ragged in found for need in ragged.requires))
-    return replace(function, body=tuple(body), requires=tuple(dict.fromkeys(requires)))
+    return replace(
+        function,
+        launches=(Launch(function.name, tuple(body)),),
+        requires=tuple(dict.fromkeys(requires)),
+    )

@@ -28,7 +28,7 @@ from idxverify.infer.bounds import assuming, check_bounds
 from idxverify.infer.provenance import Provenance, UntracedError, Write
 from idxverify.infer.ragged import over_rows
 from idxverify.ir import Buffer, loads_in, stores_in
-from idxverify.ir.function import Function
+from idxverify.ir.program import Program
 from idxverify.prover.counting import enough_points
 from idxverify.prover.recovery import left_inverse
 from idxverify.simplifier.iter_form import IterForms, NotIterMapError
@@ -39,7 +39,7 @@ _SMALL_SHAPES, _LARGEST_SMALL = 64, 5
 _ITER_MAP, _FLATTENED = "the iter-map check", "equality of the flattened indices"
 
 
-def decide_reshape(function: Function, assume: Conditions, budget: int) -> Verdict:
+def decide_reshape(function: Program, assume: Conditions, budget: int) -> Verdict:
     function = assuming(function, assume, budget)
     stores = stores_in(function.body)
     loaded = {load.buffer for load in loads_in(function.body)}
@@ -57,7 +57,7 @@ def decide_reshape(function: Function, assume: Conditions, budget: int) -> Verdi
 
 
 def _verdict(
-    function: Function, status: Status, method: str, point: Point | None = None, *details: str
+    function: Program, status: Status, method: str, point: Point | None = None, *details: str
 ) -> Verdict:
     statement = f"{function.name} is a reshape"
     return Verdict(
@@ -65,7 +65,7 @@ def _verdict(
     )
 
 
-def _small_shapes(function: Function) -> Iterator[Point]:
+def _small_shapes(function: Program) -> Iterator[Point]:
     legal, count = Evaluator(*function.assumptions), len(function.sizes)
     largest = max(1, min(_LARGEST_SMALL, int(4096 ** (1 / max(count, 1)))))
     grid = itertools.islice(itertools.product(range(1, largest + 1), repeat=count), 4096)
@@ -75,7 +75,7 @@ def _small_shapes(function: Function) -> Iterator[Point]:
 
 class _Detector:
     def __init__(
-        self, function: Function, source: Buffer | None, target: Buffer, budget: int
+        self, function: Program, source: Buffer | None, target: Buffer, budget: int
     ) -> None:
         self._written, self._source, self._target = function, source, target
         self._function, self._ragged = over_rows(function)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import show_point
 from idxverify.expr import Evaluator, Expr, Point, evaluate, variables
-from idxverify.ir.nodes import Buffer, Program
+from idxverify.ir.nodes import Buffer
+from idxverify.ir.program import Program
 
 
 class Layout(NamedTuple):

@@ -1,8 +1,4 @@
-"""The loop IR: what is checked, simulated and printed as CUDA.
-
-An expression in it is strict: every part of it may be computed where it stands, whatever `and` or
-`if` is above that part. Only an If and a load's guard hold evaluation back.
-"""
+"""The statements and values of the loop IR."""
 
 from __future__ import annotations
 
@@ -13,6 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from idxverify.domain import Domain, side_by_side
 from idxverify.expr import TRUE, Expr, product, topological, var
+from idxverify.expr.machine import IntType
 from idxverify.ir.dtypes import DType
 
 BLOCK_AXES = ("blockIdx.x", "blockIdx.y", "blockIdx.z")
@@ -21,7 +18,7 @@ PARALLEL_AXES = (*BLOCK_AXES, *THREAD_AXES)
 VECTOR_BYTES = 16
 WARP = 32
 
-IndexType: TypeAlias = Literal["int32", "int64"]
+Memory: TypeAlias = Literal["global", "shared", "registers"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +29,7 @@ class Buffer:
     dtype: DType
     shape: tuple[Expr, ...]
     strided: bool = False
-    memory: str = "global"  # or "shared", or "registers"
+    memory: Memory = "global"
     holds: object = None  # the tensor, for reports
 
     @property
@@ -151,7 +148,7 @@ class If:
 
 @dataclass(frozen=True, eq=False)
 class For:
-    """The binding is "serial", "unroll", "vectorize", or a block or thread axis."""
+    """The binding is a block or thread axis, "parallel" for any order, or one that `is_ordered`."""
 
     name: str
     extent: Expr
@@ -161,12 +158,12 @@ class For:
 
     @property
     def is_ordered(self) -> bool:
-        return self.binding in ("serial", "unroll")
+        return self.binding in ("serial", "unroll", "vectorize")
 
 
 @dataclass(frozen=True, eq=False)
 class Allocate:
-    """An on-chip buffer, for the statements after it in the same body."""
+    """A fresh copy of a buffer, for the statements after it in the same body."""
 
     buffer: Buffer
     fill: Constant | None = None
@@ -175,9 +172,10 @@ class Allocate:
 
 @dataclass(frozen=True, eq=False)
 class Barrier:
-    """Every thread of the block waits for the others."""
+    """Every thread of the scope waits for the others. Only a block's barrier can be checked."""
 
     line: int = 0
+    scope: str = "block"
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,32 +188,30 @@ class Combine:
     line: int = 0
 
 
-Statement: TypeAlias = For | If | Store | Allocate | Barrier | Combine
+@dataclass(frozen=True, eq=False)
+class Evaluate:
+    """An index or a condition that is computed here, whether or not anything uses it."""
 
-
-class Requirement(NamedTuple):
-    """Something that the sizes must meet, and what needs it."""
-
-    condition: Expr
-    reason: str
+    expr: Expr
+    line: int = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
-    """One variant of a kernel: loop nests, each a launch, to be run in order."""
+class Fits:
+    """Where `when` holds, the statement after this computes the integer in a machine type.
 
-    inputs: tuple[Buffer, ...]
-    outputs: tuple[Buffer, ...]
-    sizes: tuple[str, ...]
-    launches: tuple[tuple[Statement, ...], ...]
-    requirements: tuple[Requirement, ...]  # a call that breaks one is an error
-    index_type: IndexType = "int64"
-    condition: Expr = TRUE  # a call that breaks this goes to a later variant
-    scratch: tuple[Buffer, ...] = ()  # in global memory, from one launch to a later one
+    That it does not overflow there is an obligation. A type that wraps needs none, since a reader
+    writes the wrap out.
+    """
 
-    @property
-    def assumptions(self) -> tuple[Expr, ...]:
-        return tuple(dict.fromkeys(requirement.condition for requirement in self.requirements))
+    expr: Expr
+    type: IntType
+    when: Expr = TRUE
+    line: int = 0
+
+
+Statement: TypeAlias = For | If | Store | Allocate | Barrier | Combine | Evaluate | Fits
+Body: TypeAlias = tuple[Statement, ...]
 
 
 def children(statement: Statement) -> tuple[Statement, ...]:

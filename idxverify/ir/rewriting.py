@@ -4,9 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from idxverify.expr import Expr
-from idxverify.ir.nodes import Compute, For, If, IndexValue, Load, Statement, Store, Value, values
-
-Body = tuple[Statement, ...]
+from idxverify.ir.nodes import (
+    Body,
+    Compute,
+    Evaluate,
+    Fits,
+    For,
+    If,
+    IndexValue,
+    Load,
+    Statement,
+    Store,
+    Value,
+    values,
+)
 
 
 def nested(loops: Sequence[For], body: Body) -> Body:
@@ -51,6 +62,10 @@ def map_expressions(body: Sequence[Statement], change: Callable[[Expr], Expr]) -
             case Store():
                 index = tuple(map(change, statement.index))
                 return replace(statement, index=index, value=_map_value(statement.value, change))
+            case Evaluate():
+                return replace(statement, expr=change(statement.expr))
+            case Fits():
+                return replace(statement, expr=change(statement.expr), when=change(statement.when))
         return statement
 
     return tuple(map(mapped, body))

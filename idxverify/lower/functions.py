@@ -20,7 +20,7 @@ from idxverify.expr import (
 )
 from idxverify.fusion import Fusion
 from idxverify.ir import Buffer, For, If, Load, Statement, Store
-from idxverify.ir.function import Function, shape_facts
+from idxverify.ir.program import Launch, Program, assumed, shape_facts
 from idxverify.ir.rewriting import expressions, nested
 from idxverify.lower.programs import input_buffers
 from idxverify.lower.values import ValueLowering
@@ -34,7 +34,7 @@ def copy_loops(
     source: Access,
     destination: Access,
     guard: Conditions = (),
-) -> Function:
+) -> Program:
     """`destination[index] = source[index]` at each point of the loops where the guard holds.
 
     Each side is a pair of a shape and an index. Any variable but an iterator is a size.
@@ -50,7 +50,14 @@ def copy_loops(
         copy = If(condition, (copy,))
     body, extents = nested(loops, (copy,)), (*read[0].shape, *written[0].shape)
     sizes = tuple(name for name in variables(*extents, *expressions(body)) if name not in names)
-    return Function("the copy", (read[0], written[0]), (), body, sizes, shape_facts(extents))
+    return Program(
+        name="the copy",
+        parameters=(read[0], written[0]),
+        outputs=(written[0],),
+        sizes=sizes,
+        launches=(Launch("the copy", body),),
+        requirements=assumed(shape_facts(extents)),
+    )
 
 
 def _access(name: str, side: Access, iterators: Sequence[str]) -> tuple[Buffer, tuple[Expr, ...]]:
@@ -62,7 +69,7 @@ def _access(name: str, side: Access, iterators: Sequence[str]) -> tuple[Buffer, 
     return Buffer(name, np.dtype("float32"), shape, strided=True), index
 
 
-def as_function(fusion: Fusion) -> Function:
+def as_function(fusion: Fusion) -> Program:
     inputs = input_buffers(fusion, strided=False)
     assumptions = tuple(need.condition for need in fusion.requirements)
     root, outputs, body = Context.of(assumptions), [], list[Statement]()
@@ -73,4 +80,11 @@ def as_function(fusion: Fusion) -> Function:
         value = ValueLowering(inputs, root.inside(*loops)).element(y, index)
         body += nested(loops, (Store(outputs[-1], (flatten(index, y.shape),), value),))
     sizes = tuple(variables(*fusion.size_expressions, *assumptions))
-    return Function("the fusion", (*inputs.values(), *outputs), (), tuple(body), sizes, assumptions)
+    return Program(
+        name="the fusion",
+        parameters=(*inputs.values(), *outputs),
+        outputs=tuple(outputs),
+        sizes=sizes,
+        launches=(Launch("the fusion", tuple(body)),),
+        requirements=fusion.requirements,
+    )

@@ -29,6 +29,7 @@ from idxverify.ir import (
     THREAD_AXES,
     Allocate,
     Barrier,
+    Body,
     Buffer,
     Combine,
     Compute,
@@ -45,7 +46,8 @@ from idxverify.ir import (
 )
 from idxverify.ir.dtypes import accumulator_type, neutral
 from idxverify.ir.footprint import buffer_bytes, join_bytes
-from idxverify.ir.rewriting import Body, nested
+from idxverify.ir.nodes import Memory
+from idxverify.ir.rewriting import nested
 from idxverify.lower.index_code import index_code
 from idxverify.lower.stages import Loop, Stage, Stages
 from idxverify.lower.storage import fetch, plain_layout, size_of, stored_loops, swizzled_layout
@@ -121,7 +123,7 @@ class Nest:
         return Visit(stage.domain, stage.element, layout)
 
     def _on_chip(
-        self, stage: Stage, suffix: str, dtype: DType, layout: Domain | None, memory: str
+        self, stage: Stage, suffix: str, dtype: DType, layout: Domain | None, memory: Memory
     ) -> Buffer:
         assert layout is not None
         number = [*map(id, self._stages.setup.fusion.tensors)].index(id(stage.tensor))

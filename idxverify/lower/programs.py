@@ -15,9 +15,19 @@ from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.fusion import input_name
 from idxverify.fusion.operations import Reduce
 from idxverify.fusion.tensor import tensor
-from idxverify.ir import THREAD_AXES, WARP, Buffer, Constant, For, Program, Requirement, Visit
+from idxverify.ir import (
+    THREAD_AXES,
+    WARP,
+    Body,
+    Buffer,
+    Constant,
+    For,
+    Launch,
+    Program,
+    Requirement,
+    Visit,
+)
 from idxverify.ir.dtypes import accumulator_type
-from idxverify.ir.rewriting import Body
 from idxverify.lower.index_code import index_code
 from idxverify.lower.nest import Nest, all_stages, grid_of, partial_axes
 from idxverify.lower.stages import Stage, Stages
@@ -45,12 +55,14 @@ def lower_schedule(schedule: Schedule, *, strided: bool) -> Program:
     launches = _Launches(setup_of(schedule).requirements)
     launches.add(setup_of(schedule), inputs, list(zip(fusion.outputs, outputs, strict=True)))
     return Program(
-        tuple(inputs.values()),
-        tuple(outputs),
-        tuple(variables(*fusion.size_expressions, *launches.needs)),
-        tuple(launches.bodies),
-        tuple(launches.needs.values()),
+        name="kernel",
+        parameters=(*inputs.values(), *outputs),
+        outputs=tuple(outputs),
         scratch=tuple(launches.scratch),
+        sizes=tuple(variables(*fusion.size_expressions, *launches.needs)),
+        launches=tuple(Launch(f"kernel{k}", body) for k, body in enumerate(launches.bodies)),
+        requirements=tuple(launches.needs.values()),
+        is_lowered=True,
     )
 
 
@@ -168,4 +180,12 @@ def lower_domain(domain: Domain) -> Program:
     loops = [
         For(a.name, index_code(a.extent, root), (), bindings.get(a, "serial")) for a in domain.loop
     ]
-    return Program((), (visits,), domain.sizes, (write.under(loops, root),), needs)
+    return Program(
+        name="kernel",
+        parameters=(visits,),
+        outputs=(visits,),
+        sizes=domain.sizes,
+        launches=(Launch("kernel0", write.under(loops, root)),),
+        requirements=needs,
+        is_lowered=True,
+    )

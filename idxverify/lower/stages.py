@@ -14,6 +14,7 @@ from idxverify.expr import ZERO, Expr, Op, conjunction, topological, var
 from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Index
 from idxverify.ir import PARALLEL_AXES, Visit
+from idxverify.ir.nodes import Memory
 from idxverify.lower.paths import path_between
 from idxverify.schedule import Setup
 from idxverify.schedule.id_model import IdModel
@@ -36,7 +37,7 @@ class Stage:
     """Its domains have axes of their own, whose loop axes are named as its loops are."""
 
     tensor: Tensor
-    memory: str
+    memory: Memory
     path: list[Loop]
     depth: int  # how many loops of the path are its consumer's
     domain: Domain
@@ -102,7 +103,7 @@ class Stages:
         shared = self.shared_loops(tensor, path).values()
         return max((path.index(loop) + 1 for loop in shared if loop is not None), default=0)
 
-    def _stage(self, tensor: Tensor, memory: str, prefix: list[Loop], *, own: bool) -> Stage:
+    def _stage(self, tensor: Tensor, memory: Memory, prefix: list[Loop], *, own: bool) -> Stage:
         domain, kinds = self.setup.domains[tensor], self.setup.kinds(tensor)
         shared, path, loops = self.shared_loops(tensor, prefix), list(prefix), dict[Axis, Loop]()
         for axis in domain.loop:

@@ -103,8 +103,7 @@ def _by_index_type(program: Program) -> list[Variant]:
 
 
 def _layout_conditions(program: Program) -> list[Expr]:
-    loads = [load for launch in program.launches for load in loads_in(launch)]
-    loads = [load for load in loads if load.buffer in program.inputs]
+    loads = [load for load in loads_in(program.body) if load.buffer in program.inputs]
     contiguous = [load.buffer.is_contiguous for load in loads if not load.buffer.strided]
     aligned = [load.buffer.is_aligned for load in loads if load.wide]
     return list(dict.fromkeys([*contiguous, *aligned]))

@@ -10,8 +10,8 @@ from idxverify.check.exactly_once import position_in
 from idxverify.domain import Domain
 from idxverify.errors import ScheduleError
 from idxverify.expr import TRUE, Expr, conjunction, const, mentions, negate, substitute
-from idxverify.ir import Buffer, For, If, Store, Value, Visit
-from idxverify.ir.rewriting import Body, nested
+from idxverify.ir import Body, Buffer, For, If, Store, Value, Visit
+from idxverify.ir.rewriting import nested
 from idxverify.lower.index_code import guard_code, index_code, tidy
 from idxverify.plan.planning import exact_conditions
 

@@ -19,12 +19,13 @@ from idxverify.fusion.fusion import with_assumptions
 from idxverify.fusion.operations import Input, Reduce, Scalar
 from idxverify.fusion.tensor import is_unnamed, loop_shape
 from idxverify.ir import PARALLEL_AXES
+from idxverify.ir.nodes import Memory
 from idxverify.schedule.id_model import IdModel
 from idxverify.schedule.inlining import check_inlining, deepest
 from idxverify.schedule.links import links_into
 from idxverify.schedule.propagation import propagated
 from idxverify.schedule.rules import check_tensor
-from idxverify.schedule.setup import Binding, Memory, Setup, Tail
+from idxverify.schedule.setup import Binding, Setup, Tail
 
 _KINDS = ("serial", "unroll", "unswitch", "vectorize", *PARALLEL_AXES)
 

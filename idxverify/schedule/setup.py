@@ -13,10 +13,10 @@ from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Input, Reduce
 from idxverify.fusion.tensor import is_unnamed
 from idxverify.ir import Requirement
+from idxverify.ir.nodes import Memory
 from idxverify.schedule.links import Kind, Link, kinds_of
 
 Tail = Literal["scalar", "validate"]
-Memory = Literal["registers", "shared", "global"]
 
 
 class Binding(NamedTuple):

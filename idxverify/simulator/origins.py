@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from functools import cache
 
 from idxverify.expr import Evaluator, Expr, Point
-from idxverify.ir.function import Function
 from idxverify.ir.nodes import (
     Allocate,
     Buffer,
@@ -19,6 +18,7 @@ from idxverify.ir.nodes import (
     Store,
     Value,
 )
+from idxverify.ir.program import Program
 
 # An origin is a row-major position in the source, or one of these.
 UNWRITTEN, COMPUTED, ELSEWHERE = -1, -2, -3
@@ -38,7 +38,7 @@ def choice(value: Value) -> tuple[Expr, Value, Value] | None:
 
 
 class Run:
-    def __init__(self, function: Function, source: Buffer | None, sizes: Point, steps: int) -> None:
+    def __init__(self, function: Program, source: Buffer | None, sizes: Point, steps: int) -> None:
         self.steps_left = steps
         self._reuses = self._is_parallel = False
         self._function, self._source, self._point = function, source, dict(sizes)

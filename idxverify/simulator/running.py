@@ -20,12 +20,12 @@ from idxverify.ir.nodes import (
     If,
     IndexValue,
     Load,
-    Program,
     Statement,
     Store,
     Value,
     values,
 )
+from idxverify.ir.program import Program
 from idxverify.simulator.chip_memory import ChipMemory
 from idxverify.simulator.points import Array, Points, SimulationError, check_size
 
@@ -42,7 +42,7 @@ def run(program: Program, arrays: Sequence[Array], sizes: Point) -> list[Array]:
     machine = _Machine(dict(zip(program.inputs, arrays, strict=True)), written)
     with np.errstate(all="ignore"):
         for launch in program.launches:
-            machine.execute(launch, Points(1, sizes))
+            machine.execute(launch.body, Points(1, sizes))
     for buffer, writes in machine.writes.items():
         if (writes != 1).any():
             position = int(np.flatnonzero(writes != 1)[0])

@@ -105,7 +105,7 @@ def test_a_refutation_gives_sizes_at_which_the_simulator_fails(kind, bug, hinted
 
 def test_two_threads_that_write_one_slot_refute_the_race_line():
     program = planted(TILE, Store, to_shared(halved))
-    [store] = (s for s in stores_in(program.launches[0]) if s.buffer.memory == "shared")
+    [store] = (s for s in stores_in(program.body) if s.buffer.memory == "shared")
 
     verdict = line(program, "no race")
 

@@ -147,7 +147,7 @@ def test_a_missing_barrier_gives_a_wrong_result_on_the_host():
 
 
 def test_an_unswitched_loop_has_a_path_with_no_predicate():
-    [launch] = program_of(inlined_broadcast("unswitch")).launches
+    launch = program_of(inlined_broadcast("unswitch")).body
     [branch] = (s for s in statements(launch) if isinstance(s, If) and s.otherwise)
 
     guards = [

@@ -39,6 +39,6 @@ def test_sliced_elements_are_never_visited():
 
 def test_the_kernel_holds_only_the_surviving_predicates():
     domain = iv.Domain([128]).split(0, 4, inner=False).resize(1, 0, 32)
-    [launch] = variants_of(domain).first.program.launches
+    launch = variants_of(domain).first.program.body
     guards = [s.condition for s in statements(launch) if isinstance(s, If)]
     assert [str(part) for guard in guards for part in conjuncts(guard)] == ["iS3 < 32"]

@@ -50,7 +50,7 @@ def test_a_guard_that_forgets_one_of_six_axes_is_refuted():
         return replace(load, guard=conjunction(conjuncts(load.guard)[2:]))
 
     program = planted(variants_of(padded(6)).first.program, Load, forgetting)
-    every = sites(program.launches[0], Context.of(program.assumptions))
+    every = sites(program.body, Context.of(program.assumptions))
     [site] = (site for site in every if isinstance(site.access, Load))
 
     in_bounds = within(site.access.index[0], product(site.access.buffer.shape))

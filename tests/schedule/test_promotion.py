@@ -17,7 +17,7 @@ def row_plus_matrix(rows=3, columns=4, *, reorder=False, factor=2, inner=False):
 
 
 def buffer_sizes(schedule):
-    [launch] = variants_of(schedule).first.program.launches
+    launch = variants_of(schedule).first.program.body
     return [int(s.buffer.shape[0]) for s in statements(launch) if isinstance(s, Allocate)]
 
 

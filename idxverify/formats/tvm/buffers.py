@@ -21,8 +21,10 @@ from idxverify.formats.tvm.expressions import (
     refuse,
 )
 from idxverify.ir import Allocate, Buffer, Constant, DType
+from idxverify.ir.nodes import Memory
 
 _SCOPES = {"alloc_shared": "shared", "alloc_local": "local"}
+_MEMORIES: dict[str, Memory] = {"local": "registers", "shared": "shared"}
 _ALLOCATIONS = ("alloc_buffer", "sblock_alloc_buffer", *_SCOPES)
 DECLARATIONS = ("match_buffer", "Buffer", "decl_buffer", "view", "allocate", *_ALLOCATIONS)
 # These say where the elements lie in memory, which changes nothing about their coordinates.
@@ -124,7 +126,7 @@ class Buffers:
             refuse(call, "shares its data, which is not supported for a parameter")
         shape = self._shape(call, given, declares=to is self.parameters)
         scope = self.text(given["scope"]) if "scope" in given else "global"
-        memory = {"local": "registers", "shared": "shared"}.get(scope.partition(".")[0], "global")
+        memory = _MEMORIES.get(scope.partition(".")[0], "global")
         to.append(buffer := Buffer(self._fresh(name), self._dtype(given), shape, True, memory))
         self._names.bound[name] = View(buffer, shape)
         if given.keys() & set(_PLACEMENT):

@@ -36,6 +36,7 @@ from idxverify.expr.machine import IntType
 from idxverify.expr.parse import PlacedError, SyntaxReader, dotted_name
 from idxverify.expr.walk import reads_memory
 from idxverify.ir import Buffer, Compute, Constant, DType, IndexValue, Load, Value, values
+from idxverify.ir.program import data_test
 
 _OPERATORS = {
     name: op
@@ -333,7 +334,7 @@ class ValueReader:
         self._tests += 1
         scalars = (v for v in self._names.bound.values() if isinstance(v, Expr))
         reads = _reads(self.value(node))
-        return load("test.", self._tests, *reads, *map(var, variables(*scalars))) != 0
+        return data_test(self._tests, *reads, *map(var, variables(*scalars)))
 
     def value(self, node: ast.expr, guard: Expr = TRUE) -> Value:
         name, opaque = intrinsic(node) if isinstance(node, ast.Call) else "", np.dtype(object)

@@ -14,7 +14,6 @@ from idxverify.expr import (
     ceildiv,
     conjunction,
     defined,
-    evaluates,
     fold,
     fold_top,
     var,
@@ -32,7 +31,9 @@ from idxverify.formats.tvm.expressions import (
 )
 from idxverify.ir import (
     PARALLEL_AXES,
+    Body,
     Compute,
+    Evaluate,
     For,
     If,
     Load,
@@ -42,8 +43,8 @@ from idxverify.ir import (
     stores_in,
     values,
 )
-from idxverify.ir.function import Function, shape_facts
-from idxverify.ir.rewriting import Body, expressions, nested
+from idxverify.ir.program import Launch, Program, assumed, shape_facts
+from idxverify.ir.rewriting import expressions, nested
 
 _LOOPS = {
     "range": "serial",
@@ -70,7 +71,7 @@ class FunctionReader:
         self._lets: set[str] = set()
         self._first_step: list[Expr] = []  # for the block being read: that its reduction starts
 
-    def read(self, node: ast.FunctionDef) -> Function:
+    def read(self, node: ast.FunctionDef) -> Program:
         places = (n for n in ast.walk(node) if isinstance(n, ast.Subscript))
         self._names.written = {ast.unparse(n.value) for n in places if isinstance(n.ctx, ast.Store)}
         with self._scope():
@@ -87,14 +88,14 @@ class FunctionReader:
         extents = [n for buffer in buffers.parameters for n in buffer.shape]
         for name in (name for name in variables(*extents) if name in self._loops):
             raise PlacedError(f"{name} names both a size and a loop. Rename one.", node)
-        return Function(
-            node.name,
-            tuple(buffers.parameters),
-            tuple(buffers.scratch),
-            body,
-            sizes,
-            (*shape_facts(extents), *self._names.facts),
-            tuple(self._names.requires),
+        return Program(
+            name=node.name,
+            parameters=tuple(buffers.parameters),
+            scratch=tuple(buffers.scratch),
+            sizes=sizes,
+            launches=(Launch(node.name, body),),
+            requirements=assumed([*shape_facts(extents), *self._names.facts]),
+            requires=tuple(self._names.requires),
         )
 
     @contextmanager
@@ -130,8 +131,8 @@ class FunctionReader:
                 return ()
             case ast.Expr(value=ast.Call() as call) if _is_plain_attribute(call):
                 return ()
-            case ast.Expr(value=ast.Call(args=[assumed]) as call) if intrinsic(call) == "assume":
-                fact = self._values.condition(assumed)
+            case ast.Expr(value=ast.Call(args=[given]) as call) if intrinsic(call) == "assume":
+                fact = self._values.condition(given)
                 if len(self._names.bound.maps) > 2 or reads_memory(fact):
                     refuse(call, "is supported only on sizes, outside every loop and block")
                 self._names.facts.append(fact)
@@ -220,7 +221,7 @@ class FunctionReader:
         self._names.bound[name] = expr
         self._names.wrapping |= {name} if self._values.wraps(node) else set()
         harmless = defined(expr) is TRUE and not reads_memory(expr)
-        return () if harmless else (If(evaluates(expr), ()),)
+        return () if harmless else (Evaluate(expr),)
 
     def _block(self, nodes: Sequence[ast.stmt]) -> Body:
         """T.where guards the whole block, wherever it stands in it."""

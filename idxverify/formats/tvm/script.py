@@ -12,14 +12,14 @@ from idxverify.expr import Expr, const, var
 from idxverify.expr.parse import PlacedError
 from idxverify.formats.tvm.expressions import intrinsic, refuse
 from idxverify.formats.tvm.function import FunctionReader
-from idxverify.ir.function import Function
+from idxverify.ir.program import Program
 
 _FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.MULTILINE)
 # Python 3.11 cannot parse `def f[n](...)`, which TVM prints under later versions.
 _TYPE_PARAMETERS = re.compile(r"^([ \t]*(?:def|class) \w+)\[([\w ,:]*)\]", re.MULTILINE)
 
 
-def read_tvmscript(text: str) -> dict[str, Function]:
+def read_tvmscript(text: str) -> dict[str, Program]:
     """Each `prim_func` of a function, a module or a whole file, by name."""
     if not isinstance(text, str):
         raise InputError(f"Expected the script's text, not {type(text).__name__}. Use read_text().")
@@ -35,7 +35,7 @@ def read_tvmscript(text: str) -> dict[str, Function]:
         tree = _parse(_TYPE_PARAMETERS.sub(r"\1", _FENCE.sub("", text)))
         bound, set_once = _outer_names(tree)
         sizes: dict[str, Expr | str] = {name: var(name) for name in (*declared, *bound)}
-        functions: dict[str, Function] = {}
+        functions: dict[str, Program] = {}
         for node in _outside_functions(tree):
             if _is_prim_func(node):
                 assert isinstance(node, ast.FunctionDef)
