@@ -23,6 +23,8 @@ def decide_by_residues(query: Query, budget: int) -> Verdict | None:
     moduli = [node.args[1].value for node in residues]
     if not residues or math.prod(moduli) > _MOST_CASES:
         return None
+    quotients = {node: f"#quotient{number}" for number, node in enumerate(residues)}
+    made_up = set(quotients.values())
 
     def parts() -> Iterator[Verdict]:
         covered = conjunction(within(node, node.args[1]) for node in residues)
@@ -30,13 +32,14 @@ def decide_by_residues(query: Query, budget: int) -> Verdict | None:
         for values in itertools.product(*map(range, moduli)):
             case = dict(zip(residues, map(const, values), strict=True))
             facts = [_replaced(fact, case) for fact in query.assumptions]
-            for k, (node, value) in enumerate(case.items()):
-                facts.append(node.args[0] == node.args[1] * var(f"#quotient{k}") + value)
+            for node, value in case.items():
+                facts.append(node.args[0] == node.args[1] * var(quotients[node]) + value)
             yield decide(Query(_replaced(query.claim, case), tuple(facts)), budget=budget)
 
     proofs = []
     for part in parts():
-        point = {name: k for name, k in (part.counterexample or {}).items() if "#" not in name}
+        found = part.counterexample or {}
+        point = {name: value for name, value in found.items() if name not in made_up}
         if part.status == "refuted" and query.refuted_at(point):
             return refutation(query, point, part.method)
         if part.status != "proved":
