@@ -77,8 +77,10 @@ def literal(value: Any, dtype: DType) -> str:
     if not is_float(dtype):
         return str(value) if abs(int(value)) < 2**31 else f"({C_TYPES[dtype.name]}){bits:#x}ULL"
     if np.isfinite(value):
-        return f"{float(value)!r}{'f' * (dtype.itemsize == 4)}"
-    return f"bit_cast<{C_TYPES[dtype.name]}>({bits:#x}U{'LL' * (dtype.itemsize == 8)})"
+        suffix = "f" if dtype.itemsize == 4 else ""
+        return f"{float(value)!r}{suffix}"
+    suffix = "ULL" if dtype.itemsize == 8 else "U"
+    return f"bit_cast<{C_TYPES[dtype.name]}>({bits:#x}{suffix})"
 
 
 def _widened(text: str, dtype: DType) -> str:

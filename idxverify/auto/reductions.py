@@ -85,7 +85,8 @@ def reduction_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
         apply = partial(
             _in_one_pass if fused else schedule_separately, first=tiling._replace(lanes=width)
         )
-        return Shortcut(conjunction([*[whole] * (width > 1), *when]), apply)
+        conditions = (whole, *when) if width > 1 else when
+        return Shortcut(conjunction(conditions), apply)
 
     if not _along_rows(first):
         yield way(_SHORT_COLUMNS, lanes, length <= _SHORT_COLUMN)
@@ -136,14 +137,11 @@ def _by_rows(
         schedule = merged(schedule, tensor, 0, len(rows)).split(tensor, 0, tiling.beside)
     if not all(is_unit(loop_shape(tensor)[k]) for k in along):
         schedule = merged(schedule, tensor, at := len(kinds), len(along))
-        for factor in (
-            tiling.lanes,
-            tiling.across,
-            tiling.unroll,
-            *[tiling.steps] * bool(tiling.steps),
-        ):
+        for factor in (tiling.lanes, tiling.across, tiling.unroll):
             schedule = schedule.split(tensor, at, factor)
-        kinds += ["blockIdx.y"] * bool(tiling.steps)
+        if tiling.steps:
+            schedule = schedule.split(tensor, at, tiling.steps)
+            kinds.append("blockIdx.y")
         kinds += ["serial", _unrolled(tiling), "threadIdx.x", "vectorize"]
     return bound(schedule, tensor, kinds)
 
@@ -154,9 +152,11 @@ def _by_columns(
     schedule = merged(schedule.reorder(tensor, [*along, *columns]), tensor, 0, len(along))
     schedule = merged(schedule, tensor, 1, len(columns))
     schedule = schedule.split(tensor, 1, tiling.lanes).split(tensor, 1, tiling.beside)
-    for factor in (tiling.across, tiling.unroll, *[tiling.steps] * bool(tiling.steps)):
-        schedule = schedule.split(tensor, 0, factor)
-    reduced = [*["blockIdx.y"] * bool(tiling.steps), "serial", _unrolled(tiling), "threadIdx.y"]
+    schedule = schedule.split(tensor, 0, tiling.across).split(tensor, 0, tiling.unroll)
+    reduced = ["serial", _unrolled(tiling), "threadIdx.y"]
+    if tiling.steps:
+        schedule = schedule.split(tensor, 0, tiling.steps)
+        reduced = ["blockIdx.y", *reduced]
     count = len(reduced)
     schedule = schedule.reorder(tensor, [count, count + 1, *range(count), count + 2])
     return bound(schedule, tensor, ["blockIdx.x", "threadIdx.x", *reduced, "vectorize"])

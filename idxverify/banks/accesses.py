@@ -52,7 +52,9 @@ class Conflict:
         if self.ways < 2:
             return "no conflict" if self.ways else "no access"
         when = f" at {show_point(self.iteration)}" if self.iteration else ""
-        threads = ", ".join(map(str, self.threads[:4])) + ", ..." * (self.ways > 4)
+        threads = ", ".join(map(str, self.threads[:4]))
+        if self.ways > 4:
+            threads += ", ..."
         return f"{self.ways} ways in bank {self.bank}{when}, between threads {threads}"
 
 

@@ -40,7 +40,9 @@ def _run(domain: Domain, given: Point, on_gpu: bool, with_source: bool) -> Resul
         "obligations": [verdict.to_dict() for verdict in report.obligations],
         "source": kernel.source,
     }
-    lines = [f"kernel {report.status}", indented(report), *[indented(kernel.source)] * with_source]
+    lines = [f"kernel {report.status}", indented(report)]
+    if with_source:
+        lines.append(indented(kernel.source))
     if report.status != "proved":
         return Result(report.status, "\n".join(lines), {"status": report.status, **data})
     try:

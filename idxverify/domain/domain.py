@@ -51,7 +51,8 @@ class Domain(Recorded):
         axes = tuple(Axis(f"iS{k}", fold(as_integer(extent))) for k, extent in enumerate(extents))
         self._set(axes, axes, (), facts := as_conditions(assume))
         shape = [int(a.extent) if a.extent.op is Op.CONST else str(a.extent) for a in axes]
-        self._recipe = call("iv.Domain", shape, *[list(map(str, facts))] * bool(facts))
+        arguments = (shape, list(map(str, facts))) if facts else (shape,)
+        self._recipe = call("iv.Domain", *arguments)
 
     @classmethod
     def _of(
@@ -240,7 +241,9 @@ class Domain(Recorded):
         return code_of(self) if self._recipe else f"<{self}>"
 
     def __str__(self) -> str:
-        steps = (f"  {t}{' (backward)' * t.reversed}" for t in self.transforms)
+        steps = (
+            f"  {step} (backward)" if step.reversed else f"  {step}" for step in self.transforms
+        )
         return "\n".join([f"logical {list(self.logical)}", *steps, f"loop {list(self.loop)}"])
 
 

@@ -67,7 +67,9 @@ class Swizzle(Transform):
             if first.setdefault(offset, (x, y)) != (x, y):
                 return f": {first[offset]} and {(x, y)} both land on offset {offset} of the tile"
         last = max(first)
-        return f": {first[last]} lands on offset {last}, past the tile" * (last >= rows * columns)
+        if last >= rows * columns:
+            return f": {first[last]} lands on offset {last}, past the tile"
+        return ""
 
 
 class Xor(Swizzle):
@@ -130,9 +132,8 @@ class Cute:
         if not all(type(part) is int and abs(part) <= _WIDEST for part in parts):
             raise ScheduleError(f"{self} takes three integers, none above {_WIDEST}.")
         if min(self.bits, self.base) < 0 or abs(self.shift) < self.bits:
-            pair = f": offsets 0 and {1 << max(self.base, 0)} collide" * (
-                self.shift == 0 < self.bits
-            )
+            collides = self.shift == 0 and self.bits > 0
+            pair = f": offsets 0 and {1 << max(self.base, 0)} collide" if collides else ""
             raise ScheduleError(f"{self} needs bits >= 0, base >= 0 and |shift| >= bits{pair}.")
 
     @staticmethod

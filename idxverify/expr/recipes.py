@@ -77,7 +77,7 @@ def _pieces(value: Any) -> Iterable[Any]:
             return ("(", *_joined(list(_pieces(item)) for item in value), ",)" if value else ")")
         case Iterable() if not isinstance(value, str | Mapping):
             return ("[", *_joined(list(_pieces(item)) for item in value), "]")
-    return ("iv." * is_dataclass(value) + repr(value),)
+    return (f"iv.{value!r}" if is_dataclass(value) else repr(value),)
 
 
 def code_of(root: Recorded) -> str:

@@ -26,7 +26,8 @@ class Fusion(Recorded):
         # Every tensor, each after its operands. Set first, so that pickling never goes deep.
         self.tensors = tuple(topological([*inputs, *outputs], _operands))
         self.inputs, self.outputs, assume = inputs, outputs, listed(assume)
-        self._recipe = call("iv.Fusion", list(inputs), list(outputs), *[assume] * bool(assume))
+        optional = [assume] if assume else []
+        self._recipe = call("iv.Fusion", list(inputs), list(outputs), *optional)
         self._check_inputs()
         needs = [need for tensor in (*self.inputs, *self.outputs) for need in tensor.requirements]
         self.requirements = with_assumptions(needs, assume)

@@ -35,7 +35,8 @@ def draw_graph(domain: Domain, kept: Sequence[Bound] | None = None) -> Picture:
     top = 0.0
     for row in rows:
         height = max((node.height for node in row), default=LINE)
-        top += _BETWEEN_ROWS * (row is rows[-1])  # a reorder crosses its edges here
+        if row is rows[-1]:
+            top += _BETWEEN_ROWS  # a reorder crosses its edges here
         if row is rows[0] or row is rows[-1]:
             canvas.text(0, top + (height - LINE) / 2, "loop" if top else "logical", MUTED)
         for node in row:
@@ -116,4 +117,5 @@ def _step_text(step: Transform) -> str:
         text = f"{'split' if step.inner else 'outer split'} by {brief(step.factor)}"
     elif isinstance(step, Resize):
         text = f"resize by {brief(step.left)}, {brief(step.right)}"
-    return clipped(text, SHORT) + " (backward)" * step.reversed
+    text = clipped(text, SHORT)
+    return f"{text} (backward)" if step.reversed else text

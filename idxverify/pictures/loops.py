@@ -51,7 +51,9 @@ def draw_loops(promotion: Promotion) -> Picture:
             group, promoted = table.group(axis), table.is_promoted(axis)
             fill = PLAIN.fill if group is None else _GROUP_FILLS[group % len(_GROUP_FILLS)]
             style = (MARKED if promoted else PLAIN)._replace(fill=fill)
-            kind = "loop" + " shared" * (group is not None) + " promoted" * promoted
+            kind = "loop" if group is None else "loop shared"
+            if promoted:
+                kind += " promoted"
             canvas.box((x, top), (width, height), style, *lines, kind=kind, tip=table.tip(axis))
         top += height + 8
     canvas.legend(
@@ -96,12 +98,21 @@ class _Table:
         return not self._promoter.exact.maps(axis, self._promoter[axis])
 
     def lines(self, axis: Axis) -> list[str]:
+        lines = [axis_text(axis)]
+        if self.is_promoted(axis):
+            lines.append(f"→ {self._promoted_text(axis, SHORT)}")
+        if notes := self._notes(axis):
+            lines.append(" ".join(notes))
+        return lines
+
+    def _notes(self, axis: Axis) -> list[str]:
         group = self.group(axis)
+        notes = [] if group is None else [f"L{group}"]
         bindings = dict.fromkeys(map(self._setup.binding, self._promoter.loop.group(axis)))
-        notes = [f"L{group}"] * (group is not None) + [b for b in bindings if b != "serial"]
-        notes += ["reduced"] * (self._promoter.kinds[axis] == "reduction")
-        promotion = [f"→ {self._promoted_text(axis, SHORT)}"] * self.is_promoted(axis)
-        return [axis_text(axis), *promotion, *[" ".join(notes)] * bool(notes)]
+        notes += [binding for binding in bindings if binding != "serial"]
+        if self._promoter.kinds[axis] == "reduction":
+            notes.append("reduced")
+        return notes
 
     def tip(self, axis: Axis) -> str:
         return f"{axis_text(axis, FULL)} runs as {self._promoted_text(axis, FULL)}"

@@ -45,7 +45,9 @@ def plan_table(plan: Plan) -> str:
 
 
 def _table(rows: Iterable[tuple[str, ...]], headings: tuple[str, ...] = ()) -> str:
-    lines = ["".join(f'<th style="{_CELL}">{name}</th>' for name in headings)] * bool(headings)
+    lines = []
+    if headings:
+        lines.append("".join(f'<th style="{_CELL}">{name}</th>' for name in headings))
     lines += [_label(label) + "".join(map(_cell, texts)) for label, *texts in rows]
     return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 

@@ -101,9 +101,12 @@ class _Visits:
             kind = "stray" if count else "sliced"
         else:
             kind = ("missed", "once", "duplicate")[min(count, 2)]
-        text = "" if kind == "sliced" else str(count) + _KINDS[kind][1] * (count > 0)
+        style, mark, _ = _KINDS[kind]
+        text = "" if kind == "sliced" else str(count)
+        if count > 0:
+            text += mark
         tip = f"element {list(index)}, number {self._numbers[index]}: visits = {count}"
-        return Cell(text, kind, _KINDS[kind][0], tip)
+        return Cell(text, kind, style, tip)
 
     def _point(self, at: Index, admitted: bool | None, element: Index) -> Cell:
         if not admitted:

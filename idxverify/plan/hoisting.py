@@ -114,7 +114,7 @@ def check_hoisted(
     queries = (Query(evaluates(whole), loops), Query(live, facts))
     if fault is None:
         never = decide(Query(negate(whole), loops), budget=0).status == "proved"
-        details = ("but the guard never holds",) * never
+        details: tuple[str, ...] = ("but the guard never holds",) if never else ()
         return Verdict(
             "proved",
             statement,

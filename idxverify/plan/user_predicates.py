@@ -81,7 +81,9 @@ class _Judge:
             point = too_many.counterexample
             if fault := self._harm(self._shape(point), self._loop_point(point)):
                 return self._refuted(fault, too_many.method)
-        doubts = [safe] * (safe.status == "unknown") + ([too_many] if too_many is not None else [])
+        doubts = [safe] if safe.status == "unknown" else []
+        if too_many is not None:
+            doubts.append(too_many)
         for condition in self._conditions:
             too_few = excluded_live_point(self._implications, condition, budget)
             if too_few is None:
@@ -190,5 +192,5 @@ class _Judge:
             domain.assumptions,
             point,
             details,
-            queries=(query,) * exact,
+            queries=(query,) if exact else (),
         )

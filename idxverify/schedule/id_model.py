@@ -126,7 +126,8 @@ class IdModel:
         splits = [step for step in self.transforms if isinstance(step, Split)]
         for merge in merges:
             for one, other in itertools.permutations(merge.inputs):
-                yield from [(other, merge.outputs[0])] * (one.extent is ONE)
+                if one.extent is ONE:
+                    yield other, merge.outputs[0]
         for split in splits:
             whole, outer, inner = split.tiling
             if split.factor is ONE:

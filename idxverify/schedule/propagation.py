@@ -112,8 +112,9 @@ class _Replay:
         """A producer that loops over the consumer's padded or sliced axis already."""
         producers = {root: axis for axis, root in self._link.pairs}
         for own, step in itertools.product(self._link.transforms, self._source.transforms):
-            if isinstance(own, Resize) and own.kind == step.kind:
-                yield from [(step.far[0], own.far[0])] * (step.near[0] is producers[own.near[0]])
+            alike = isinstance(own, Resize) and own.kind == step.kind
+            if alike and step.near[0] is producers[own.near[0]]:
+                yield step.far[0], own.far[0]
 
     def _replay(self, step: Transform) -> None:
         present = [axis for axis in step.near if axis in self._twin]

@@ -44,7 +44,8 @@ class Schedule(Recorded):
         domains = {tensor: Domain(loop_shape(tensor), facts) for tensor in fusion.tensors}
         links = tuple(link for tensor in fusion.tensors for link in links_into(tensor, domains))
         self._setup = Setup(fusion, needs, links, domains)
-        self._recipe = call("iv.Schedule", fusion, *[assume] * bool(assume))
+        arguments = (fusion, assume) if assume else (fusion,)
+        self._recipe = call("iv.Schedule", *arguments)
 
     def __repr__(self) -> str:
         return code_of(self)

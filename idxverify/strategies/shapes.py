@@ -30,14 +30,17 @@ def make_expression(choose: Choices, depth: int, names: Sequence[Expr], conditio
 
 
 def make_extent(choose: Choices, symbolic: bool) -> int | str:
-    return choose.pick((2, 1, 3, 4, 5, 6, 8, *"mnmnmn" * symbolic))
+    names = "mnmnmn" if symbolic else ""  # repeated, so that about half the extents are symbolic
+    return choose.pick((2, 1, 3, 4, 5, 6, 8, *names))
 
 
 def make_step(choose: Choices, rank: int, kinds: Sequence[str]) -> tuple[Any, ...]:
     """The name of a method of `Domain`, and its arguments. It may not be legal."""
     kind, axis = choose.pick(kinds), choose.below(rank)
     if kind == "split":
-        return kind, axis, choose.pick((2, 3, 4, 5, 1)), *[False] * choose.one_in(4)
+        factor = choose.pick((2, 3, 4, 5, 1))
+        is_outer = choose.one_in(4)
+        return (kind, axis, factor, False) if is_outer else (kind, axis, factor)
     if kind == "resize":
         return kind, axis, *(choose.pick((0, 1, 2, -1, -2)) for _ in range(2))
     if kind == "reorder":

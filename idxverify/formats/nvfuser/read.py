@@ -33,7 +33,8 @@ def read_nvfuser(text: str, assume: Conditions = ()) -> dict[str, Domain]:
     if not isinstance(text, str):
         raise InputError(f"Expected the dump's text, not {type(text).__name__}. Use read_text().")
     facts = as_conditions(assume)
-    source = call("iv.read_nvfuser", text, *[list(facts)] * bool(facts))
+    arguments = (text, list(facts)) if facts else (text,)
+    source = call("iv.read_nvfuser", *arguments)
     dump, expressions = printed_dump(text), _Expressions()
     if not dump.tensors:
         raise InputError(
