@@ -60,7 +60,8 @@ def assert_same_result(schedule: Schedule, sizes: Mapping[str, int] | None = Non
         close = np.isclose(
             got.astype("f8"), wanted.astype("f8"), tolerance, tolerance, equal_nan=True
         )
-        for at in map(tuple, np.argwhere(~close)[:1].tolist()):
+        if not close.all():
+            at = tuple(np.argwhere(~close)[0].tolist())
             _fail(
                 f"Output {number} has {got[at]} at {at}, not {wanted[at]}; {show_point(point)}",
                 "import numpy as np\nfrom idxverify.testing import assert_same_result\n"

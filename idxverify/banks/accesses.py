@@ -95,7 +95,8 @@ class SharedAccess:
     def _check_expressions(self) -> None:
         extents = self._loops | dict(zip(THREAD_AXES, self._block, strict=True))
         reached = conjunction([self._guard, self._index == self._index])
-        for name in (name for name in variables(reached) if name not in extents):
+        unbound = (name for name in variables(reached) if name not in extents)
+        if (name := next(unbound, None)) is not None:
             raise InputError(
                 f"{name} is not a thread index or a loop. Give it an extent or a value."
             )

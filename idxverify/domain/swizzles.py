@@ -217,7 +217,8 @@ def swizzle_of(kind: str | Cute, axes: Sequence[Axis]) -> AnySwizzle:
 
 def bijective(swizzle: AnySwizzle) -> AnySwizzle:
     """Refuse extents at which it can never be a bijection, and show why."""
-    for need in (need for need in swizzle.requirements() if fold(need) is FALSE):
+    unmet = (need for need in swizzle.requirements() if fold(need) is FALSE)
+    if (need := next(unmet, None)) is not None:
         static = all(axis.extent.op is Op.CONST for axis in swizzle.inputs)
         raise ScheduleError(
             f"The {swizzle.label} swizzle of {list(swizzle.inputs)} is a bijection only if "

@@ -67,7 +67,8 @@ def input_name(tensor: Tensor) -> str:
 def with_assumptions(needs: Iterable[Requirement], assume: Conditions) -> tuple[Requirement, ...]:
     stated = [Requirement(fact, "The sizes must be as assumed") for fact in as_conditions(assume)]
     distinct = {need.condition: need for need in (*needs, *stated)}
-    for load in (node for node in postorder(*distinct) if node.op is Op.LOAD):
+    loads = (node for node in postorder(*distinct) if node.op is Op.LOAD)
+    if (load := next(loads, None)) is not None:
         raise InputError(f"A size cannot depend on data, as {load} does.")
     find_example(list(distinct))
     return tuple(distinct.values())

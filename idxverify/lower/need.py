@@ -32,7 +32,8 @@ def need_of(stages: Stages, tensor: Tensor, readers: Sequence[Stage]) -> tuple[N
     ]
     answers = [read.need() for read in reads]
     for need in ("required", "unknown", "reindex"):
-        for answer in (answer for answer in answers if answer[0] == need):
+        matching = (answer for answer in answers if answer[0] == need)
+        if (answer := next(matching, None)) is not None:
             return answer
     return "unneeded", all_hold(_STATEMENT, (verdict for _, verdict in answers))
 
@@ -71,7 +72,8 @@ class _Read:
         if own.counterexample is not None and other.status == "proved":
             return "reindex", self._shown(own.counterexample, "sits in another slot")
         suspects = [v.counterexample for v in (own, other) if v.counterexample is not None]
-        for point in (point for point in suspects if self._is_absent(point)):
+        absent = (point for point in suspects if self._is_absent(point))
+        if (point := next(absent, None)) is not None:
             return "required", self._shown(point, "is in no slot")
         return self._by_enumeration(own)
 

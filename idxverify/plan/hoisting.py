@@ -100,7 +100,8 @@ def check_hoisted(
     domain: Domain, guard: Sequence[Expr], inner: Collection[Axis], budget: int = DEFAULT_BUDGET
 ) -> Verdict:
     names = [axis.name for axis in inner]
-    for name in (name for name in variables(*guard) if name in names):
+    inner_uses = (name for name in variables(*guard) if name in names)
+    if (name := next(inner_uses, None)) is not None:
         raise InputError(
             f"A hoisted guard stands outside {', '.join(names)}, so it cannot use {name}."
         )

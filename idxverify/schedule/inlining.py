@@ -13,7 +13,7 @@ from idxverify.schedule.links import ancestors
 
 def check_inlining(model: IdModel) -> None:
     for tensor, position in model.setup.positions.items():
-        for obstacle in _obstacles(model, tensor, position):
+        if (obstacle := next(_obstacles(model, tensor, position), None)) is not None:
             raise ScheduleError(
                 f"Cannot inline {tensor} at {position}: {obstacle}. The deepest position that "
                 f"its loops {list(model.setup.domains[tensor].loop)} allow is "

@@ -16,7 +16,7 @@ _WIDEST_VECTOR = 64
 
 def check_tensor(setup: Setup, tensor: Tensor) -> None:
     for rule in (_binding_faults, _reduction_faults, _slice_faults, _swizzle_faults):
-        for fault in rule(setup, tensor):
+        if (fault := next(rule(setup, tensor), None)) is not None:
             raise ScheduleError(f"In {tensor}: {fault}")
 
 

@@ -50,7 +50,8 @@ def read_nvfuser(text: str, assume: Conditions = ()) -> dict[str, Domain]:
         if str(domains.setdefault(tensor.name, domain)) != str(domain):
             fail(tensor.line, f"{tensor.name} is printed twice, differently. Keep one of the two.")
     known = expressions.sizes()
-    for name in (name for name in variables(*facts) if name not in known):
+    unknown = (name for name in variables(*facts) if name not in known)
+    if (name := next(unknown, None)) is not None:
         raise InputError(f"An assumption names {name}, but the dump's sizes are {known}.")
     return domains
 
@@ -107,7 +108,8 @@ class _TensorReader:
         for name in names:
             if (axes := self._tensor.domains.get(name)) is not None:
                 numbers = [axis.number for axis in axes]
-                for axis in (axis for axis in axes if numbers.count(axis.number) > 1):
+                repeated = (axis for axis in axes if numbers.count(axis.number) > 1)
+                if (axis := next(repeated, None)) is not None:
                     fail(axis.line, f"{axis.name} stands twice in the {name} domain.")
                 return axes
         return fail(self._tensor.line, f"{self._tensor.name} has no {names[0]} domain line.")
@@ -177,7 +179,8 @@ class _TensorReader:
                 f"The dump does not say how {name} gets {names} from its logical axes. Add the "
                 "missing transform lines, or print the tensor before those axes were put in.",
             )
-        for axis in (axis for number, axis in frontier.items() if number not in looped):
+        unlooped = (axis for number, axis in frontier.items() if number not in looped)
+        if (axis := next(unlooped, None)) is not None:
             fail(
                 axis.line, f"No loop of {name} runs over {axis.name}. Is a transform line missing?"
             )
