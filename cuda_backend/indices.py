@@ -79,15 +79,15 @@ class IndexPrinter:
 
     def _unsigned_division(self, node: Expr, args: Sequence[Printed]) -> Printed:
         dividend, divisor = node.args
-        x, d = (text if binding == ATOM else f"({text})" for text, binding in args)
+        top, bottom = (text if binding == ATOM else f"({text})" for text, binding in args)
         if divisor.op is Op.CONST or not set(variables(divisor)) <= self._sizes:
-            return f"Index((UIndex){x} {'/' if node.op is Op.UDIV else '%'} {d})", ATOM
+            return f"Index((UIndex){top} {'/' if node.op is Op.UDIV else '%'} {bottom})", ATOM
         number = self.divisors.setdefault(divisor, len(self.divisors))
         if node.op is Op.UDIV:
             return f"divide_by({args[0][0]}, multiplier{number}, shift{number})", ATOM
         if args[0][1] != ATOM:
-            x = self._declare(dividend, args[0][0])
+            top = self._declare(dividend, args[0][0])
         quotient = apply(Op.UDIV, dividend, divisor)
         if quotient not in self._text.variables:
-            self._declare(quotient, f"divide_by({x}, multiplier{number}, shift{number})")
-        return f"{x} - {self._text.variables[quotient]} * {d}", BINDING[Op.SUB]
+            self._declare(quotient, f"divide_by({top}, multiplier{number}, shift{number})")
+        return f"{top} - {self._text.variables[quotient]} * {bottom}", BINDING[Op.SUB]

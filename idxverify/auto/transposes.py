@@ -65,12 +65,16 @@ def _crossing(fusion: Fusion) -> Crossing | None:
     own = {exact.leader(a): k for k, a in enumerate(setup.domains[output].logical)}
     order = [k for k, extent in enumerate(output.shape) if not is_unit(extent)]
     found: dict[tuple[tuple[int, ...], ...], list[Tensor]] = {}
-    for x in fusion.inputs:
-        axes = (axis for axis in setup.domains[x].logical if not is_unit(axis.extent))
+    for tensor in fusion.inputs:
+        axes = (axis for axis in setup.domains[tensor].logical if not is_unit(axis.extent))
         theirs = [own.get(exact.leader(axis), -1) for axis in axes]
         if len(order) > 1 and sorted(theirs) == order and theirs[-1] != order[-1]:
-            found.setdefault((_last_run(theirs, order), _last_run(order, theirs)), []).append(x)
-    return next((Crossing(tuple(xs[:_MOST_STAGED]), *runs) for runs, xs in found.items()), None)
+            read, written = _last_run(theirs, order), _last_run(order, theirs)
+            found.setdefault((read, written), []).append(tensor)
+    if not found:
+        return None
+    runs, inputs = next(iter(found.items()))
+    return Crossing(tuple(inputs[:_MOST_STAGED]), *runs)
 
 
 def _last_run(axes: list[int], other: list[int]) -> tuple[int, ...]:
@@ -97,21 +101,22 @@ def _tiled(crossing: Crossing, schedule: Schedule, *, wide: bool) -> Schedule:
     _, along_input, along_output = schedule.domain(output).loop
     schedule = _among_threads(schedule, output, lanes_of(output) if wide else 1, tile)
     index = schedule.domain(output).indices
-    for x in staged:
-        rank, lanes = len(schedule.domain(x).loop), lanes_of(x) if wide else 1
-        schedule = schedule.store(x, "shared").reorder(x, [0, *range(3, rank), 2, 1])
-        schedule = _among_threads(merged(schedule, x, 1, rank - 2), x, lanes, tile)
-        written = schedule.domain(x).loop[1:]
+    for tensor in staged:
+        rank, lanes = len(schedule.domain(tensor).loop), lanes_of(tensor) if wide else 1
+        schedule = schedule.store(tensor, "shared").reorder(tensor, [0, *range(3, rank), 2, 1])
+        schedule = _among_threads(merged(schedule, tensor, 1, rank - 2), tensor, lanes, tile)
+        written = schedule.domain(tensor).loop[1:]
         write = flatten([axis.index for axis in written], [axis.extent for axis in written])
+        first_write = substitute(write, {axis.name: ZERO for axis in written[4:]})
         read = index[along_output] * tile.read + index[along_input]
         accesses = [
-            _access(read, x, schedule.domain(output).loop[1:], 1),
-            _access(substitute(write, {a.name: ZERO for a in written[4:]}), x, written[:4], lanes),
+            _access(read, tensor, schedule.domain(output).loop[1:], 1),
+            _access(first_write, tensor, written[:4], lanes),
         ]
         if (swizzle := choose_swizzle(tile.read * tile.written, accesses).swizzle) is not None:
-            schedule = schedule.swizzle(x, swizzle)
-    for x in staged:
-        schedule = schedule.inline(x, 1)
+            schedule = schedule.swizzle(tensor, swizzle)
+    for tensor in staged:
+        schedule = schedule.inline(tensor, 1)
     return schedule
 
 
@@ -124,8 +129,10 @@ def _among_threads(schedule: Schedule, tensor: Tensor, lanes: int, tile: Tile) -
     return bound(schedule, tensor, kinds, 1)
 
 
-def _access(offset: Expr, x: Tensor, loops: Sequence[Axis], vector: int) -> SharedAccess:
+def _access(offset: Expr, tensor: Tensor, loops: Sequence[Axis], vector: int) -> SharedAccess:
     threads = {loops[3].name: var("threadIdx.x"), loops[1].name: var("threadIdx.y")}
     serial = {axis.name: int(axis.extent) for axis in loops if axis.name not in threads}
     block = int(loops[3].extent), int(loops[1].extent)
-    return SharedAccess(substitute(offset, threads), x.dtype.itemsize, block, serial, vector=vector)
+    return SharedAccess(
+        substitute(offset, threads), tensor.dtype.itemsize, block, serial, vector=vector
+    )

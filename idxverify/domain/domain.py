@@ -162,7 +162,8 @@ class Domain(Recorded):
     def _then(self, draft: Transform, extents: Sequence[Expr] = ()) -> Domain:
         """The draft has only its axes on the logical side. `extents` are those of the others."""
         taken = {*(axis.name for axis in self.axes), *self.sizes}
-        fresh = (n for k in itertools.count(len(self.axes)) if (n := f"iS{k}") not in taken)
+        names = (f"iS{number}" for number in itertools.count(len(self.axes)))
+        fresh = (name for name in names if name not in taken)
         far = tuple(Axis(next(fresh), extent) for extent in extents or draft.output_extents())
         step = draft.between(draft.near, far)
         if len(far) == len(step.near):

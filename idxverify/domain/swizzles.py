@@ -50,10 +50,11 @@ class Swizzle(Transform):
         return index[0], self.backward(index[0], index[1], size)
 
     def lemmas(self) -> Iterator[Lemma]:
-        for (x, y), (p, q) in itertools.permutations((self.inputs, self.outputs)):
+        ends = (self.inputs, self.outputs)
+        for (row, column), (other_row, other_column) in itertools.permutations(ends):
             for side in SIDES:
-                yield Lemma((x, side), ((p, side),), lambda margin: margin)
-                yield from self._column_lemmas((y, side), p, q)
+                yield Lemma((row, side), ((other_row, side),), lambda margin: margin)
+                yield from self._column_lemmas((column, side), other_row, other_column)
 
     def _column_lemmas(self, goal: Edge, row: Axis, column: Axis) -> Iterator[Lemma]:
         yield Lemma(goal, ((column, goal[1]),), lambda margin: margin)
@@ -184,8 +185,9 @@ class BitSwizzle(Transform):
         return self.far
 
     def lemmas(self) -> Iterator[Lemma]:
-        for (a, b), side in itertools.product(itertools.permutations(self.near + self.far), SIDES):
-            yield Lemma((a, side), (), inside, guards=((b, side),))
+        for axis, other in itertools.permutations(self.near + self.far):
+            for side in SIDES:
+                yield Lemma((axis, side), (), inside, guards=((other, side),))
 
     def collision(self) -> str:
         size = self.inputs[0].extent.value

@@ -152,13 +152,16 @@ class _Tiling(Transform):
     def lemmas(self) -> Iterator[Lemma]:
         whole, outer, inner = self.tiling
         for side in SIDES:
-            w, o, i, other = (whole, side), (outer, side), (inner, side), opposite(side)
+            whole_edge, outer_edge, inner_edge = (whole, side), (outer, side), (inner, side)
+            other = opposite(side)
             sizes = (inner.extent, self.holes if side == "upper" else ZERO)
             if self.dividends():
-                yield Lemma(i, (), inside)
-            yield Lemma(w, (o, i), whole_margin, sizes)
-            yield Lemma(o, (w, (inner, other)), outer_margin, sizes)
-            yield Lemma(i, (w, (outer, other)), inner_margin, (outer.extent, *sizes))
+                yield Lemma(inner_edge, (), inside)
+            yield Lemma(whole_edge, (outer_edge, inner_edge), whole_margin, sizes)
+            yield Lemma(outer_edge, (whole_edge, (inner, other)), outer_margin, sizes)
+            yield Lemma(
+                inner_edge, (whole_edge, (outer, other)), inner_margin, (outer.extent, *sizes)
+            )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

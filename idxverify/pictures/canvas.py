@@ -120,10 +120,11 @@ class Canvas:
 
     def link(self, start: tuple[float, float], end: tuple[float, float]) -> None:
         """A curve that leaves and arrives vertically."""
-        (a, b), (c, d) = start, end
-        path = f"M{a:g} {b:g}C{a:g} {(b + d) / 2:g} {c:g} {(b + d) / 2:g} {c:g} {d:g}"
+        (x0, y0), (x1, y1) = start, end
+        middle = (y0 + y1) / 2
+        path = f"M{x0:g} {y0:g}C{x0:g} {middle:g} {x1:g} {middle:g} {x1:g} {y1:g}"
         _add(self._body, "path", d=path, fill="none", stroke=MUTED, stroke_width=1.2)
-        self._reach(max(a, c), max(b, d))
+        self._reach(max(x0, x1), max(y0, y1))
 
     def legend(self, entries: Iterable[tuple[Style, str, str]]) -> None:
         """A row of samples under all that is drawn so far, each with its mark and its meaning."""

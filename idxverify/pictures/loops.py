@@ -70,7 +70,11 @@ class _Table:
         self._promotion, self._promoter = promotion, promotion._promoter
         self._setup = setup = promotion._setup
         self._names = {tensor: f"T{k}" for k, tensor in enumerate(setup.fusion.tensors)}
-        self._owners = {a: self._names[t] for t, d in setup.domains.items() for a in d.axes}
+        self._owners = {
+            axis: self._names[tensor]
+            for tensor, domain in setup.domains.items()
+            for axis in domain.axes
+        }
         self.loops = {t: () if self._is_read(t) else setup.domains[t].loop for t in promotion}
         leaders = Counter(self._promoter.loop.leaders(itertools.chain(*self.loops.values())))
         shared = (leader for leader, members in leaders.items() if members > 1)

@@ -87,7 +87,8 @@ class IdModel:
         """From each producer's logical axes to the loops that it shares."""
         domains = self.setup.domains
         return {
-            t: ancestors(domains[t].loop[:k], domains[t]) for t, k in self.setup.positions.items()
+            tensor: ancestors(domains[tensor].loop[:position], domains[tensor])
+            for tensor, position in self.setup.positions.items()
         }
 
     @cached_property

@@ -86,10 +86,10 @@ def _relate(
     if isinstance(operation, ops.Permute):
         before = [before[k] for k in operation.axes]
     padded = [None] * (len(after) - len(before))
-    for k, (source, axis) in enumerate(zip([*padded, *before], after, strict=True)):
+    for position, (source, axis) in enumerate(zip([*padded, *before], after, strict=True)):
         if source is None:
             link.inserted.append(axis)
-        elif (widths := _widths(operation, k, source, axis)) is None:
+        elif (widths := _widths(operation, position, source, axis)) is None:
             continue
         elif widths[0] is widths[1] is ZERO:
             link.pairs.append((source, axis))
@@ -98,22 +98,24 @@ def _relate(
             link.transforms.append(Resize((root,), (axis,), *widths))
 
 
-def _widths(operation: ops.Operation, k: int, old: Axis, new: Axis) -> tuple[Expr, Expr] | None:
-    """What it adds at each end of axis k, or None if it does more than that."""
+def _widths(
+    operation: ops.Operation, position: int, old: Axis, new: Axis
+) -> tuple[Expr, Expr] | None:
+    """What it adds at each end of the axis at this position, or None if it does more than that."""
     match operation:
         case ops.Pad():
-            return operation.widths[k]
-        case ops.Slice() if operation.steps[k] is ONE:
-            start = operation.starts[k]
+            return operation.widths[position]
+        case ops.Slice() if operation.steps[position] is ONE:
+            start = operation.starts[position]
             whole = new.extent is old.extent and start is ZERO
             return fold(-start), ZERO if whole else fold(new.extent + start - old.extent)
         case ops.Slice():
             return None
-        case ops.Roll() if operation.offsets[k] is not ZERO:
+        case ops.Roll() if operation.offsets[position] is not ZERO:
             return None
-        case ops.Concat() if k == operation.axis:
+        case ops.Concat() if position == operation.axis:
             return None
-        case ops.Swizzled() if k == operation.axes[-1]:
+        case ops.Swizzled() if position == operation.axes[-1]:
             return None
     return ZERO, ZERO
 

@@ -72,7 +72,8 @@ class _Replay:
         self._forward = source is link.producer
         self._loop, self._transforms = list(self._old.logical), list[Transform]()
         self._kinds, sizes = setup.kinds(target), {*self._source.sizes, *self._old.sizes}
-        self._names = (n for k in itertools.count(len(self._loop)) if (n := f"iS{k}") not in sizes)
+        names = (f"iS{number}" for number in itertools.count(len(self._loop)))
+        self._names = (name for name in names if name not in sizes)
         self._absent = made_of(link.removed if self._forward else link.inserted, self._source)
         self._twin: dict[Axis, Axis] = {}
         self._exact: set[Axis] = set()  # the source's axes whose twin has the same extent

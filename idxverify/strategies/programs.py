@@ -37,11 +37,11 @@ class _Operations:
         return x + self.input([None if is_unit(extent) else extent for extent in x.shape])
 
     def reshape(self, x: Tensor) -> Tensor:
-        k, shape = self._choose.below(x.ndim), x.shape
-        if k + 1 < x.ndim:
-            return movement.reshape(x, [*shape[:k], -1, *shape[k + 2 :]])
-        even = shape[k].op is Op.CONST and shape[k].value % 2 == 0
-        return movement.reshape(x, [*shape[:k], 1 + even, -1])
+        axis, shape = self._choose.below(x.ndim), x.shape
+        if axis + 1 < x.ndim:
+            return movement.reshape(x, [*shape[:axis], -1, *shape[axis + 2 :]])
+        even = shape[axis].op is Op.CONST and shape[axis].value % 2 == 0
+        return movement.reshape(x, [*shape[:axis], 1 + even, -1])
 
     def pad(self, x: Tensor) -> Tensor:
         widths = [[self._choose.pick((0, 0, 1, 2)) for _ in range(2)] for _ in x.shape]

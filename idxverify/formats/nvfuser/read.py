@@ -271,6 +271,6 @@ def _signature(transform: PrintedTransform) -> tuple[object, ...]:
     return transform.kind, axes, transform.amounts
 
 
-def _first_difference(a: Sequence[PrintedAxis], b: Sequence[PrintedAxis]) -> PrintedAxis:
-    differing = (x for x, y in zip(a, b, strict=False) if x.number != y.number)
-    return next(differing, None) or max(a, b, key=len)[min(len(a), len(b))]
+def _first_difference(left: Sequence[PrintedAxis], right: Sequence[PrintedAxis]) -> PrintedAxis:
+    differing = (x for x, y in zip(left, right, strict=False) if x.number != y.number)
+    return next(differing, None) or max(left, right, key=len)[min(len(left), len(right))]
