@@ -66,7 +66,8 @@ class Entry:
     def scalars(self, layouts: Sequence[Layout], sizes: Point) -> list[tuple[str, int]]:
         """Each one's NumPy type and value, in the order of the parameters."""
         program, index = self.program, self.program.index_type
-        strided = (x for b, x in zip(program.inputs, layouts, strict=True) if b.strided)
+        inputs = zip(program.inputs, layouts, strict=True)
+        strided = (layout for buffer, layout in inputs if buffer.strided)
         found = [("int64", stride) for layout in strided for stride in layout.strides]
         found += [(index, sizes[name]) for name in self.used_sizes]
         for divisor in self.divisors:
@@ -84,7 +85,9 @@ class Source:
 
 
 def emit(program: Program) -> Source:
-    functions = [_Function(program, launch.kernel, launch.body) for launch in program.launches]
+    functions = [
+        _Function(program, f"kernel{number}", body) for number, body in enumerate(program.launches)
+    ]
     code = "\n\n".join(function.code for function in functions)
     signed, unsigned = _INDEX_TYPES[program.index_type]
     types = f"typedef {signed} Index;\ntypedef {unsigned} UIndex;"
@@ -113,10 +116,11 @@ class _Function:
     def _parameters(self, sizes: Sequence[str]) -> Iterator[str]:
         program = self._program
         for buffer in (*program.inputs, *program.outputs, *program.scratch):
-            const = "const " * (buffer in program.inputs)
+            const = "const " if buffer in program.inputs else ""
             yield f"{const}{C_TYPES[buffer.dtype.name]}* __restrict__ {self._pointer(buffer)}"
         for buffer in (buffer for buffer in program.inputs if buffer.strided):
-            yield from (f"long long {self._stride(buffer, k)}" for k in range(len(buffer.shape)))
+            for axis in range(len(buffer.shape)):
+                yield f"long long {self._stride(buffer, axis)}"
         yield from (f"Index {self._index(var(size))}" for size in sizes)
         for number in range(len(self._index.divisors)):
             yield from (f"UIndex multiplier{number}", f"int shift{number}")
@@ -170,7 +174,7 @@ class _Function:
 
     def _allocate(self, allocation: Allocate) -> None:
         buffer, fill = allocation.buffer, allocation.fill
-        place = "alignas(16) __shared__ " * (buffer.memory == "shared")
+        place = "alignas(16) __shared__ " if buffer.memory == "shared" else ""
         array = f"{C_TYPES[buffer.dtype.name]} {self._pointer(buffer)}[{buffer.index_extents[0]}]"
         self._text.line(f"{place}{array};")
         if fill is not None:
@@ -206,7 +210,9 @@ class _Function:
             first = self._index(fold(substitute(access.index[0], {lanes.name: ZERO})))
             return f"({const}{vector_type(access)}*)&{self._pointer(access.buffer)}[{first}]"
 
-        loads = {v: text.temporary() for v in values(store.value) if isinstance(v, Load)}
+        loads = {
+            value: text.temporary() for value in values(store.value) if isinstance(value, Load)
+        }
         for load, name in loads.items():
             vector = vector_type(load)
             if not load.wide:
@@ -250,7 +256,7 @@ class _Function:
     def _element(self, access: Load | Store) -> str:
         buffer, index = access.buffer, list(map(self._index, access.index))
         if buffer.strided:
-            index = [f"({at}) * {self._stride(buffer, k)}" for k, at in enumerate(index)]
+            index = [f"({at}) * {self._stride(buffer, axis)}" for axis, at in enumerate(index)]
         return f"{self._pointer(buffer)}[{' + '.join(index) or 0}]"
 
     def _value(self, root: Value) -> str:
