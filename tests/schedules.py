@@ -35,6 +35,24 @@ def row_sums(threads=48, function=iv.sum, dtype="float32"):
     return s
 
 
+def sums_row_after_row():
+    """One block adds up every row, four lanes at a time."""
+    x = iv.tensor("x", ["m", "n"], "float32")
+    y = iv.sum(x, 1)
+    s = iv.Schedule(iv.Fusion([x], [y])).split(y, 1, 4).split(y, 1, 7)
+    return s.parallelize(y, 2, "threadIdx.x").parallelize(y, 3, "vectorize")
+
+
+def rows_less_their_sums():
+    """Every thread uses the total of a join, whose memory the next row's join takes over."""
+    x = iv.tensor("x", ["m", "n"], "float32")
+    y = x - (total := iv.sum(x, 1, keepdims=True))
+    s = iv.Schedule(iv.Fusion([x], [y]))
+    for tensor in (total, y):
+        s = s.split(tensor, 1, 7).parallelize(tensor, 2, "threadIdx.x")
+    return s.inline(total, 1)
+
+
 def sums_across_blocks():
     x = iv.tensor("x", ["m", "n"], "float32")
     y = iv.mean(x, 0)
@@ -61,6 +79,10 @@ def cases():
         yield f"sum over {threads} threads", row_sums(threads), [rows], rows.sum(1)
     yield "integer sum", row_sums(64, dtype="int8"), [ints], ints.sum(1)
     yield "max of negatives", row_sums(32, iv.max), [-abs(rows)], (-abs(rows)).max(1)
+    with_nans = np.where(np.eye(*rows.shape, dtype=bool), np.nan, rows)
+    yield "max with NaNs", row_sums(32, iv.max), [with_nans], with_nans.max(1)
+    yield "sums row after row", sums_row_after_row(), [rows], rows.sum(1)
+    yield "rows less their sums", rows_less_their_sums(), [rows], rows - rows.sum(1, keepdims=True)
     yield "mean across blocks", sums_across_blocks(), [rows], rows.mean(0)
     for binding in ("serial", "unswitch", "threadIdx.x"):
         yield f"broadcast, {binding}", inlined_broadcast(binding), [rows[:1], rows], rows - rows[:1]

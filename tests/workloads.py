@@ -46,6 +46,7 @@ WORKLOADS = {
     ),
     "pad all round": _one(lambda xp, x: xp.pad(x, 1, constant_values=7), "bfloat16 a b c"),
     "pad twice": _one(lambda xp, x: xp.pad(xp.reshape(xp.pad(x, (1, 2)), -1), (3, 0)), "int8 m n"),
+    "pad inner rows": _one(lambda xp, x: xp.pad(x[1:-1], ((1, 1), (0, 0))), "float32 m+2 8"),
     "rotate halves": _one(rotate_halves, "bfloat16 m n 128", "float32 n 64"),
     "trim": _one(lambda xp, x: x[1:, 2:-1], "float16 m+1 n+3"),
     "stepped": _one(lambda xp, x: x[::-2, None, 1::3], "int32 m n+1"),
@@ -65,6 +66,7 @@ WORKLOADS = {
     ),
     "scale by a size": _one(lambda xp, x: x / x.shape[0], "float32 n"),
     "scalar": _one(lambda xp, x: x * 2, "float32"),
+    "long literals": _one(lambda xp, x: (x + (2**40 + 1)) * 0.123456789012, "int64 n"),
 }
 
 
@@ -76,6 +78,7 @@ def every_operation(dtype):
         lambda xp, a, b: xp.minimum(a, b), lambda xp, a, b: xp.where(a, b, a),
         lambda xp, a, b: a >= 300, lambda xp, a, b: xp.astype(a, "bool"),
         lambda xp, a, b: xp.astype(a, "float16"), lambda xp, a, b: xp.astype(a, "bfloat16"),
+        lambda xp, a, b: a <= b,
     ]  # fmt: skip
     close = [lambda xp, a, b: a / b, lambda xp, a, b: xp.sqrt(a), lambda xp, a, b: xp.exp(a)]
     if dtype != "bool":

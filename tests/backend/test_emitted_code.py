@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from extremes import EXTREMES, visits_of_identical_blocks
 from host import run_on_host, run_program
 from workloads import WORKLOADS, assert_same, every_operation, random_array
 
@@ -63,6 +64,18 @@ def test_every_operation_matches_numpy_on_awkward_values(dtype):
     assert cuda_backend.compile(fusion, arch="sm_90").cubin.startswith(b"\x7fELF")
     for got, (want, tolerance) in zip(run_on_host(fusion, *arrays), wanted, strict=True):
         assert_same(got, want, tolerance)
+
+
+@pytest.mark.parametrize("name", EXTREMES)
+def test_index_arithmetic_holds_at_its_extremes(name):
+    fusion, arrays, expected = EXTREMES[name]()
+    assert cuda_backend.compile(fusion, arch="sm_90").cubin
+    assert_same(run_on_host(fusion, *arrays), expected)
+
+
+def test_a_domains_kernel_counts_repeated_visits():
+    domain, edit, expected = visits_of_identical_blocks()
+    assert_same(run_program(variants_of(domain).first.program, [], {}, edit), expected)
 
 
 @pytest.mark.parametrize("bits", [32, 64])
