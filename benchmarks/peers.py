@@ -41,12 +41,12 @@ def in_torch(workload):
     return lambda *arrays: workload.function(Torch, *arrays).contiguous()
 
 
-def _with_baseline_guards(body):
+def _with_baseline_guards(body, hints):
     guarded = {}
     for statement in statements(body):
         is_vector = isinstance(statement, For) and statement.binding == "vectorize"
         if isinstance(store := statement.body[0] if is_vector else statement, Store):
-            bounds = baseline_bounds(store.hint.whole, rules="nvfuser")
+            bounds = baseline_bounds(hints.stores[store.buffer].whole, rules="nvfuser")
             guard = conjunction(bound.condition for bound in bounds)
             if is_vector:
                 guard = substitute(guard, {statement.name: const(int(statement.extent) - 1)})
@@ -63,8 +63,11 @@ def without_proofs(fusion, arrays, arch):
     library = library_of(arrays)
     layouts = list(map(library.layout, arrays))
     variant, sizes = variants_of(fusion).choose(layouts, {})
+    hints = variant.program.hints
     launches = tuple(
-        Launch(kernel, map_expressions(_with_baseline_guards(body), lambda e: rewrite(e, plain)))
+        Launch(
+            kernel, map_expressions(_with_baseline_guards(body, hints), lambda e: rewrite(e, plain))
+        )
         for kernel, body in variant.program.launches
     )
     program = replace(variant.program, launches=launches, index_type="int64")

@@ -85,9 +85,7 @@ class Source:
 
 
 def emit(program: Program) -> Source:
-    functions = [
-        _Function(program, f"kernel{number}", body) for number, body in enumerate(program.launches)
-    ]
+    functions = [_Function(program, kernel, body) for kernel, body in program.launches]
     code = "\n\n".join(function.code for function in functions)
     signed, unsigned = _INDEX_TYPES[program.index_type]
     types = f"typedef {signed} Index;\ntypedef {unsigned} UIndex;"

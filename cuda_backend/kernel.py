@@ -11,9 +11,9 @@ from cuda_backend.launch import LaunchPlan
 from cuda_backend.nvrtc import check_arch, compile_cubin
 from idxverify import lower
 from idxverify.api import Runnable, variants_of
-from idxverify.check.checker import Report
 from idxverify.errors import InputError
 from idxverify.expr import Expr, Point
+from idxverify.infer.report import Report
 from idxverify.ir.calls import given_sizes
 
 _PLANS_KEPT = 1024

@@ -18,7 +18,6 @@ from idxverify.api import (
 )
 from idxverify.banks.accesses import SharedAccess, choose_swizzle
 from idxverify.batch import prove_many
-from idxverify.check.checker import Report
 from idxverify.domain import Axis, Bound, Cute, Domain
 from idxverify.errors import InputError, ScheduleError
 from idxverify.evidence.verdict import Verdict
@@ -44,6 +43,8 @@ from idxverify.fusion.reductions import max, mean, sum
 from idxverify.fusion.swizzling import swizzle
 from idxverify.fusion.tensor import tensor
 from idxverify.infer.bounds import check_bounds
+from idxverify.infer.programs import check_program
+from idxverify.infer.report import Report
 from idxverify.ir.program import Program as Function
 from idxverify.lower.functions import copy_loops
 from idxverify.lower.inspection import id_graphs, promote_loops
@@ -87,6 +88,7 @@ __all__ = [
     "ceildiv",
     "check_bounds",
     "check_predicates",
+    "check_program",
     "choose_swizzle",
     "concat",
     "copy_loops",

@@ -179,11 +179,11 @@ def variants_of(target: Runnable) -> Variants:
 def _lowered(target: Runnable) -> Variants:
     if isinstance(target, Domain):
         program = lower_domain(target)
-        return Variants(program, [Way(lambda: program)])
+        return Variants(program.signature, [Way(lambda: program)])
     if isinstance(target, Schedule):
         program = lower_schedule(target, strided=False)
         strided = partial(lower_schedule, target, strided=True)
-        return Variants(program, [Way(lambda: program), Way(strided)])
+        return Variants(program.signature, [Way(lambda: program), Way(strided)])
     return automatic_variants(target)
 
 

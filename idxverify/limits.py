@@ -12,3 +12,11 @@ REGISTER_BYTES = 256 << 10
 THREADS = 1024
 BANK_POINTS = 1 << 22
 NESTED_DIVISIONS = 64
+GRID = {
+    "blockIdx.x": 2**31 - 1,
+    "blockIdx.y": 65535,
+    "blockIdx.z": 65535,
+    "threadIdx.x": THREADS,
+    "threadIdx.y": THREADS,
+    "threadIdx.z": 64,
+}

@@ -2,29 +2,55 @@
 
 from dataclasses import replace
 
-from idxverify.check.checker import check_program
-from idxverify.ir import Compute, For, If, Store
+from idxverify import check_program
+from idxverify.ir import Compute, For, If, Load, Store
+from idxverify.ir.hints import Hints
 
 
 def planted(program, kind, bug):
-    """With `bug` applied to each node of this kind. A statement for which it gives None goes."""
+    """With `bug` applied to each node of this kind. A statement for which it gives None goes.
+
+    A load keeps its hints.
+    """
+    old = program.hints
+    hints, edited_values = Hints(dict(old.stores), dict(old.reads), dict(old.trails)), {}
 
     def body(statements):
         return tuple(edited for edited in map(edit, statements) if edited is not None)
 
-    def edit(node):
-        match node:
+    def value(node):
+        if node not in edited_values:
+            edited_values[node] = edit(node)
+        return edited_values[node]
+
+    def edit(original):
+        match node := original:
             case For():
                 node = replace(node, body=body(node.body))
             case If():
                 node = replace(node, then=body(node.then), otherwise=body(node.otherwise))
             case Store():
-                node = replace(node, value=edit(node.value))
+                node = replace(node, value=value(node.value))
             case Compute():
-                node = replace(node, operands=tuple(map(edit, node.operands)))
-        return bug(node) if isinstance(node, kind) else node
+                node = replace(node, operands=tuple(map(value, node.operands)))
+        node = bug(node) if isinstance(node, kind) else node
+        for table in (hints.reads, hints.trails):
+            if original in table and isinstance(node, Load):
+                table[node] = table[original]
+        return node
 
-    return replace(program, launches=tuple(x._replace(body=body(x.body)) for x in program.launches))
+    launches = tuple(launch._replace(body=body(launch.body)) for launch in program.launches)
+    return replace(program, launches=launches, hints=hints)
+
+
+def without_hints(program):
+    """The specification goes too, since only hints tie it to the loops."""
+    return replace(program, hints=Hints(), specification=())
+
+
+def with_read_hints(program, change):
+    reads = {load: change(hint) for load, hint in program.hints.reads.items()}
+    return replace(program, hints=replace(program.hints, reads=reads))
 
 
 def refuted(program):

@@ -1,17 +1,20 @@
 """Which schedules a fusion gets, in order of preference."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from idxverify.arith import Scope
 from idxverify.auto.pointwise import pointwise_shortcuts, schedule_pointwise
 from idxverify.auto.reductions import reduction_shortcuts, reductions_of, schedule_separately
 from idxverify.auto.transposes import transpose_shortcuts
-from idxverify.expr import Conditions, conjuncts, negate, variables
+from idxverify.errors import InputError
+from idxverify.expr import Conditions, Expr, conjuncts, variables
 from idxverify.fusion import Fusion
+from idxverify.fusion.specification import specification_of
 from idxverify.ir import Program
+from idxverify.ir.program import Signature
 from idxverify.lower import Variants, Way, lower_schedule
 from idxverify.lower.programs import input_buffers
+from idxverify.prover import find_example
 from idxverify.schedule import Schedule
 
 _MOST_VARIANTS = 8
@@ -30,8 +33,7 @@ def automatic_variants(fusion: Fusion) -> Variants:
         shortcuts = [*transpose_shortcuts(fusion), *pointwise_shortcuts(fusion)]
         general = [Way(partial(lowered, schedule_pointwise, (), s)) for s in (False, True)]
     facts = [need.condition for need in fusion.requirements]
-    sizes = Scope(facts)
-    possible = [s for s in shortcuts if not any(sizes.holds(negate(c)) for c in conjuncts(s.when))]
+    possible = [s for s in shortcuts if _can_hold(s.when, facts)]
     # Each general way gives two variants, in 32 and in 64 bits.
     ways = [
         Way(partial(lowered, apply, conjuncts(when), False), when)
@@ -39,13 +41,13 @@ def automatic_variants(fusion: Fusion) -> Variants:
     ]
     names = tuple(variables(*fusion.size_expressions, *facts))
     inputs = tuple(input_buffers(fusion, strided=True).values())
-    return Variants(
-        Program(
-            name="kernel",
-            parameters=inputs,
-            sizes=names,
-            launches=(),
-            requirements=fusion.requirements,
-        ),
-        [*ways, *general],
-    )
+    signature = Signature(inputs, names, fusion.requirements, specification_of(fusion).outputs)
+    return Variants(signature, [*ways, *general])
+
+
+def _can_hold(condition: Expr, facts: Sequence[Expr]) -> bool:
+    try:
+        find_example([*facts, condition])
+    except InputError:  # which is how it says that no values meet them
+        return False
+    return True

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from idxverify import limits
 from idxverify.banks.accesses import Conflict, SharedAccess
-from idxverify.check.context import Context, Site, sites
+from idxverify.check.context import Context
+from idxverify.check.sites import Site, sites_of
 from idxverify.errors import InputError
 from idxverify.expr import (
     Expr,
@@ -40,9 +41,9 @@ class BufferConflicts:
 def conflicts_of(program: Program, sizes: Point) -> dict[object, BufferConflicts]:
     found: dict[object, dict[type, list[Conflict]]] = {}
     root = Context.of(program.assumptions)
-    for site in sites(program.body, root):
+    for site in sites_of(program, root):
         if site.access is not None and site.access.buffer.memory == "shared":
-            seen = found.setdefault(site.access.buffer.holds, {Load: [], Store: []})
+            seen = found.setdefault(site.access.buffer.tensor, {Load: [], Store: []})
             seen[type(site.access)].append(_as_access(site, site.access, sizes).conflict())
 
     def worst(conflicts: list[Conflict]) -> Conflict:
@@ -73,8 +74,8 @@ def _as_access(site: Site, access: Load | Store, sizes: Point) -> SharedAccess:
     if not fits(names):
         needed = variables(*(extents.get(name, var(name)) for name in sorted(names)))
         raise InputError(
-            f"The banks of {access.buffer.holds} depend on the sizes {needed}. Pass sizes={{...}}, "
-            "with small values."
+            f"The banks of {access.buffer.tensor} depend on the sizes {needed}. Pass "
+            "sizes={...}, with small values."
         )
     guard: list[Expr] = []
     conditions = (*site.context.branches, *([access.guard] if isinstance(access, Load) else []))

@@ -1,1 +1,1 @@
-"""Proving a kernel safe from its loop IR."""
+"""All that a program's proof trusts, an obligation a file, and the gate before a launch."""

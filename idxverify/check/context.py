@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from idxverify.arith import Scope, follows
+from idxverify.check.data import Data
 from idxverify.domain import Domain
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import Search
@@ -26,21 +27,12 @@ from idxverify.expr import (
     with_args,
     within,
 )
+from idxverify.expr.ops import REMAINDERS
 from idxverify.ir import (
-    Allocate,
-    Barrier,
-    Combine,
-    Element,
-    Evaluate,
-    Fits,
     For,
-    If,
-    IndexValue,
-    Load,
     Statement,
-    Store,
-    values,
 )
+from idxverify.ir.hints import Element
 from idxverify.plan.implication import implications_of
 from idxverify.plan.liveness import unenforced_bound
 from idxverify.prover import DEFAULT_BUDGET, decide
@@ -61,22 +53,28 @@ class Context:
     branches: tuple[Expr, ...] = ()
     element: Element = _NO_ELEMENT  # the last one proved to be within its shape
     budget: int = DEFAULT_BUDGET
+    data: Data | None = None
     path: tuple[tuple[Sequence[Statement], int], ...] = ()  # each body around it, and where in that
     # The reads of one statement share guards, and the first elements on the way to them.
     _guarded: dict[Expr, Context] = field(default_factory=dict, init=False)
     _reached: dict[Expr, Context] = field(default_factory=dict, init=False)
 
     @staticmethod
-    def of(assumptions: Sequence[Expr], budget: int = DEFAULT_BUDGET) -> Context:
+    def of(
+        assumptions: Sequence[Expr], budget: int = DEFAULT_BUDGET, data: Data | None = None
+    ) -> Context:
         sizes = Scope(assumptions)
-        return Context(sizes, sizes, tuple(assumptions), budget=budget)
+        return Context(sizes, sizes, tuple(assumptions), budget=budget, data=data)
 
     @property
     def lemmas(self) -> tuple[Expr, ...]:
         return self.scope.lemmas
 
     def decide(self, claim: Expr) -> Verdict:
-        return decide(Query(claim, (*self.facts, *self.lemmas)), self.scope, budget=self.budget)
+        query = Query(claim, (*self.facts, *self.lemmas))
+        if self.data is not None and self.data.bears_on(query):
+            return self.data.decide(query, self.budget)
+        return decide(query, self.scope, budget=self.budget)
 
     def shows(self, claim: Expr) -> bool:
         """Without a solver. The claim must be defined here."""
@@ -100,6 +98,18 @@ class Context:
             scope = self.scope.narrowed(*parts)
             self._guarded[guard] = replace(self, scope=scope, facts=(*self.facts, *parts))
         return self._guarded[guard]
+
+    def without_solver(self, claim: Expr) -> Verdict:
+        context = self._without_divisibility
+        if context is not self and (verdict := context.decide(claim)).status == "proved":
+            return verdict
+        return replace(self, budget=0).decide(claim)
+
+    @cached_property
+    def _without_divisibility(self) -> Context:
+        """A fact such as `n % 4 == 0` can hide that a quotient undoes a product."""
+        facts = [x for x in self.facts if not (x.op is Op.EQ and x.args[0].op in REMAINDERS)]
+        return self if len(facts) == len(self.facts) else Context.of(facts, 0, self.data)
 
     def inside(self, *loops: For) -> Context:
         ranges = (within(var(loop.name), loop.extent) for loop in loops)
@@ -146,7 +156,7 @@ class Context:
         for bound in bounds:
             if not (bound in known or self._is_plain(bound) or self._follows_from_element(bound)):
                 context = self._with_position
-                if not context.shows(bound):
+                if not context.shows(bound) and self.without_solver(bound).status != "proved":
                     return self
         return context._admitting(element, bounds)
 
@@ -158,7 +168,7 @@ class Context:
 
     def _follows_from_element(self, claim: Expr) -> bool:
         """Whether it holds for any element of the last one's shape, which is far easier to show."""
-        stand_ins = {at: var(f"#{k}") for k, at in enumerate(self.element.coordinates)}
+        stand_ins = {at: var(f"coordinate{k}'") for k, at in enumerate(self.element.coordinates)}
         general = {at: name for at, name in stand_ins.items() if at.op is not Op.CONST}
         for node in postorder(claim, done=general):
             general[node] = with_args(node, [general[arg] for arg in node.args])
@@ -189,56 +199,3 @@ def _follows_for_any(sizes: Scope, ranges: Expr, claim: Expr) -> bool:
 @lru_cache(maxsize=64)
 def _any_element(sizes: Scope, ranges: Expr) -> Context:
     return Context(sizes, sizes, sizes.conditions).given(ranges)
-
-
-@dataclass(frozen=True, eq=False)
-class Site:
-    """Expressions that are computed in one context, and the access that they serve, if any."""
-
-    context: Context
-    expressions: tuple[Expr, ...]
-    access: Load | Store | None = None
-    obstacle: Verdict | None = None  # to the hint of a store
-    line: int = 0
-    marker: Allocate | Barrier | Combine | None = None  # a statement that computes no index
-
-
-def sites(body: Sequence[Statement], outer: Context) -> Iterator[Site]:
-    for position, statement in enumerate(body):
-        context = replace(outer, path=(*outer.path, (body, position)))
-        match statement:
-            case For():
-                yield Site(context, (statement.extent,), line=statement.line)
-                yield from sites(statement.body, context.inside(statement))
-            case If():
-                yield Site(context, (statement.condition,), line=statement.line)
-                yield from sites(statement.then, context.taking(statement.condition))
-                if statement.otherwise:
-                    yield from sites(
-                        statement.otherwise, context.taking(negate(statement.condition))
-                    )
-            case Store():
-                yield from (
-                    replace(s, line=statement.line) for s in _store_sites(statement, context)
-                )
-            case Evaluate():
-                yield Site(context, (statement.expr,), line=statement.line)
-            case Fits():
-                pass
-            case _:
-                yield Site(context, (), marker=statement)
-
-
-def _store_sites(store: Store, context: Context) -> Iterator[Site]:
-    hint = store.hint
-    context, obstacle = (context, None) if hint is None else context.visiting(hint.whole)
-    if hint is not None and hint.layout is not None and obstacle is None:
-        laid_out, obstacle = context.visiting(hint.layout)
-        context = replace(laid_out, element=context.element)
-    yield Site(context, store.index, store, obstacle)
-    for value in values(store.value):
-        if isinstance(value, IndexValue):
-            yield Site(context, (value.expr,))
-        elif isinstance(value, Load):
-            yield Site(context, (value.guard,))
-            yield Site(context.guarded(value.guard).reaching(value.hint), value.index, value)

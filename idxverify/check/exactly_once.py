@@ -3,36 +3,30 @@
 A solver cannot find this proof, so it goes through the stores' hint, a domain. A domain's live
 points map one to one onto the elements that they reach, by the laws of its transforms. It remains
 to check that the stores run at just those points, one each, and write those elements.
-
-These are steps of a proof. One that fails may only show that the hint is wrong.
 """
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 
-from idxverify.check.context import Context, Site
+from idxverify.check.context import Context
+from idxverify.check.obligation import Obligation, unmet
+from idxverify.check.sites import Site
+from idxverify.check.survey import Survey
 from idxverify.domain import Domain
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, conjunction, disjunction, flatten, negate, product, var, within
-from idxverify.ir import Buffer, Store, Visit
+from idxverify.ir import Buffer
 from idxverify.plan.coverage import coverage
 from idxverify.plan.transform_laws import one_to_one
 
 
-def unmet(need: str) -> Verdict:
-    """What the proof needs the IR to show on its face. A program can be right without it."""
-    return Verdict("unknown", f"the proof needs that {need}", "the form of the program")
-
-
-def stores_to(buffer: Buffer, sites: Sequence[Site]) -> list[tuple[Site, Store]]:
-    return [
-        (s, s.access) for s in sites if isinstance(s.access, Store) and s.access.buffer is buffer
-    ]
-
-
-def common_hint(stores: Sequence[tuple[Site, Store]]) -> Visit | None:
-    hints = {store.hint for _, store in stores}
-    return hints.pop() if len(hints) == 1 else None
+def obligations(survey: Survey) -> Iterator[Obligation]:
+    program = survey.program
+    for buffer in (*program.outputs, *program.scratch):
+        if (hint := program.hints.stores.get(buffer)) is not None:
+            statement = f"{buffer.name} is written exactly once at each live point"
+            steps = _written_once(survey, buffer, hint.whole)
+            yield Obligation(statement, steps, ("rewritten", "unwritten"), buffer)
 
 
 def position_in(domain: Domain) -> Expr:
@@ -40,15 +34,11 @@ def position_in(domain: Domain) -> Expr:
     return flatten([domain.indices[a] for a in domain.logical], [a.extent for a in domain.logical])
 
 
-def check_exactly_once(buffer: Buffer, root: Context, sites: Sequence[Site]) -> Iterator[Verdict]:
-    stores = stores_to(buffer, sites)
-    if not stores:
-        yield unmet("some store writes it")
+def _written_once(survey: Survey, buffer: Buffer, domain: Domain) -> Iterator[Verdict]:
+    root, stores = survey.root, survey.stores_to(buffer)
+    if not stores or buffer.strided:
+        yield unmet("some store writes it, by position")
         return
-    if (hint := common_hint(stores)) is None or buffer.strided:
-        yield Verdict("unknown", "", "stores that do not share one hinted domain")
-        return
-    domain = hint.whole
     yield root.decide(product(axis.extent for axis in domain.logical) == product(buffer.shape))
     yield from one_to_one(domain)
     yield from once_at_each_live_point([site for site, _ in stores], domain, root)

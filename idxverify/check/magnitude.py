@@ -6,17 +6,15 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from operator import or_
+from operator import add, or_
 
 from idxverify.arith.atoms import Atom
 from idxverify.arith.interval import INF
 from idxverify.arith.polynomial import Poly
 from idxverify.arith.scope import Scope
 from idxverify.errors import InputError
-from idxverify.expr import Expr, Op, mentions, postorder
+from idxverify.expr import ZERO, Expr, Op, const, mentions, postorder, product
 from idxverify.expr.ops import BITWISE
-from idxverify.simplifier.cost import Costs
-from idxverify.simplifier.rebuild import Rebuilder
 
 
 @dataclass(frozen=True)
@@ -57,12 +55,16 @@ class Magnitudes:
         """Every scope given later must descend from this one, which knows the sizes alone."""
         self._root = root
         self._ceilings: dict[Ceiling, None] = {}  # most recur, from site to site
+        self._sizes: dict[int, Expr] = {}  # by the numbers of their atoms
 
     def largest(self) -> Expr:
         highest = reduce(or_, self._ceilings, _NONE)
         poly, scale = highest.poly, highest.scale
-        whole = Poly({monomial: -(-c // scale) for monomial, c in poly.terms.items()})
-        return Rebuilder(self._root.facts, Costs()).expression(whole)
+        terms = []
+        for monomial in sorted(poly.terms, key=lambda monomial: (-len(monomial), monomial)):
+            coefficient = const(-(-poly.terms[monomial] // scale))
+            terms.append(product([coefficient, *map(self._sizes.__getitem__, monomial)]))
+        return reduce(add, terms) if terms else ZERO
 
     def include(
         self, roots: Sequence[Expr], scope: Scope, loops: Mapping[str, Expr], facts: Sequence[Expr]
@@ -131,11 +133,13 @@ class Magnitudes:
 
     def _size(self, node: Expr) -> Reach:
         facts = self._root.facts
-        itself = Poly.atom(facts.atoms.number(Atom(Op.VAR, name=node.name)))
-        if facts.nonnegative(itself):
+        number = facts.atoms.number(Atom(Op.VAR, name=node.name))
+        if facts.nonnegative(itself := Poly.atom(number)):
+            self._sizes[number] = node
             return _NONE, Ceiling(itself)
-        size = Ceiling(Poly.atom(facts.atoms.number(Atom(Op.ABS, (itself,)))))
-        return size, size
+        number = facts.atoms.number(Atom(Op.ABS, (itself,)))
+        self._sizes[number] = abs(node)
+        return Ceiling(Poly.atom(number)), Ceiling(Poly.atom(number))
 
     def _quotient(self, node: Expr, dividend: Reach, scope: Scope) -> Reach:
         least = scope.range(node.args[1]).low

@@ -1,4 +1,4 @@
-"""Buffers in registers and shared memory: each read finds its element, and nothing races.
+"""Buffers on chip with a `StoreHint`: each read finds its element, and nothing races.
 
 The stores run once at each live point of their hinted domain, and its layout gives each point a
 slot of its own. A read names the point that wrote its element, and that is checked.
@@ -7,18 +7,15 @@ Each obligation gives every step that it rests on, so that it is true whatever t
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from idxverify.check.context import Site
-from idxverify.check.exactly_once import (
-    common_hint,
-    once_at_each_live_point,
-    position_in,
-    stores_to,
-    unmet,
-)
+from idxverify.check.barriers import barriers_are_uniform
+from idxverify.check.exactly_once import once_at_each_live_point, position_in
+from idxverify.check.obligation import Obligation, unmet
+from idxverify.check.sites import Site
+from idxverify.check.survey import Survey, label
 from idxverify.domain import Domain
 from idxverify.evidence.verdict import Verdict, all_hold
 from idxverify.expr import ZERO, Evaluator, conjunction, mentions, substitute, var, variables
@@ -28,38 +25,49 @@ from idxverify.ir import (
     THREAD_AXES,
     Allocate,
     Barrier,
+    Buffer,
     Combine,
     Load,
-    Visit,
     is_private,
 )
 from idxverify.ir.dtypes import neutral
+from idxverify.ir.hints import StoreHint
 from idxverify.plan.coverage import coverage
 from idxverify.plan.transform_laws import one_to_one
 
 
-class OnChip:
-    """One allocation, and the sites of its launch."""
+def obligations(survey: Survey) -> Iterator[Obligation]:
+    for buffer in survey.allocations:
+        if (hint := survey.program.hints.stores.get(buffer)) is None:
+            continue
+        chip, name = _OnChip(survey, buffer, hint), label(buffer)
+        finds = chip.reads_find_their_elements()
+        yield Obligation(
+            f"each read of {name} finds its element", finds, ("unwritten", "race"), buffer
+        )
+        if hint.reduced is not None:
+            counts = chip.counts_each_element_once(hint.reduced)
+            yield Obligation(f"{name} counts each element exactly once", counts, (), buffer)
+        if buffer.memory == "shared":
+            yield Obligation(f"there is no race on {name}", chip.has_no_race(), ("race",), buffer)
 
-    def __init__(self, allocation: Site, launch: Sequence[Site]) -> None:
-        assert isinstance(allocation.marker, Allocate)
-        self._allocation, self._outer = allocation.marker, allocation.context
-        self.buffer = buffer = self._allocation.buffer
-        self._launch = launch
+
+class _OnChip:
+    def __init__(self, survey: Survey, buffer: Buffer, hint: StoreHint) -> None:
+        allocation = survey.allocations[buffer]
+        assert isinstance(allocation.statement, Allocate)
+        self._allocation, self._outer = allocation.statement, allocation.context
+        self._survey, self._launch = survey, allocation.launch
+        self.buffer, self._hint = buffer, hint
         self._depth = len(self._outer.path) - 1
         self._body, self._start = self._outer.path[-1]
-        self._stores = stores_to(buffer, launch)
-        self._loads = [
-            (s, s.access)
-            for s in launch
-            if isinstance(s.access, Load) and s.access.buffer is buffer
-        ]
+        self._stores = survey.stores_to(buffer)
+        self._loads = [(s, s.access) for s in survey.accesses[buffer] if isinstance(s.access, Load)]
         self._combines = [
-            (s, s.marker)
-            for s in launch
-            if isinstance(s.marker, Combine) and s.marker.buffer is buffer
+            (site, site.statement)
+            for site in survey.sites
+            if isinstance(site.statement, Combine) and site.statement.buffer is buffer
         ]
-        self._hint = common_hint(self._stores)
         self._threads = [loop.name for loop in self._outer.loops if loop.binding in THREAD_AXES]
         self._private = [
             loop.name
@@ -86,7 +94,7 @@ class OnChip:
     def _reads(self) -> dict[Site, Verdict]:
         """Given the writes."""
         hint = self._hint
-        assert hint is not None and hint.layout is not None
+        assert hint.layout is not None
         return {s: all_hold("", self._finds(s, load, hint, hint.layout)) for s, load in self._loads}
 
     def reads_find_their_elements(self) -> Iterator[Verdict]:
@@ -98,7 +106,7 @@ class OnChip:
 
     def _each_point_writes_its_own_slot(self) -> Iterator[Verdict]:
         hint = self._hint
-        if hint is None or hint.layout is None or not self._in_order():
+        if hint.layout is None or not self._stores or not self._in_order():
             yield unmet("it is allocated, then written under one hint, and only then read")
             return
         sites = [site for site, _ in self._stores]
@@ -116,12 +124,13 @@ class OnChip:
         if hint.reduced is None and (self._combines or any(s.accumulate for _, s in self._stores)):
             yield unmet("only an accumulator is added to")
 
-    def _finds(self, site: Site, load: Load, hint: Visit, layout: Domain) -> Iterator[Verdict]:
-        if load.fetch is None or len(load.fetch.element) != len(hint.element):
+    def _finds(self, site: Site, load: Load, hint: StoreHint, layout: Domain) -> Iterator[Verdict]:
+        read = self._survey.program.hints.reads.get(load)
+        if read is None or len(read.element) != len(hint.element):
             yield Verdict("unknown", "", "a read with no hint")
             return
-        context, wanted = site.context, load.fetch.element
-        writer = {n: at for n, at in load.fetch.writer.items() if n not in self._private}
+        context, wanted = site.context, read.element
+        writer = {n: at for n, at in read.writer.items() if n not in self._private}
         if writer.keys() != {axis.name for axis in layout.loop}:
             yield Verdict("unknown", "", "a read whose hint is not a point of the layout")
             return
@@ -142,22 +151,18 @@ class OnChip:
                 context = context.noting(condition) if live.status == "proved" else context
         yield context.decide(load.index[0] == substitute(position_in(layout), writer))
 
-    @property
-    def accumulates(self) -> bool:
-        return self._hint is not None and self._hint.reduced is not None
-
-    def counts_each_element_once(self) -> Iterator[Verdict]:
-        assert self._hint is not None and self._hint.reduced is not None
+    def counts_each_element_once(self, reduced: Domain) -> Iterator[Verdict]:
         yield self._writes
         if self._combines:
-            yield from barriers_are_uniform(self._launch)
-        reduced, fill = self._hint.reduced, self._allocation.fill
-        functions = {s.accumulate for _, s in self._stores} | {
-            c.function for _, c in self._combines
-        }
-        if len(functions) > 1 or "" in functions or self.buffer.memory != "registers":
+            yield from barriers_are_uniform(self._survey, self._launch)
+        fill = self._allocation.fill
+        if not self._stores:
+            return
+        functions = {store.accumulate for _, store in self._stores}
+        functions.update(combine.function for _, combine in self._combines)
+        if (function := functions.pop()) is None or functions or self.buffer.memory != "registers":
             yield unmet("one function joins all that goes into its registers")
-        elif fill is None or fill.value != neutral(functions.pop(), self.buffer.dtype):
+        elif fill is None or fill.value != neutral(function, self.buffer.dtype):
             yield unmet("it starts at the neutral value, which holes then leave as it is")
         outer = {loop.name: loop.binding for loop in self._outer.loops}
         across = [outer[axis.name] for axis in reduced.loop if axis.name in outer]
@@ -176,14 +181,14 @@ class OnChip:
 
     def has_no_race(self) -> Iterator[Verdict]:
         """By the layout, no two threads write one slot. A read needs its write, and time to end."""
-        if self.accumulates or self._combines or self._allocation.fill is not None:
+        if self._hint.reduced is not None or self._combines or self._allocation.fill is not None:
             yield unmet("shared memory is neither filled nor added to, which many threads would do")
         if not self._stores:
             return
         yield self._writes
         if self._writes.status != "proved":
             return
-        yield from barriers_are_uniform(self._launch)
+        yield from barriers_are_uniform(self._survey, self._launch)
         barriers = [k for k, statement in enumerate(self._body) if isinstance(statement, Barrier)]
         written = max(self._position(site) for site, _ in self._stores)
         reused = any(loop.binding not in PARALLEL_AXES for loop in self._outer.loops)
@@ -196,15 +201,7 @@ class OnChip:
             else:
                 continue
             yield self._reads[site]  # or the writer that its hint names is only a claim
-            writer = load.fetch.writer if load.fetch else {}
+            read_hint = self._survey.program.hints.reads.get(load)
+            writer = {} if read_hint is None else read_hint.writer
             own = conjunction(writer.get(name, ZERO) == var(name) for name in self._threads)
             yield replace(site.context.decide(own), statement=cause)
-
-
-def barriers_are_uniform(launch: Sequence[Site]) -> Iterator[Verdict]:
-    for site in (site for site in launch if isinstance(site.marker, Barrier | Combine)):
-        context = site.context
-        threads = [loop.name for loop in context.loops if loop.binding in THREAD_AXES]
-        for control in (*context.branches, *(loop.extent for loop in context.loops)):
-            if mentions(control, threads):
-                yield unmet(f"no barrier stands under {control}, on which threads may differ")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from idxverify.domain import Transform
 from idxverify.expr import TRUE, ZERO, Expr, conjunction, flatten, fold, select, unflatten, within
+from idxverify.ir.nodes import Join
 
 if TYPE_CHECKING:
     from idxverify.fusion.tensor import Tensor
@@ -170,7 +171,7 @@ class Reduce(Operation):
     count: Expr  # what the total is divided by
 
     @property
-    def function(self) -> str:
+    def function(self) -> Join:
         return "maximum" if self.name == "max" else "add"
 
     def reads(self, index: Index, shape: Index) -> list[Read]:

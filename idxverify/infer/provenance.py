@@ -8,7 +8,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from idxverify.check.context import Context, sites
+from idxverify.check.context import Context
+from idxverify.check.sites import sites_of
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
     FALSE,
@@ -27,10 +28,11 @@ from idxverify.expr import (
     within,
 )
 from idxverify.ir import PARALLEL_AXES, Buffer, For, Load, Store, Value, is_private
+from idxverify.ir.nodes import choice
 from idxverify.ir.program import Program
 from idxverify.simplifier import Simplifier
 from idxverify.simplifier.iter_form import IterForms, NotIterMapError
-from idxverify.simulator.origins import COMPUTED, ELSEWHERE, UNWRITTEN, choice
+from idxverify.simulator.origins import COMPUTED, ELSEWHERE, UNWRITTEN
 
 
 class UntracedError(Exception):
@@ -60,7 +62,10 @@ class Write:
     def guesses(self, loops: Sequence[For], index: Sequence[Expr]) -> Iterator[dict[str, Expr]]:
         """Points of the loops at which it may write this element."""
         forms = IterForms({loop.name: loop.extent for loop in loops}, self.context.scope)
-        names, element = [loop.name for loop in loops], [var(f"#at{k}") for k in range(len(index))]
+        names, element = (
+            [loop.name for loop in loops],
+            [var(f"wanted{k}'") for k in range(len(index))],
+        )
         position = flatten(element, self.store.buffer.index_extents)
         asked = {name.name: value for name, value in zip(element, index, strict=True)}
         for own, wanted in self._spellings(element, position):
@@ -84,7 +89,7 @@ class Write:
 class Provenance:
     def __init__(self, function: Program, source: Buffer | None, root: Context) -> None:
         self._function, self._source = function, source
-        stores = ((s.access, s.context) for s in sites(function.body, root))
+        stores = ((s.access, s.context) for s in sites_of(function, root))
         self.writes = [
             Write(store, context, order)
             for order, (store, context) in enumerate(stores)
@@ -136,7 +141,7 @@ class Provenance:
         own, context = write.context.loops[depth:], write.context
         origin = self.origin(write.store.value, write, context)
         if racing := _racing(write, depth):
-            twin = {loop.name: var(f"{loop.name}#") for loop in context.loops[racing[0] :]}
+            twin = {loop.name: var(f"{loop.name}'") for loop in context.loops[racing[0] :]}
             rival = context.given(write.hits(context.loops, twin, write.store.index))
             name = write.store.buffer.name
             self._need(rival, origin == substitute(origin, twin), f"a race on {name}")

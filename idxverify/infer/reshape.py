@@ -14,6 +14,7 @@ from idxverify.expr import (
     Evaluator,
     Expr,
     Point,
+    as_conditions,
     conjunction,
     disjunction,
     evaluate,
@@ -24,7 +25,8 @@ from idxverify.expr import (
     var,
     within,
 )
-from idxverify.infer.bounds import assuming, check_bounds
+from idxverify.infer.bounds import check_bounds
+from idxverify.infer.programs import assuming
 from idxverify.infer.provenance import Provenance, UntracedError, Write
 from idxverify.infer.ragged import over_rows
 from idxverify.ir import Buffer, loads_in, stores_in
@@ -40,7 +42,7 @@ _ITER_MAP, _FLATTENED = "the iter-map check", "equality of the flattened indices
 
 
 def decide_reshape(function: Program, assume: Conditions, budget: int) -> Verdict:
-    function = assuming(function, assume, budget)
+    function = assuming(function, as_conditions(assume), budget)
     stores = stores_in(function.body)
     loaded = {load.buffer for load in loads_in(function.body)}
     written = [b for b in function.parameters if any(store.buffer is b for store in stores)]
@@ -80,7 +82,7 @@ class _Detector:
         self._written, self._source, self._target = function, source, target
         self._function, self._ragged = over_rows(function)
         self._budget, self._root = budget, Context.of(function.assumptions, budget)
-        self._element = tuple(var(f"#{k}") for k in range(len(target.index_extents)))
+        self._element = tuple(var(f"element{k}'") for k in range(len(target.index_extents)))
         self._position = flatten(self._element, target.index_extents)
         self._at_element = self._root.given(*map(within, self._element, target.index_extents))
         self._suspects: list[Point] = []
@@ -106,7 +108,8 @@ class _Detector:
         return replace(refuted, queries=verdict.queries)
 
     def _refuted(self, method: str, point: Point, *details: str) -> Verdict:
-        point = {name: value for name, value in point.items() if "#" not in name}
+        made_up = {coordinate.name for coordinate in self._element}
+        point = {name: value for name, value in point.items() if name not in made_up}
         point = dict.fromkeys(self._function.sizes, 1) | point
         for ragged in self._ragged:
             point = ragged.example(point) | point
@@ -176,7 +179,7 @@ class _Detector:
         names = [loop.name for loop in loops]
         if inverse := left_inverse(write.store.index, names, write.context.facts, self._budget):
             return inverse.verdict
-        twin = {name: var(f"{name}#") for name in names}
+        twin = {name: var(f"{name}'") for name in names}
         rival = write.context.given(write.hits(loops, twin, write.store.index))
         verdict = rival.decide(conjunction(var(name) == other for name, other in twin.items()))
         return verdict if verdict.status == "proved" else None

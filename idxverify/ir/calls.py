@@ -8,7 +8,7 @@ from idxverify.errors import InputError
 from idxverify.evidence.verdict import show_point
 from idxverify.expr import Evaluator, Expr, Point, evaluate, variables
 from idxverify.ir.nodes import Buffer
-from idxverify.ir.program import Program
+from idxverify.ir.program import Program, Signature
 
 
 class Layout(NamedTuple):
@@ -38,7 +38,9 @@ def given_sizes(sizes: object) -> Point:
     return {str(name): int(value) for name, value in (sizes or {}).items()}
 
 
-def solve_sizes(program: Program, layouts: Sequence[Layout], given: Mapping[str, int]) -> Point:
+def solve_sizes(
+    program: Program | Signature, layouts: Sequence[Layout], given: Mapping[str, int]
+) -> Point:
     """Each size's value. Raises unless the arrays fit the inputs and every requirement is met."""
     if len(layouts) != len(program.inputs):
         names = ", ".join(buffer.name for buffer in program.inputs)
@@ -105,7 +107,7 @@ def _solve(extent: Expr, actual: int, known: Point) -> Point:
     return {unknown[0]: (actual - at_0) // (at_1 - at_0)}
 
 
-def check_requirements(program: Program, sizes: Point) -> None:
+def check_requirements(program: Program | Signature, sizes: Point) -> None:
     for condition, reason in program.requirements:
         if sizes.keys() >= set(variables(condition)) and not evaluate(condition, sizes):
             values = show_point({name: sizes[name] for name in variables(condition)})

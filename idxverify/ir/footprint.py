@@ -20,7 +20,7 @@ from idxverify.ir.nodes import (
 )
 
 
-class Join(NamedTuple):
+class JoinPlan(NamedTuple):
     """How a `Combine` is carried out. Equal joins use one array in shared memory."""
 
     function: str
@@ -35,7 +35,7 @@ class Join(NamedTuple):
         return 0 if self.shuffles_suffice else _padded(self.parts * self.dtype.itemsize)
 
 
-def join_of(combine: Combine, grid: Mapping[str, Expr]) -> Join:
+def join_of(combine: Combine, grid: Mapping[str, Expr]) -> JoinPlan:
     """Shuffles take as much of threadIdx.x as lies within whole warps."""
     block, axes = [grid.get(axis, ONE) for axis in THREAD_AXES], frozenset(combine.axes)
     width, threads = 1, limits.THREADS
@@ -44,7 +44,7 @@ def join_of(combine: Combine, grid: Mapping[str, Expr]) -> Join:
         if "threadIdx.x" in axes and threads % WARP == 0:
             width = math.gcd(block[0].value, WARP)
     suffice = axes == {"threadIdx.x"} and block[0].op is Op.CONST and block[0].value == width
-    return Join(combine.function, combine.buffer.dtype, axes, width, threads // width, suffice)
+    return JoinPlan(combine.function, combine.buffer.dtype, axes, width, threads // width, suffice)
 
 
 def buffer_bytes(launch: Sequence[Statement], memory: str) -> dict[Buffer, int]:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from idxverify.domain import Domain, side_by_side
-from idxverify.expr import TRUE, Expr, product, topological, var
+from idxverify.expr import TRUE, Expr, Op, product, topological, var
 from idxverify.expr.machine import IntType
+from idxverify.expr.walk import reached_when, reads_memory
 from idxverify.ir.dtypes import DType
 
 BLOCK_AXES = ("blockIdx.x", "blockIdx.y", "blockIdx.z")
@@ -19,6 +18,7 @@ VECTOR_BYTES = 16
 WARP = 32
 
 Memory: TypeAlias = Literal["global", "shared", "registers"]
+Join: TypeAlias = Literal["add", "maximum"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Buffer:
     shape: tuple[Expr, ...]
     strided: bool = False
     memory: Memory = "global"
-    holds: object = None  # the tensor, for reports
+    tensor: object = None  # the one that it holds, for reports
 
     @property
     def index_extents(self) -> tuple[Expr, ...]:
@@ -46,50 +46,14 @@ class Buffer:
         return var(f"{self.name}.address") % VECTOR_BYTES == 0
 
 
-class Element(NamedTuple):
-    coordinates: tuple[Expr, ...]
-    shape: tuple[Expr, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Visit:
-    """The hint of a buffer's stores: between them, they run once at each live point of a domain.
-
-    An output's position is that of the domain's logical axes. On chip, a point writes `element`
-    to the slot that is the position of the layout's. An accumulator also runs over `reduced`.
-    """
-
-    domain: Domain
-    element: tuple[Expr, ...] = ()
-    layout: Domain | None = None
-    reduced: Domain | None = None
-
-    @cached_property
-    def whole(self) -> Domain:
-        return self.domain if self.reduced is None else side_by_side(self.domain, self.reduced)
-
-
-@dataclass(frozen=True, eq=False)
-class Fetch:
-    """The hint of a read on chip: the element that it wants, and the loop point that wrote it."""
-
-    element: tuple[Expr, ...]
-    writer: Mapping[str, Expr]
-
-
 @dataclass(frozen=True, eq=False)
 class Load:
-    """Zero where the guard fails. If `wide`, the lanes of the loop around it read as one.
-
-    The hint lists the elements that lead from the stored one to this one, each within its shape.
-    """
+    """Zero where the guard fails. If `wide`, the lanes of the loop around it read as one."""
 
     buffer: Buffer
     index: tuple[Expr, ...]
     guard: Expr = TRUE
     wide: bool = False
-    hint: tuple[Element, ...] = ()
-    fetch: Fetch | None = None
 
     @property
     def dtype(self) -> DType:
@@ -133,9 +97,12 @@ class Store:
     buffer: Buffer
     index: tuple[Expr, ...]
     value: Value
-    hint: Visit | None = None
-    accumulate: str = ""
+    accumulate: Join | None = None
     line: int = 0  # in the text that it was read from
+
+    @property
+    def is_atomic(self) -> bool:
+        return self.accumulate is not None and self.buffer.memory == "global"
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +150,7 @@ class Combine:
     """Each register of the buffer is joined across these thread axes. All threads take part."""
 
     buffer: Buffer
-    function: str
+    function: Join
     axes: tuple[str, ...]
     line: int = 0
 
@@ -232,12 +199,36 @@ def values(root: Value) -> list[Value]:
     return topological([root], lambda value: value.operands if isinstance(value, Compute) else ())
 
 
+def choice(value: Value) -> tuple[Expr, Value, Value] | None:
+    """The parts of a `where` on indices."""
+    if isinstance(value, Compute) and value.function == "where":
+        test, then, otherwise = value.operands
+        if isinstance(test, IndexValue) and test.expr.is_condition:
+            return test.expr, then, otherwise
+    return None
+
+
 def stores_in(body: Sequence[Statement]) -> list[Store]:
     return [statement for statement in statements(body) if isinstance(statement, Store)]
 
 
 def loads_in(body: Sequence[Statement]) -> list[Load]:
     return [v for store in stores_in(body) for v in values(store.value) if isinstance(v, Load)]
+
+
+def loads_within(expr: Expr, buffers: Mapping[str, Buffer]) -> list[Load]:
+    """The reads that evaluating an expression makes, each guarded by what reaches it."""
+    if not reads_memory(expr):
+        return []
+    return [
+        Load(buffers[node.name], node.args, reached)
+        for node, reached in reached_when(expr).items()
+        if node.op is Op.LOAD and node.name in buffers
+    ]
+
+
+def has_barrier(body: Sequence[Statement]) -> bool:
+    return any(isinstance(statement, Barrier) for statement in statements(body))
 
 
 def parallel_extents(body: Sequence[Statement]) -> dict[str, Expr]:

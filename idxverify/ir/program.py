@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from idxverify.expr import TRUE, Expr, fold, load, var, variables
 from idxverify.expr.every import Every
 from idxverify.expr.machine import IntType
+from idxverify.ir.definitions import Definition
+from idxverify.ir.hints import Hints
 from idxverify.ir.nodes import Body, Buffer
 
 IndexType: TypeAlias = Literal["int32", "int64"]
@@ -20,6 +22,15 @@ class Requirement(NamedTuple):
 
     condition: Expr
     reason: str
+
+
+class Signature(NamedTuple):
+    """What all variants of one kernel have in common."""
+
+    inputs: tuple[Buffer, ...]
+    sizes: tuple[str, ...]
+    requirements: tuple[Requirement, ...]
+    specification: tuple[Definition, ...]
 
 
 class Launch(NamedTuple):
@@ -50,6 +61,8 @@ class Program:
     is_lowered: bool = False
     index_type: IndexType = "int64"
     condition: Expr = TRUE  # a call that breaks this goes to a later variant
+    specification: tuple[Definition, ...] = ()  # what each output should hold, if that is known
+    hints: Hints = field(default_factory=Hints)
 
     @property
     def inputs(self) -> tuple[Buffer, ...]:
@@ -60,9 +73,18 @@ class Program:
         return tuple(dict.fromkeys(requirement.condition for requirement in self.requirements))
 
     @property
+    def signature(self) -> Signature:
+        return Signature(self.inputs, self.sizes, self.requirements, self.specification)
+
+    @property
     def body(self) -> Body:
         """The statements of all launches."""
         return tuple(statement for launch in self.launches for statement in launch.body)
+
+    @property
+    def buffers(self) -> dict[str, Buffer]:
+        """Those that an expression can read."""
+        return {buffer.name: buffer for buffer in (*self.parameters, *self.scratch)}
 
     def __repr__(self) -> str:
         buffers = ", ".join(f"{b.name}: {b.dtype}{list(b.shape)}" for b in self.parameters)

@@ -45,8 +45,6 @@ def replace_statements(body: Sequence[Statement], new: Mapping[Statement, Body])
 
 
 def map_expressions(body: Sequence[Statement], change: Callable[[Expr], Expr]) -> Body:
-    """Hints are left as they are."""
-
     def mapped(statement: Statement) -> Statement:
         match statement:
             case For():

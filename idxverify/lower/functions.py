@@ -20,6 +20,7 @@ from idxverify.expr import (
 )
 from idxverify.fusion import Fusion
 from idxverify.ir import Buffer, For, If, Load, Statement, Store
+from idxverify.ir.hints import Hints
 from idxverify.ir.program import Launch, Program, assumed, shape_facts
 from idxverify.ir.rewriting import expressions, nested
 from idxverify.lower.programs import input_buffers
@@ -75,9 +76,9 @@ def as_function(fusion: Fusion) -> Program:
     root, outputs, body = Context.of(assumptions), [], list[Statement]()
     for number, y in enumerate(fusion.outputs):
         outputs.append(Buffer(f"output {number}", y.dtype, y.shape))
-        loops = [For(f"i#{k}", extent, ()) for k, extent in enumerate(y.shape)]
+        loops = [For(f"loop.{k}", extent, ()) for k, extent in enumerate(y.shape)]
         index = tuple(var(loop.name) for loop in loops)
-        value = ValueLowering(inputs, root.inside(*loops)).element(y, index)
+        value = ValueLowering(inputs, root.inside(*loops), Hints()).element(y, index)
         body += nested(loops, (Store(outputs[-1], (flatten(index, y.shape),), value),))
     sizes = tuple(variables(*fusion.size_expressions, *assumptions))
     return Program(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from idxverify import limits
 from idxverify.check.context import Context
@@ -17,8 +18,10 @@ from idxverify.expr import (
     Expr,
     conjunction,
     const,
+    flatten,
     negate,
     topological,
+    unflatten,
     var,
 )
 from idxverify.fusion import Tensor
@@ -35,22 +38,22 @@ from idxverify.ir import (
     Compute,
     Constant,
     DType,
-    Fetch,
     For,
     If,
     IndexValue,
     Load,
     Statement,
     Value,
-    Visit,
 )
+from idxverify.ir.definitions import Definition
 from idxverify.ir.dtypes import accumulator_type, neutral
 from idxverify.ir.footprint import buffer_bytes, join_bytes
+from idxverify.ir.hints import Hints, ReadHint, StoreHint
 from idxverify.ir.nodes import Memory
 from idxverify.ir.rewriting import nested
 from idxverify.lower.index_code import index_code
 from idxverify.lower.stages import Loop, Stage, Stages
-from idxverify.lower.storage import fetch, plain_layout, size_of, stored_loops, swizzled_layout
+from idxverify.lower.storage import plain_layout, size_of, slot_of, stored_loops, swizzled_layout
 from idxverify.lower.values import ValueLowering
 from idxverify.lower.writes import Write, kept_bounds
 from idxverify.plan.hoisting import hoisted_guard
@@ -82,6 +85,13 @@ def partial_axes(final: Stage) -> list[Axis]:
     return [axis for axis in final.reduced.loop if axis.name in BLOCK_AXES] if final.reduced else []
 
 
+class Contents(NamedTuple):
+    """What a launch's buffers should hold: each tensor's, and each reduction's accumulator."""
+
+    tensors: Mapping[Tensor, Definition]
+    totals: Mapping[Tensor, Definition]
+
+
 class Nest:
     """Block and thread axes stand outermost, so the body is what each thread runs."""
 
@@ -92,14 +102,18 @@ class Nest:
         target: Buffer,
         sources: Mapping[Tensor, Buffer],
         root: Context,
+        contents: Contents,
+        hints: Hints,
     ) -> None:
+        """It adds to the hints as it builds."""
+        self._contents, self._hints = contents, hints
         self._stages, self._final, self._sources, self._root = stages, final, sources, root
         self._grid = grid_of(final, root)
         # A stage under an unswitched loop is emitted twice, and these hold the later one's.
         self._buffers = {final: target}
-        self._accumulators: dict[Stage, tuple[Buffer, Visit]] = {}
+        self._accumulators: dict[Stage, tuple[Buffer, StoreHint]] = {}
         self._read_across: set[Buffer] = set()
-        self._visits = {stage: self._visit(stage) for stage in all_stages(final)}
+        self._store_hints = {stage: self._store_hint(stage) for stage in all_stages(final)}
 
     def build(self, outermost: Sequence[Stage]) -> Body:
         loops = [For(kind, index_code(n, self._root), (), kind) for kind, n in self._grid.items()]
@@ -108,10 +122,15 @@ class Nest:
         _check_capacity(launch := nested(loops, body))
         return launch
 
-    def _visit(self, stage: Stage) -> Visit:
+    def _store_hint(self, stage: Stage) -> StoreHint:
+        holds = self._contents.tensors[stage.tensor]
         if stage is self._final:
             parts = partial_axes(stage)
-            return Visit(side_by_side(Domain._of(parts, parts, (), ()), stage.domain))
+            element = (*(axis.index for axis in parts), *stage.element)
+            if not parts and holds.shape is not stage.tensor.shape:  # it joins parts, in flat order
+                element = unflatten(flatten(element, stage.tensor.shape), holds.shape)
+            domain = side_by_side(Domain._of(parts, parts, (), ()), stage.domain)
+            return StoreHint(domain, element, holds)
         for axis in partial_axes(stage):
             raise ScheduleError(
                 f"{stage.tensor} is reduced across {axis.name}, so it cannot stay on chip. Store "
@@ -120,7 +139,7 @@ class Nest:
         layout = plain_layout(stage, stored_loops(stage, stage.memory, stage.depth), self._root)
         if (swizzle := self._stages.setup.data_swizzles.get(stage.tensor)) is not None:
             layout = swizzled_layout(stage, layout, swizzle, self._root)
-        return Visit(stage.domain, stage.element, layout)
+        return StoreHint(stage.domain, stage.element, holds, layout)
 
     def _on_chip(
         self, stage: Stage, suffix: str, dtype: DType, layout: Domain | None, memory: Memory
@@ -128,7 +147,7 @@ class Nest:
         assert layout is not None
         number = [*map(id, self._stages.setup.fusion.tensors)].index(id(stage.tensor))
         size = (const(size_of(layout)),)
-        return Buffer(f"T{number}{suffix}", dtype, size, memory=memory, holds=stage.tensor)
+        return Buffer(f"T{number}{suffix}", dtype, size, memory=memory, tensor=stage.tensor)
 
     def _after(
         self,
@@ -140,16 +159,21 @@ class Nest:
         """The stages that are placed here and then the rest, with the barriers that they need."""
         nests = {}
         for stage in self._stages.in_order(placed):
-            layout = self._visits[stage].layout
+            layout = self._store_hints[stage].layout
             buffer = self._buffers[stage] = self._on_chip(
                 stage, "", stage.tensor.dtype, layout, stage.memory
             )
             nests[buffer] = (Allocate(buffer), *self._rest(stage, stage.depth, context, fast))
         last, body = rest(context, fast), list[Statement]()
         for buffer, nest in nests.items():
-            body += [*nest, *[Barrier()] * (buffer in self._read_across)]
+            body += nest
+            if buffer in self._read_across:
+                body.append(Barrier())
+        body += last
         again = any(loop.binding not in PARALLEL_AXES for loop in context.loops)
-        return (*body, *last, *[Barrier()] * (again and not self._read_across.isdisjoint(nests)))
+        if again and not self._read_across.isdisjoint(nests):
+            body.append(Barrier())
+        return tuple(body)
 
     def _rest(self, stage: Stage, depth: int, context: Context, fast: bool) -> Body:
         """The stage's loops from this depth in."""
@@ -199,7 +223,7 @@ class Nest:
 
     def _no_predicate_needed(self, stage: Stage, depth: int) -> Expr:
         loop = stage.path[depth]
-        within = [other for other in self._visits if loop in other.path]
+        within = [other for other in self._store_hints if loop in other.path]
         waits = any(
             (other.memory == "shared" and other is not stage)
             or any(x.reduces and x.binding in THREAD_AXES for x in other.path[other.depth :])
@@ -220,20 +244,24 @@ class Nest:
         layout = plain_layout(stage, stored_loops(stage, "registers", depth), self._root)
         element = (*(axis.index for axis in parts), *stage.element)
         total = self._on_chip(stage, "_total", dtype, layout, "registers")
-        self._accumulators[stage] = total, Visit(stage.domain, element, layout, stage.reduced)
-        across = tuple(x.binding for x in inner if x.reduces and x.binding in THREAD_AXES)
-        body = (
-            Allocate(total, Constant(neutral(reduce.function, dtype), dtype)),
-            *self._loops(stage, depth, context, fast),
-            *[Combine(total, reduce.function, across)] * bool(across),
+        holds = self._contents.totals[stage.tensor]
+        self._accumulators[stage] = (
+            total,
+            StoreHint(stage.domain, element, holds, layout, stage.reduced),
         )
-        own = Fetch(element, {axis.name: axis.index for axis in layout.loop})
-        result: Value = Load(total, (position_in(layout),), fetch=own)
+        across = tuple(x.binding for x in inner if x.reduces and x.binding in THREAD_AXES)
+        body: list[Statement] = [Allocate(total, Constant(neutral(reduce.function, dtype), dtype))]
+        body += self._loops(stage, depth, context, fast)
+        if across:
+            body.append(Combine(total, reduce.function, across))
+        load = Load(total, (position_in(layout),))
+        self._hints.reads[load] = ReadHint(element, {axis.name: axis.index for axis in layout.loop})
+        result: Value = load
         if not parts and reduce.count is not ONE:
             result = Compute("divide", (result, IndexValue(reduce.count, dtype)), dtype)
         result = _converted(result, self._buffers[stage].dtype)
         write = self._write_of(
-            stage, self._buffers[stage], self._visits[stage], lambda *_: result, False
+            stage, self._buffers[stage], self._store_hints[stage], lambda *_: result, False
         )
         loops = [self._header(x) for x in inner if not x.reduces and x.binding not in PARALLEL_AXES]
         return (*body, *write.under(loops, context))
@@ -241,39 +269,46 @@ class Nest:
     def _write(self, stage: Stage, fast: bool) -> Write:
         if not isinstance(reduce := stage.tensor.operation, Reduce):
             value = partial(self._value, stage, stage.tensor)
-            return self._write_of(stage, self._buffers[stage], self._visits[stage], value, fast)
-        total, visit = self._accumulators[stage]
+            return self._write_of(
+                stage, self._buffers[stage], self._store_hints[stage], value, fast
+            )
+        total, hint = self._accumulators[stage]
 
         def term(context: Context, lanes: For | None) -> Value:
             return _converted(self._value(stage, reduce.operands[0], context, lanes), total.dtype)
 
-        return replace(self._write_of(stage, total, visit, term, fast), accumulate=reduce.function)
+        return replace(self._write_of(stage, total, hint, term, fast), accumulate=reduce.function)
 
     def _write_of(
-        self, stage: Stage, buffer: Buffer, visit: Visit, value: Callable[..., Value], fast: bool
+        self, stage: Stage, buffer: Buffer, hint: StoreHint, value: Callable[..., Value], fast: bool
     ) -> Write:
+        self._hints.stores[buffer] = hint
         extents = {loop.name: loop.axis.extent for loop in stage.path} | self._grid
-        used = {axis.name for axis in visit.whole.loop}
+        used = {axis.name for axis in hint.whole.loop}
         common = {"global": PARALLEL_AXES, "shared": THREAD_AXES}.get(buffer.memory, ())
         guards = [var(kind) == 0 for kind in self._grid if kind in common and kind not in used]
-        guards += [a.index < a.extent for a in visit.whole.loop if a.extent is not extents[a.name]]
-        guards += () if fast else kept_bounds(visit.whole)
-        return Write(buffer, visit, conjunction(guards), value, str(stage.tensor))
+        guards += [a.index < a.extent for a in hint.whole.loop if a.extent is not extents[a.name]]
+        guards += () if fast else kept_bounds(hint.whole)
+        return Write(buffer, hint, conjunction(guards), value, str(stage.tensor))
 
     def _value(self, stage: Stage, tensor: Tensor, context: Context, lanes: For | None) -> Value:
         on_chip = {t: partial(self._read, stage, writer) for t, writer in stage.producers.items()}
-        return ValueLowering(self._sources, context, lanes, on_chip).element(tensor, stage.index)
+        return ValueLowering(self._sources, context, self._hints, lanes, on_chip).element(
+            tensor, stage.index
+        )
 
-    def _read(self, reader: Stage, writer: Stage, element: Index, context: Context) -> Load:
-        buffer, layout = self._buffers[writer], self._visits[writer].layout
+    def _read(
+        self, reader: Stage, writer: Stage, element: Index, context: Context
+    ) -> tuple[Load, ReadHint]:
+        buffer, layout = self._buffers[writer], self._store_hints[writer].layout
         assert layout is not None
-        slot, hint = fetch(self._stages, reader, writer, layout, element, context)
+        slot, hint = slot_of(self._stages, reader, writer, layout, element, context)
         threads = (
             hint.writer.get(kind, ZERO) == var(kind) for kind in self._grid if kind in THREAD_AXES
         )
         if buffer.memory == "shared" and not context.scope.holds(conjunction(threads)):
             self._read_across.add(buffer)
-        return Load(buffer, (slot,), fetch=hint)
+        return Load(buffer, (slot,)), hint
 
 
 def _check_capacity(launch: Body) -> None:
@@ -285,7 +320,7 @@ def _check_capacity(launch: Body) -> None:
         if (total := sum(sizes.values()) + joins) > limit:
             share = f" Reductions across threads take {joins} of them." if joins else ""
             remedy = (
-                f"Inline {max(sizes, key=sizes.__getitem__).holds} deeper, or shrink its tile."
+                f"Inline {max(sizes, key=sizes.__getitem__).tensor} deeper, or shrink its tile."
                 if sizes
                 else "Reduce across fewer threads."
             )

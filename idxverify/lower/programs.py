@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from idxverify.expr import FALSE, TRUE, Expr, Op, conjunction, fold, product, va
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.fusion import input_name
 from idxverify.fusion.operations import Reduce
+from idxverify.fusion.specification import specification_of
 from idxverify.fusion.tensor import tensor
 from idxverify.ir import (
     THREAD_AXES,
@@ -25,22 +27,16 @@ from idxverify.ir import (
     Launch,
     Program,
     Requirement,
-    Visit,
 )
-from idxverify.ir.dtypes import accumulator_type
+from idxverify.ir.definitions import Definition, JoinedParts, PartTotals, Total
+from idxverify.ir.hints import Hints, StoreHint
 from idxverify.lower.index_code import index_code
-from idxverify.lower.nest import Nest, all_stages, grid_of, partial_axes
+from idxverify.lower.nest import Contents, Nest, all_stages, grid_of, partial_axes
 from idxverify.lower.stages import Stage, Stages
 from idxverify.lower.writes import Write, kept_bounds
 from idxverify.prover import find_example
 from idxverify.schedule import Schedule, Setup, setup_of
 
-_LARGEST_EXTENT = {
-    "blockIdx.x": 2**31 - 1,
-    "blockIdx.y": 65535,
-    "blockIdx.z": 65535,
-    "threadIdx.z": 64,
-}
 _THREADS_FOR_PARTS = 8
 
 
@@ -53,7 +49,11 @@ def lower_schedule(schedule: Schedule, *, strided: bool) -> Program:
     inputs = input_buffers(fusion, strided=strided)
     outputs = [Buffer(f"out{k}", y.dtype, y.shape) for k, y in enumerate(fusion.outputs)]
     launches = _Launches(setup_of(schedule).requirements)
-    launches.add(setup_of(schedule), inputs, list(zip(fusion.outputs, outputs, strict=True)))
+    specification = specification_of(fusion)
+    contents = Contents(specification.tensors, specification.totals)
+    launches.add(
+        setup_of(schedule), inputs, list(zip(fusion.outputs, outputs, strict=True)), contents
+    )
     return Program(
         name="kernel",
         parameters=(*inputs.values(), *outputs),
@@ -63,6 +63,8 @@ def lower_schedule(schedule: Schedule, *, strided: bool) -> Program:
         launches=tuple(Launch(f"kernel{k}", body) for k, body in enumerate(launches.bodies)),
         requirements=tuple(launches.needs.values()),
         is_lowered=True,
+        specification=specification.outputs,
+        hints=launches.hints,
     )
 
 
@@ -83,9 +85,14 @@ class _Launches:
         self.needs = {need.condition: need for need in needs}
         self.bodies: list[Body] = []
         self.scratch: list[Buffer] = []
+        self.hints = Hints()
 
     def add(
-        self, setup: Setup, inputs: Mapping[Tensor, Buffer], outputs: list[tuple[Tensor, Buffer]]
+        self,
+        setup: Setup,
+        inputs: Mapping[Tensor, Buffer],
+        outputs: list[tuple[Tensor, Buffer]],
+        contents: Contents,
     ) -> None:
         root, sources = self._require(size_facts(setup)), dict(inputs)
         stages = Stages(setup, root.facts)
@@ -95,12 +102,15 @@ class _Launches:
                 final, outermost = stages.launch(written)
                 shaped = (need for stage in all_stages(final) for need in _well_formed(stage.whole))
                 root = self._require([*shaped, *_launch_limits(grid_of(final, root), written)])
-                parts = self._partial_totals(final)
-                self.bodies.append(
-                    Nest(stages, final, parts or target, sources, root).build(outermost)
-                )
-                if parts is not None:
-                    self._join(final, parts, target)
+                nest = partial(Nest, stages, final, sources=sources, root=root, hints=self.hints)
+                if (parts := _part_totals(final, contents)) is None:
+                    self.bodies.append(nest(target, contents=contents).build(outermost))
+                    continue
+                shape = (product(axis.extent for axis in parts.loops), product(written.shape))
+                scratch = self._scratch(parts.dtype, shape)
+                in_parts = Contents(*({**each, written: parts} for each in contents))
+                self.bodies.append(nest(scratch, contents=in_parts).build(outermost))
+                self._join(written, scratch, target, contents.tensors[written], JoinedParts(parts))
             if written in setup.memories:
                 sources[written] = target
 
@@ -128,15 +138,11 @@ class _Launches:
         self.scratch.append(Buffer(f"scratch{len(self.scratch)}", dtype, tuple(shape)))
         return self.scratch[-1]
 
-    def _partial_totals(self, final: Stage) -> Buffer | None:
-        if not (axes := partial_axes(final)):
-            return None
-        shape = (product(axis.extent for axis in axes), product(final.tensor.shape))
-        return self._scratch(accumulator_type(final.tensor.dtype), shape)
-
-    def _join(self, final: Stage, parts: Buffer, target: Buffer) -> None:
+    def _join(
+        self, reduced: Tensor, parts: Buffer, target: Buffer, holds: Definition, total: JoinedParts
+    ) -> None:
         """A second reduction, over the blocks' totals."""
-        reduce, totals = final.tensor.operation, tensor(parts.name, parts.shape, parts.dtype)
+        reduce, totals = reduced.operation, tensor(parts.name, parts.shape, parts.dtype)
         assert isinstance(reduce, Reduce)
         operation = replace(reduce, operands=(totals,), axes=(0,), keepdims=False)
         result = Tensor(totals.shape[1:], target.dtype, operation, totals.requirements)
@@ -147,7 +153,20 @@ class _Launches:
         kinds = ("threadIdx.y", "threadIdx.x") if few else ("threadIdx.x", "threadIdx.y")
         for position, kind in ((0, "blockIdx.x"), (1, kinds[0]), (3, kinds[1])):
             schedule = schedule.parallelize(result, position, kind)
-        self.add(setup_of(schedule), {totals: parts}, [(result, target)])
+        self.add(
+            setup_of(schedule),
+            {totals: parts},
+            [(result, target)],
+            Contents({result: holds}, {result: total}),
+        )
+
+
+def _part_totals(final: Stage, contents: Contents) -> PartTotals | None:
+    if not (axes := partial_axes(final)):
+        return None
+    total = contents.totals[final.tensor]
+    assert isinstance(total, Total) and final.reduced is not None
+    return PartTotals(total, final.reduced, tuple(axes))
 
 
 def _well_formed(domain: Domain) -> Iterator[Requirement]:
@@ -156,7 +175,7 @@ def _well_formed(domain: Domain) -> Iterator[Requirement]:
 
 def _launch_limits(grid: Mapping[str, Expr], owner: object) -> Iterator[Requirement]:
     for kind, extent in grid.items():
-        if limit := _LARGEST_EXTENT.get(kind):
+        if (limit := limits.GRID[kind]) != limits.THREADS:  # that one is checked below
             reason = f"For {owner}, {kind} cannot go past {limit}; split that loop further"
             yield Requirement(extent <= limit, reason)
     threads = product(extent for kind, extent in grid.items() if kind in THREAD_AXES)
@@ -176,7 +195,8 @@ def lower_domain(domain: Domain) -> Program:
     root = Context.of([need.condition for need in needs])
     visits = Buffer("visits", np.dtype("int32"), tuple(axis.extent for axis in domain.logical))
     one, guard = Constant(np.int32(1), visits.dtype), conjunction(kept_bounds(domain))
-    write = Write(visits, Visit(domain), guard, lambda *_: one, visits.name, "add")
+    hint = StoreHint(domain)
+    write = Write(visits, hint, guard, lambda *_: one, visits.name, "add")
     loops = [
         For(a.name, index_code(a.extent, root), (), bindings.get(a, "serial")) for a in domain.loop
     ]
@@ -187,5 +207,6 @@ def lower_domain(domain: Domain) -> Program:
         sizes=domain.sizes,
         launches=(Launch("kernel0", write.under(loops, root)),),
         requirements=needs,
+        hints=Hints(stores={visits: hint}),
         is_lowered=True,
     )

@@ -14,6 +14,7 @@ from idxverify.expr import ZERO, Expr, Op, conjunction, topological, var
 from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Index
 from idxverify.ir import PARALLEL_AXES
+from idxverify.ir.nodes import Memory
 from idxverify.lower.paths import path_between
 from idxverify.schedule import Setup
 from idxverify.schedule.id_model import IdModel
@@ -108,7 +109,7 @@ class Stages:
         shared = self.shared_loops(tensor, path).values()
         return max((path.index(loop) + 1 for loop in shared if loop is not None), default=0)
 
-    def _stage(self, tensor: Tensor, memory: str, prefix: list[Loop], *, own: bool) -> Stage:
+    def _stage(self, tensor: Tensor, memory: Memory, prefix: list[Loop], *, own: bool) -> Stage:
         """It stands in the loops of `prefix`. With `own`, its loops are not promoted."""
         domain, kinds = self.setup.domains[tensor], self.setup.kinds(tensor)
         loops, path = self._loops_and_path(tensor, memory, prefix, own=own)
@@ -145,7 +146,7 @@ class Stages:
         )
 
     def _loops_and_path(
-        self, tensor: Tensor, memory: str, prefix: Sequence[Loop], *, own: bool
+        self, tensor: Tensor, memory: Memory, prefix: Sequence[Loop], *, own: bool
     ) -> tuple[dict[Axis, Loop], list[Loop]]:
         """Its loops by the axes that define them, and the prefix with the new loops after it."""
         kinds, shared = self.setup.kinds(tensor), self.shared_loops(tensor, prefix)

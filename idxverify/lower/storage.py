@@ -12,7 +12,8 @@ from idxverify.domain.swizzles import swizzle_of
 from idxverify.errors import ScheduleError
 from idxverify.expr import ZERO, Evaluator, Expr, const, fold, substitute, var
 from idxverify.fusion.operations import Index
-from idxverify.ir import PARALLEL_AXES, THREAD_AXES, Fetch
+from idxverify.ir import PARALLEL_AXES, THREAD_AXES
+from idxverify.ir.hints import ReadHint
 from idxverify.lower.paths import steps_from
 from idxverify.lower.stages import Loop, Stage, Stages
 from idxverify.schedule.links import visible_axes
@@ -102,9 +103,9 @@ def _through(tile: Domain, swizzle: Transform, *, again: bool) -> Domain:
     return Domain._of(logical, tile.loop, steps, tile.assumptions)
 
 
-def fetch(
+def slot_of(
     stages: Stages, reader: Stage, writer: Stage, layout: Domain, element: Index, context: Context
-) -> tuple[Expr, Fetch]:
+) -> tuple[Expr, ReadHint]:
     """The slot that holds the element, and the hint that says which loop point put it there."""
     at = writer_point(stages, reader, writer, element, context)
     slots = {axis.name for axis in layout.loop}
@@ -118,7 +119,9 @@ def fetch(
                 f"{owner} holds in its {writer.memory}. Store that tensor in {memory} memory."
             )
     point_of_layout = {name: index for name, index in at.items() if name in slots}
-    return fold(substitute(position_in(layout), point_of_layout)), Fetch(element, point_of_layout)
+    return fold(substitute(position_in(layout), point_of_layout)), ReadHint(
+        element, point_of_layout
+    )
 
 
 def writer_point(

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from idxverify.check.checker import wide_access
 from idxverify.check.context import Context
+from idxverify.check.wide_accesses import wide_access
 from idxverify.expr import FALSE, TRUE, Expr, conjunction, flatten, mentions, topological
 from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Elementwise, Index, Reduce, Scalar
-from idxverify.ir import Buffer, Compute, Constant, Element, For, IndexValue, Load, Value
+from idxverify.ir import Buffer, Compute, Constant, For, IndexValue, Load, Value
+from idxverify.ir.hints import Element, Hints, ReadHint
 from idxverify.lower.index_code import guard_code, index_code, with_known_signs
 
 
@@ -29,11 +30,12 @@ class ValueLowering:
         self,
         buffers: Mapping[Tensor, Buffer],
         context: Context,
+        hints: Hints,
         lanes: For | None = None,
-        on_chip: Mapping[Tensor, Callable[[Index, Context], Load]] | None = None,
+        on_chip: Mapping[Tensor, Callable[[Index, Context], tuple[Load, ReadHint]]] | None = None,
     ) -> None:
         self._buffers, self._on_chip = buffers, on_chip or {}
-        self._context, self._lanes = context, lanes
+        self._context, self._lanes, self._hints = context, lanes, hints
         self._uses: dict[tuple[object, ...], _Use] = {}
         self._operands: dict[_Use, list[tuple[Expr, _Use]]] = {}
 
@@ -101,8 +103,9 @@ class ValueLowering:
     def _load(self, use: _Use) -> Load:
         lanes, guard = self._lanes, self._guard(use)
         context = self._known_at(use, guard)
+        read_hint = None
         if use.tensor in self._on_chip:
-            load = self._on_chip[use.tensor](use.index, context)
+            load, read_hint = self._on_chip[use.tensor](use.index, context)
         else:
             buffer = self._buffers[use.tensor]
             load = Load(
@@ -116,7 +119,11 @@ class ValueLowering:
             and not mentions(guard, [lanes.name])
             and context.scope.holds(wide_access(index, lanes))
         )
-        return replace(load, index=index, guard=guard, wide=wide, hint=use.trail)
+        load = replace(load, index=index, guard=guard, wide=wide)
+        self._hints.trails[load] = use.trail
+        if read_hint is not None:
+            self._hints.reads[load] = read_hint
+        return load
 
 
 def _is_zero(value: Value) -> bool:

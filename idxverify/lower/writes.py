@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from idxverify.check.checker import wide_access
 from idxverify.check.context import Context
 from idxverify.check.exactly_once import position_in
+from idxverify.check.wide_accesses import wide_access
 from idxverify.domain import Domain
 from idxverify.errors import ScheduleError
 from idxverify.expr import TRUE, Expr, conjunction, const, mentions, negate, substitute
-from idxverify.ir import Body, Buffer, For, If, Store, Value, Visit
+from idxverify.ir import Body, Buffer, For, If, Store, Value
+from idxverify.ir.hints import StoreHint
+from idxverify.ir.nodes import Join
 from idxverify.ir.rewriting import nested
 from idxverify.lower.index_code import guard_code, index_code, tidy
 from idxverify.plan.planning import exact_conditions
@@ -21,15 +23,15 @@ kept_bounds: Callable[[Domain], tuple[Expr, ...]] = lru_cache(maxsize=64)(exact_
 @dataclass(frozen=True, eq=False)
 class Write:
     buffer: Buffer
-    visit: Visit
+    hint: StoreHint
     guard: Expr
     value: Callable[[Context, For | None], Value]  # given the vector loop around it, if any
     label: str
-    accumulate: str = ""
+    accumulate: Join | None = None
 
     @property
     def _position(self) -> Expr:
-        return position_in(self.visit.layout or self.visit.domain)
+        return position_in(self.hint.layout or self.hint.domain)
 
     def under(self, loops: Sequence[For], context: Context) -> Body:
         if loops and loops[-1].binding == "vectorize":
@@ -70,9 +72,9 @@ class Write:
         return TRUE if context.shows(aligned) else aligned
 
     def _store(self, context: Context, lanes: For | None) -> Store:
-        context, _ = context.visiting(self.visit.whole)
+        context, _ = context.visiting(self.hint.whole)
         index = (index_code(self._position, context),)
-        return Store(self.buffer, index, self.value(context, lanes), self.visit, self.accumulate)
+        return Store(self.buffer, index, self.value(context, lanes), self.accumulate)
 
 
 def _for_every_lane(guard: Expr, in_lanes: Context, lanes: For) -> Expr:

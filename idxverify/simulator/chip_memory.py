@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from idxverify.ir.nodes import PARALLEL_AXES, THREAD_AXES, Allocate, Combine
+from idxverify.ir.nodes import PARALLEL_AXES, THREAD_AXES, Allocate, Combine, Join
 from idxverify.simulator.points import Array, Points, SimulationError, check_size
 
 
@@ -25,7 +25,7 @@ class ChipMemory:
         self._unsettled = np.zeros(slots * self._is_shared, bool)  # written since the last barrier
         self._read_across = False  # since the last barrier
 
-    def write(self, points: Points, index: Array, value: Array, accumulate: str) -> None:
+    def write(self, points: Points, index: Array, value: Array, accumulate: Join | None) -> None:
         slots = points.columns[self._buffer] * self._size + index
         if self._is_shared:
             threads = points.threads

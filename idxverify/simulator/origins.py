@@ -9,14 +9,13 @@ from idxverify.expr import Evaluator, Expr, Point
 from idxverify.ir.nodes import (
     Allocate,
     Buffer,
-    Compute,
     For,
     If,
-    IndexValue,
     Load,
     Statement,
     Store,
     Value,
+    choice,
 )
 from idxverify.ir.program import Program
 
@@ -26,15 +25,6 @@ UNWRITTEN, COMPUTED, ELSEWHERE = -1, -2, -3
 
 class CannotRunError(Exception):
     """It needs data, leaves a buffer, or takes too many steps."""
-
-
-def choice(value: Value) -> tuple[Expr, Value, Value] | None:
-    """The parts of a `where` on indices."""
-    if isinstance(value, Compute) and value.function == "where":
-        test, then, otherwise = value.operands
-        if isinstance(test, IndexValue) and test.expr.is_condition:
-            return test.expr, then, otherwise
-    return None
 
 
 class Run:

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from planting import planted, refuted
+from planting import line, planted, refuted, without_hints
 
 import idxverify as iv
+from idxverify import check_program
 from idxverify.api import variants_of
-from idxverify.check.checker import check_program
 from idxverify.expr import TRUE, Op, apply, conjunction, conjuncts
-from idxverify.ir import Element, For, If, Load, Store
+from idxverify.ir import For, If, Load, Store, loads_in
+from idxverify.ir.hints import Element
 from idxverify.simulator.running import SimulationError, run
 
 X = iv.tensor("x", ["m", "n"], "float32")
@@ -117,17 +118,17 @@ def test_a_wide_load_without_its_alignment_check_is_refuted():
 
 
 def test_a_false_hint_proves_nothing():
-    def lie(load):
-        wrong = load.index[0] + 1
-        return replace(load, index=(wrong,), hint=(Element((wrong,), (iv.parse("m*n"),)),))
+    program = planted(NEGATED, Load, lambda x: shifted(x, 1))
+    for load in loads_in(program.body):
+        program.hints.trails[load] = (Element(load.index, (iv.parse("m*n"),)),)
 
-    assert any("x is in bounds" in v.statement for v in refuted(planted(NEGATED, Load, lie)))
+    assert any("x is in bounds" in v.statement for v in refuted(program))
 
 
-def test_a_store_without_a_hint_is_unknown():
-    assert (
-        check_program(planted(NEGATED, Store, lambda x: replace(x, hint=None))).status == "unknown"
-    )
+def test_without_hints_the_right_element_is_unknown():
+    program = replace(without_hints(NEGATED), specification=NEGATED.specification)
+
+    assert line(program, "as the fusion defines it").status == "unknown"
 
 
 @pytest.mark.parametrize(

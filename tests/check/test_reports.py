@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from planting import line, planted, refuted
+from planting import line, planted, refuted, with_read_hints, without_hints
 from schedules import inlined_broadcast, row_sums, tile_transpose, tiles_in_a_loop
 
 import idxverify as iv
+from idxverify import check_program
 from idxverify.api import variants_of
-from idxverify.check.checker import check_program
 from idxverify.expr import ZERO, conjunction, const, evaluate, var
-from idxverify.ir import Allocate, Barrier, Constant, For, If, Load, Store, stores_in
+from idxverify.ir import Allocate, Barrier, Constant, For, If, Store, stores_in
+from idxverify.ir.hints import Hints
 from idxverify.simulator.running import SimulationError, run
 
 
@@ -31,11 +32,6 @@ PROGRAMS = {
 }
 
 
-def without_hints(program):
-    program = planted(program, Load, lambda x: replace(x, hint=(), fetch=None))
-    return planted(program, Store, lambda x: replace(x, hint=None))
-
-
 def to_shared(bug):
     return lambda store: bug(store) if store.buffer.memory == "shared" else store
 
@@ -45,7 +41,8 @@ def halved(store):
 
 
 def test_a_report_is_true_only_if_it_is_proved():
-    reports = map(check_program, [NEGATED, without_hints(NEGATED), planted(NEGATED, Store, halved)])
+    unhinted = replace(NEGATED, hints=Hints())
+    reports = map(check_program, [NEGATED, unhinted, planted(NEGATED, Store, halved)])
 
     assert [(r.status, bool(r)) for r in reports] == [
         ("proved", True),
@@ -55,29 +52,25 @@ def test_a_report_is_true_only_if_it_is_proved():
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_a_correct_kernel_without_hints_is_unknown(name):
-    report = check_program(without_hints(PROGRAMS[name]))
-
-    assert report.status == "unknown"
-    assert all(verdict.counterexample is None for verdict in report.obligations)
+def test_a_correct_kernel_is_proved_without_hints(name):
+    assert check_program(without_hints(PROGRAMS[name])).status == "proved"
 
 
 def test_a_correct_kernel_with_a_wrong_hint_is_unknown():
-    def lie(load):
-        writer = load.fetch and dict.fromkeys(load.fetch.writer, ZERO)
-        return replace(load, fetch=replace(load.fetch, writer=writer)) if writer else load
+    def lie(hint):
+        return replace(hint, writer=dict.fromkeys(hint.writer, ZERO))
 
-    verdict = line(planted(TILE, Load, lie), "finds its element")
+    verdict = line(with_read_hints(TILE, lie), "finds its element")
 
     assert verdict.status == "unknown" and "by the hints" in str(verdict)
     with pytest.raises(iv.InputError, match="No solver query"):
         verdict.to_smtlib()
 
 
-def test_a_barrier_under_a_condition_that_every_thread_meets_is_not_refuted():
+def test_a_barrier_under_a_condition_that_every_thread_meets_is_reached_by_all():
     guarded = planted(TILE, Barrier, lambda barrier: If(var("threadIdx.x") < 32, (barrier,)))
 
-    assert line(guarded, "reach each barrier").status == "unknown"
+    assert line(guarded, "reach each barrier").status == "proved"
     assert not refuted(guarded)
 
 
@@ -96,7 +89,7 @@ def test_a_fault_at_sizes_that_the_variant_never_gets_refutes_nothing():
 def test_a_refutation_gives_sizes_at_which_the_simulator_fails(kind, bug, hinted):
     program = planted(NEGATED if hinted else without_hints(NEGATED), kind, bug)
 
-    point = line(program, "exactly once").counterexample
+    point = check_program(program).faults[0].counterexample
 
     sizes = {name: point[name] for name in "mn"}
     with pytest.raises(SimulationError):
@@ -112,7 +105,7 @@ def test_two_threads_that_write_one_slot_refute_the_race_line():
     assert verdict.status == "refuted"
     assert verdict.counterexample == {"threadIdx.x": 1, "threadIdx.y": 0}
     assert evaluate(store.index[0], verdict.counterexample) == 0
-    assert "another thread writes it at" in verdict.details[0]
+    assert "is also written at" in verdict.details[0]
 
 
 def test_shared_memory_that_every_thread_fills_races():
@@ -124,13 +117,10 @@ def test_shared_memory_that_every_thread_fills_races():
 
 
 def test_a_hint_that_claims_a_threads_own_slot_does_not_excuse_a_barrier():
-    def claim_own(load):
-        if load.fetch is None:
-            return load
-        own = {name: var(name) for name in load.fetch.writer}
-        return replace(load, fetch=replace(load.fetch, writer=own))
+    def claim_own(hint):
+        return replace(hint, writer={name: var(name) for name in hint.writer})
 
-    program = planted(planted(TILE, Barrier, lambda _: None), Load, claim_own)
+    program = with_read_hints(planted(TILE, Barrier, lambda _: None), claim_own)
 
     assert line(program, "no race").status == "refuted"
 

@@ -44,7 +44,7 @@ def test_a_random_schedule_is_refused_or_right_and_most_are_inlined(first):
 
 
 def on_chip(bug):
-    return lambda load: bug(load) if load.fetch else load
+    return lambda load: bug(load) if load.buffer.memory != "global" else load
 
 
 def without_last_barrier(loop):
@@ -81,7 +81,7 @@ BUGS = {
 }
 
 
-# Only a hint says what a reduction should count, so these stop the proof and refute nothing.
+# Only a hint says what a reduction should count, so these refute just the result.
 MISCOUNTS = {
     "holes counted": (row_sums(), If, lambda x: replace(x, condition=TRUE)),
     "each element added twice": (
@@ -104,13 +104,14 @@ MISCOUNTS = {
 
 
 @pytest.mark.parametrize("name", MISCOUNTS)
-def test_a_reduction_that_miscounts_is_not_proved(name):
+def test_a_reduction_that_miscounts_is_refuted(name):
     schedule, kind, bug = MISCOUNTS[name]
 
     right, wrong = program_of(schedule), planted(program_of(schedule), kind, bug)
 
     assert line(right, "counts each element").status == "proved"
     assert line(wrong, "counts each element").status == "unknown"
+    assert refuted(wrong)
 
 
 @pytest.mark.parametrize("name", BUGS)

@@ -10,7 +10,8 @@ import idxverify as iv
 from idxverify.api import variants_of
 from idxverify.arith import Scope, follows
 from idxverify.arith.polynomial import Poly
-from idxverify.check.context import Context, sites
+from idxverify.check.context import Context
+from idxverify.check.sites import sites_of
 from idxverify.expr import conjunction, conjuncts, product, var, within
 from idxverify.ir import Load
 
@@ -50,7 +51,7 @@ def test_a_guard_that_forgets_one_of_six_axes_is_refuted():
         return replace(load, guard=conjunction(conjuncts(load.guard)[2:]))
 
     program = planted(variants_of(padded(6)).first.program, Load, forgetting)
-    every = sites(program.body, Context.of(program.assumptions))
+    every = sites_of(program, Context.of(program.assumptions))
     [site] = (site for site in every if isinstance(site.access, Load))
 
     in_bounds = within(site.access.index[0], product(site.access.buffer.shape))

@@ -1,0 +1,58 @@
+"""That the lanes of a wide access are neighbours and aligned, in arrays laid out as it assumes."""
+
+from collections.abc import Iterator, Sequence
+
+from idxverify.check.obligation import Obligation, unmet
+from idxverify.check.sites import Site
+from idxverify.check.survey import Survey
+from idxverify.evidence.verdict import Verdict
+from idxverify.expr import ZERO, Expr, Op, apply, conjuncts, mentions, substitute, var
+from idxverify.ir import For, Load, Program
+
+
+def obligations(survey: Survey) -> Iterator[Obligation]:
+    if survey.program.is_lowered:
+        statement = "every wide access is contiguous and aligned"
+        for site in survey.sites:
+            yield Obligation(statement, _is_aligned(site), ("alignment",), sites=(site,))
+
+
+def layout_obligations(survey: Survey, variant: Program) -> Iterator[Obligation]:
+    if variant.is_lowered:
+        statement = "the launcher checks each layout that is relied on"
+        for site in survey.sites:
+            yield Obligation(statement, _is_checked(site, variant), ("alignment",), sites=(site,))
+
+
+def wide_access(index: Sequence[Expr], lane: For) -> Expr:
+    """The lanes touch neighbouring elements, starting at a multiple of their number."""
+    first = substitute(index[0], {lane.name: ZERO})
+    return apply(Op.AND, index[0] == first + var(lane.name), first % lane.extent == 0)
+
+
+def layouts_needed(load: Load) -> list[Expr]:
+    needs = [] if load.buffer.strided else [load.buffer.is_contiguous]
+    if load.wide:
+        needs.append(load.buffer.is_aligned)
+    return needs
+
+
+def _is_aligned(site: Site) -> Iterator[Verdict]:
+    access, loops = site.access, site.context.loops
+    if access is None or not loops or loops[-1].binding != "vectorize":
+        return
+    in_registers = access.buffer.memory == "registers"
+    if not (access.wide if isinstance(access, Load) else not in_registers):
+        return
+    guard_names_lane = isinstance(access, Load) and mentions(access.guard, [loops[-1].name])
+    if in_registers or access.buffer.strided or guard_names_lane:
+        yield unmet("it has no registers, no strides, and no guard that depends on the lane")
+    else:
+        yield site.context.decide(wide_access(access.index, loops[-1]))
+
+
+def _is_checked(site: Site, variant: Program) -> Iterator[Verdict]:
+    if isinstance(load := site.access, Load) and load.buffer in variant.inputs:
+        stated = conjuncts(variant.condition)
+        for need in set(layouts_needed(load)).difference(stated):
+            yield site.context.given(*variant.assumptions, *stated).decide(need)

@@ -1,0 +1,109 @@
+"""Looking for the fault behind an obligation that is not proved. Only what a run shows refutes."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from idxverify.check.checker import facts_on_sizes
+from idxverify.check.obligation import Obligation
+from idxverify.check.sites import Site
+from idxverify.evidence.search import OpenPoint, Search, satisfies
+from idxverify.expr import Evaluator, Point
+from idxverify.infer.misses import never_written
+from idxverify.infer.results import wrong_result
+from idxverify.ir import PARALLEL_AXES, Program
+from idxverify.ir.faults import Fault
+from idxverify.prover.arrays import array_example
+from idxverify.simulator.threads import Focus, Seen, ThreadRun
+
+_STARTS = 8
+_MOST_CUT_SHORT = 2
+_MOST_REPLAYED = 100_000  # elements that a fact on an array spans
+
+
+class FaultFinder:
+    def __init__(self, program: Program, budget: int) -> None:
+        self._program, self._budget = program, budget
+        self._facts = facts_on_sizes(program)
+        self._runs: dict[frozenset[tuple[str, int]], ThreadRun] = {}
+
+    def find(self, obligation: Obligation) -> Seen | None:
+        """Where a step of the proof failed is tried first, and then some small sizes."""
+        lead = obligation.verdict.counterexample
+
+        def breaks_it(seen: Seen) -> bool:
+            places = {(site.launch, site.statement.line) for site in obligation.sites}
+            is_here = (
+                not places
+                or obligation.kinds == ("grid",)
+                or (seen.launch, seen.fault.line) in places
+            )
+            return (
+                seen.fault.kind in obligation.kinds and seen.buffer is obligation.buffer and is_here
+            )
+
+        if obligation.kinds == ("value",):
+            results = (wrong_result(self._program, sizes) for sizes in self._to_try(lead))
+            return next(filter(None, results), None)
+        if lead is not None and obligation.sites and (given := self._given(lead)) is not None:
+            if obligation.kinds == ("alignment",):
+                return self._as_shown(obligation, lead)
+            focus = [_focus(site, lead, "'" * k) for k, site in enumerate(obligation.sites)]
+            run = ThreadRun(self._program, given, focus, breaks_it)
+            if seen := next(filter(breaks_it, run.seen), None):
+                return seen
+        runs = self._whole_runs(lead) if obligation.kinds else ()
+        if seen := next((x for run in runs for x in run.seen if breaks_it(x)), None):
+            return seen
+        if "unwritten" in obligation.kinds and lead and (given := self._given(lead)) is not None:
+            return never_written(self._program, obligation, given, self._budget)
+        return None
+
+    def _as_shown(self, obligation: Obligation, point: Point) -> Seen:
+        """An address is nothing that a run has. The claim on it was replayed, and is exact."""
+        [site], kernel = obligation.sites, self._program.launches[obligation.sites[0].launch].kernel
+        message = "; ".join(obligation.verdict.details)
+        return Seen(
+            Fault("alignment", kernel, site.statement.line, point, message), site.launch, None
+        )
+
+    def _whole_runs(self, lead: Point | None) -> Iterator[ThreadRun]:
+        too_large = 0
+        for given in self._to_try(lead):
+            if (key := frozenset(given.items())) not in self._runs:
+                self._runs[key] = ThreadRun(self._program, given)
+            yield self._runs[key]
+            too_large += self._runs[key].ran_out
+            if too_large == _MOST_CUT_SHORT:
+                return
+
+    def _to_try(self, lead: Point | None) -> Iterator[Point]:
+        points = self._small_sizes if lead is None else [lead, *self._small_sizes]
+        return (given for given in map(self._given, points) if given is not None)
+
+    def _given(self, point: Point) -> Point | None:
+        """The point's sizes and data, if they meet all that is assumed."""
+        sizes = {name: point.get(name, 1) for name in self._program.sizes}
+        given = sizes | {name: value for name, value in point.items() if "[" in name}
+        filled = OpenPoint(given, lambda _: 0)
+        meets_arrays = all(
+            fact.holds_at(filled, _MOST_REPLAYED) for fact in self._program.array_facts
+        )
+        return given if meets_arrays and satisfies(Evaluator(*self._facts), filled) else None
+
+    @cached_property
+    def _small_sizes(self) -> list[Point]:
+        points = list(Search(self._facts).points(_STARTS))
+        if facts := self._program.array_facts:
+            points += filter(None, [array_example(self._facts, facts, self._budget).point])
+        return sorted(points, key=lambda point: sum(map(abs, point.values())))
+
+
+def _focus(site: Site, point: Point, prime: str) -> Focus:
+    """A name that the second site's point lacks has the value that the first gives it."""
+
+    def value(name: str) -> int:
+        return point.get(name + prime, point.get(name, 0))
+
+    bound = {loop.binding: loop.name for loop in site.context.loops}
+    loops = {loop.name: value(loop.name) for loop in site.context.loops}
+    return Focus(loops, {axis: value(bound.get(axis, axis)) for axis in PARALLEL_AXES})
