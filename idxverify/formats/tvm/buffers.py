@@ -1,25 +1,29 @@
 """The parameters and buffers that a TVMScript function declares."""
 
 import ast
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
-from idxverify.expr import Expr, Op, var, variables
-from idxverify.expr.machine import IntType
+from idxverify.expr import ZERO, Op, var, variables
+from idxverify.expr.machine import INT32
 from idxverify.expr.parse import PlacedError
 from idxverify.expr.walk import reads_memory
-from idxverify.formats.tvm.expressions import (
-    INTEGER_TYPE,
+from idxverify.formats.tvm.data import OPAQUE, ValueReader
+from idxverify.formats.tvm.machine_types import Integer, computed, integer_type, literal
+from idxverify.formats.tvm.names import Handle, Names
+from idxverify.formats.tvm.syntax import (
     SCALAR_TYPE,
-    WRAPPING_TYPE,
-    Names,
-    ValueReader,
-    View,
-    as_type,
+    arguments,
     intrinsic,
+    is_none,
+    items,
     refuse,
+    unquoted,
 )
+from idxverify.formats.tvm.views import View
 from idxverify.ir import Allocate, Buffer, Constant, DType
 from idxverify.ir.nodes import Memory
 
@@ -31,32 +35,21 @@ DECLARATIONS = ("match_buffer", "Buffer", "decl_buffer", "view", "allocate", *_A
 _PLACEMENT = ("strides", "elem_offset", "layout", "axis_separators")
 _OPTIONS = ("shape", "dtype", "data", *_PLACEMENT, "scope", "align", "offset_factor")
 
-
-def arguments(call: ast.Call, *parameters: str) -> dict[str, ast.expr]:
-    given = dict(zip(parameters, call.args, strict=False))
-    for keyword in call.keywords:
-        if keyword.arg not in parameters:
-            refuse(keyword)
-        given[str(keyword.arg)] = keyword.value
-    return refuse(call, "has too many arguments") if len(call.args) > len(parameters) else given
+Options = Mapping[str, ast.expr]
 
 
 class Buffers:
-    def __init__(self, names: Names, values: ValueReader) -> None:
+    def __init__(self, names: Names, values: ValueReader, declared: Mapping[str, str]) -> None:
         self._names, self._values = names, values
+        self._declared = declared  # the types of the sizes that the body declares
         self.parameters: list[Buffer] = []
         self.scratch: list[Buffer] = []
-        self.scalars: set[str] = set()
+        self._scalars: set[str] = set()
         self._placed: set[Buffer] = set()
 
     @property
     def sizes(self) -> list[str]:
         return variables(*(extent for buffer in self.parameters for extent in buffer.shape))
-
-    def text(self, node: ast.expr) -> str:
-        found = self._names.bound.get(node.id) if isinstance(node, ast.Name) else None
-        found = node.value if isinstance(node, ast.Constant) else found  # type: ignore[assignment]
-        return found if isinstance(found, str) else refuse(node, "is not a string")
 
     def read_signature(self, function: ast.FunctionDef) -> None:
         signature = function.args
@@ -66,75 +59,127 @@ class Buffers:
         for parameter in (*signature.posonlyargs, *signature.args):
             annotation, name = parameter.annotation, parameter.arg
             if isinstance(annotation, ast.Subscript):  # T.Buffer[shape, dtype]
-                inside = annotation.slice
-                parts = inside.elts if isinstance(inside, ast.Tuple) else [inside]
-                annotation = ast.copy_location(ast.Call(annotation.value, parts, []), annotation)
+                call = ast.Call(annotation.value, items(annotation.slice), [])
+                annotation = ast.copy_location(call, annotation)
             kind = intrinsic(annotation)
             if kind == "Buffer" and isinstance(annotation, ast.Call):
                 buffers.append((name, annotation))
             elif kind == "handle":
-                self._names.bound[name] = None
+                self._names.bound[name] = Handle()
             elif SCALAR_TYPE.fullmatch(kind):
-                self.declare_scalar(name, kind)
+                self._add_scalar(name, kind)
             else:
                 refuse(parameter, "is not a buffer, a handle or a scalar")
         for name, call in buffers:
             self._add(name, call, arguments(call, *_OPTIONS), self.parameters)
 
-    def declare_scalar(self, name: str, kind: str) -> None:
-        self.scalars.add(name)
-        is_integer = INTEGER_TYPE.fullmatch(kind)
-        self._names.bound[name] = var(name) if is_integer else Constant(None, np.dtype(object))
-        if WRAPPING_TYPE.fullmatch(kind):
-            self._names.wrapping.add(name)
-        if is_integer and int(is_integer[2]) < 32:
-            self._names.facts.append(IntType(int(is_integer[2]), not is_integer[1]).fits(var(name)))
-        elif is_integer and is_integer[1]:
-            self._names.facts.append(var(name) >= 0)
+    def declare_scalar(self, target: ast.Name, kind: str) -> None:
+        from_outside = target.id in self._names.outer and target.id in self.sizes
+        if target.id in self._scalars or from_outside:
+            refuse(target, "is declared twice, and TVM takes that for two sizes. Rename one")
+        self._add_scalar(target.id, kind)
 
     def declare(self, name: str, call: ast.Call) -> tuple[Allocate, ...]:
         kind = intrinsic(call)
         if kind == "match_buffer":
-            given = arguments(call, "param", *_OPTIONS)
-            handle = given.get("param")
-            if not isinstance(handle, ast.Name) or self._names.bound.get(handle.id, 0) is not None:
-                refuse(call, "is supported only once for each T.handle, and not on a region")
-            self._names.bound[handle.id] = "matched"
-            self._add(name, call, given, self.parameters)
+            self._match(name, call)
         elif kind == "view" and isinstance(call.func, ast.Attribute) and not call.keywords:
             data = ast.Attribute(call.func.value, "data")
             shape = call.args[0] if len(call.args) == 1 else ast.Tuple(call.args)
             self._alias(name, call, {"data": data, "shape": shape})
         elif kind == "allocate":
             given = arguments(call, "extents", "dtype", "scope")
-            self._add(name, call, {"shape": given.get("extents", call)} | given, self.scratch)
-            return (Allocate(self.scratch[-1]),)
+            return (self._allocate(name, call, {"shape": given.get("extents", call)} | given),)
         elif "data" in (given := arguments(call, *_OPTIONS)):
             self._alias(name, call, {"dtype": ast.Constant("float32")} | given)
         else:
             scope = {"scope": ast.Constant(_SCOPES[kind])} if kind in _SCOPES else {}
-            self._add(name, call, scope | given, self.scratch)
-            return (Allocate(self.scratch[-1]),)
+            return (self._allocate(name, call, scope | given),)
         return ()
 
     def temporary(self, name: str, dtype: DType) -> Buffer:
         self.scratch.append(buffer := Buffer(self._fresh(name), dtype, (), True, "registers"))
+        self._names.changing.add(buffer)
         return buffer
 
-    def _add(self, name: str, call: ast.Call, given: dict[str, ast.expr], to: list[Buffer]) -> None:
+    def _add_scalar(self, name: str, type_name: str) -> None:
+        self._scalars.add(name)
+        if (kind := integer_type(type_name)) is None:
+            self._names.bound[name] = Constant(None, OPAQUE)
+            return
+        self._names.bound[name] = self._names.size(name, kind)
+        if kind.bits < 32:
+            self._names.facts.append(kind.fits(var(name)))
+        elif not kind.signed:
+            self._names.facts.append(var(name) >= 0)
+
+    def _match(self, name: str, call: ast.Call) -> None:
+        given = arguments(call, "param", *_OPTIONS)
+        handle = given.get("param")
+        if not isinstance(handle, ast.Name) or self._names.bound.get(handle.id) != Handle():
+            refuse(call, "is supported only once for each T.handle, and not on a region")
+        self._names.bound[handle.id] = Handle(is_matched=True)
+        self._add(name, call, given, self.parameters)
+
+    def _allocate(self, name: str, call: ast.Call, given: Options) -> Allocate:
+        view = self._add(name, call, given, self.scratch)
+        count = reduce(partial(computed, Op.MUL), view.shape, literal(1))
+        self._names.pending += count.fits
+        self._names.changing.add(view.buffer)
+        return Allocate(view.buffer, line=call.lineno)
+
+    def _add(self, name: str, call: ast.Call, given: Options, to: list[Buffer]) -> View:
         if "data" in given:
             refuse(call, "shares its data, which is not supported for a parameter")
         shape = self._shape(call, given, declares=to is self.parameters)
-        scope = self.text(given["scope"]) if "scope" in given else "global"
-        memory = _MEMORIES.get(scope.partition(".")[0], "global")
-        to.append(buffer := Buffer(self._fresh(name), self._dtype(given), shape, True, memory))
-        self._names.bound[name] = View(buffer, shape)
-        if given.keys() & set(_PLACEMENT):
-            self._placed.add(buffer)
-        if "strides" in given and name in self._names.written:
-            self._names.requires[f"the strides of {name} keep its elements apart"] = None
+        scope = self._names.text(given["scope"]) if "scope" in given else "global"
+        buffer = Buffer(
+            self._fresh(name),
+            self._dtype(given),
+            tuple(extent.expr for extent in shape),
+            strided=True,
+            memory=_MEMORIES.get(scope.partition(".")[0], "global"),
+        )
+        to.append(buffer)
+        self._names.bound[name] = view = self._place(View(buffer, shape), given)
+        if name in self._names.written:
+            self._names.changing.add(buffer)
+            if "strides" in given:
+                self._names.requires[f"the strides of {name} keep its elements apart"] = None
+        return view
 
-    def _alias(self, name: str, call: ast.Call, given: dict[str, ast.expr]) -> None:
+    def _place(self, view: View, given: Options) -> View:
+        name = view.buffer.name
+        if given.keys() & set(_PLACEMENT):
+            self._placed.add(view.buffer)
+        given = {option: node for option, node in given.items() if not is_none(node)}
+        if any(
+            not _is_default(given[key]) for key in ("layout", "axis_separators") if key in given
+        ):
+            self._names.requires[f"the offsets in the layout of {name} fit their type"] = None
+        # The variables that TVM makes up take the type of the first extent.
+        made_up = partial(self._names.size, kind=view.shape[0].type if view.shape else INT32)
+        strides = []
+        for stride in items(given["strides"]) if "strides" in given else ():
+            match stride:
+                case ast.Constant(str(text)) if text.isidentifier():
+                    strides.append(made_up(self._unused(text)))
+                case _:
+                    strides.append(self._computed_once(stride))
+        if strides and len(strides) != len(view.shape):
+            refuse(given["strides"], f"is not one stride for each axis of {name}")
+        offset = None
+        if "elem_offset" in given:
+            offset = self._computed_once(given["elem_offset"])
+        elif view.buffer in self.parameters and self._has_offset_factor(given):
+            offset = made_up(self._unused(f"{name}_elem_offset"))
+        return replace(view, strides=tuple(strides), elem_offset=offset)
+
+    def _has_offset_factor(self, given: Options) -> bool:
+        factor = given.get("offset_factor")
+        return factor is not None and self._values.annotation(factor).expr is not ZERO
+
+    def _alias(self, name: str, call: ast.Call, given: Options) -> None:
         view, data = None, given["data"]
         if isinstance(data, ast.Attribute) and data.attr == "data":
             view = self._names.bound.get(ast.unparse(data.value))
@@ -148,41 +193,51 @@ class Buffers:
             or not view.buffer.shape
         ):
             refuse(call, "is supported only as a contiguous buffer of one type in another shape")
-        self._names.bound[name] = replace(view, shape=self._shape(call, given))
+        self._names.bound[name] = replace(view, shape=self._shape(call, given), is_alias=True)
+        if name in self._names.written:
+            self._names.changing.add(view.buffer)
 
-    def _dtype(self, given: dict[str, ast.expr]) -> DType:
-        node = given.get("dtype")
-        return np.dtype("float32") if node is None else as_type(self.text(node), node)
+    def _dtype(self, given: Options) -> DType:
+        return self._names.dtype(given["dtype"]) if "dtype" in given else np.dtype("float32")
 
     def _shape(
-        self, call: ast.Call, given: dict[str, ast.expr], *, declares: bool = False
-    ) -> tuple[Expr, ...]:
+        self, call: ast.Call, given: Options, *, declares: bool = False
+    ) -> tuple[Integer, ...]:
         if (node := given.get("shape")) is None:
             refuse(call, "needs a shape")
         extents = []
-        for part in node.elts if isinstance(node, ast.Tuple | ast.List) else [node]:
-            written = _unquoted(part)
-            callees = {id(n.value) for n in ast.walk(written) if isinstance(n, ast.Attribute)}
-            for name in (n for n in ast.walk(written) if isinstance(n, ast.Name)):
-                if declares and id(name) not in callees and name.id not in self._names.bound:
-                    self._names.bound.maps[-1][name.id] = var(name.id)
-            extents.append(extent := self._values.index(written))
-            if reads_memory(extent) or (extent.op is Op.CONST and extent.value < 1):
+        for part in items(node):
+            written = unquoted(part)
+            if declares:
+                self._declare_sizes_in(written)
+            extents.append(extent := self._computed_once(written))
+            if reads_memory(extent.expr) or (extent.expr.op is Op.CONST and extent.expr.value < 1):
                 refuse(part, "is not supported as an extent, which is a size of at least 1")
         return tuple(extents)
+
+    def _declare_sizes_in(self, extent: ast.expr) -> None:
+        modules = {node.value for node in ast.walk(extent) if isinstance(node, ast.Attribute)}
+        for name in (
+            n.id for n in ast.walk(extent) if isinstance(n, ast.Name) and n not in modules
+        ):
+            if name not in self._names.bound:
+                kind = integer_type(self._declared.get(name, "")) or INT32
+                self._names.declare(name, self._names.size(name, kind))
+
+    def _computed_once(self, node: ast.expr) -> Integer:
+        """What must fit in it stands at the declaration, and not again at each access."""
+        return replace(self._values.index(node), fits=())
 
     def _fresh(self, name: str) -> str:
         while any(buffer.name == name for buffer in (*self.parameters, *self.scratch)):
             name += "_"
         return name
 
+    def _unused(self, name: str) -> str:
+        while name in self._names.bound or name in self._names.size_types or name in self._declared:
+            name += "_"
+        return name
 
-def _unquoted(node: ast.expr) -> ast.expr:
-    """A shape may hold an expression as a string, such as "n * 3"."""
-    if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
-        return node
-    try:
-        tree = ast.parse(node.value.strip(), mode="eval").body
-    except (SyntaxError, ValueError):
-        refuse(node, "is not an expression")
-    return ast.increment_lineno(tree, node.lineno - 1)
+
+def _is_default(layout: ast.expr) -> bool:
+    return ast.unparse(layout) in ("'default'", "[]")

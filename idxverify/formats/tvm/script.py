@@ -1,120 +1,83 @@
 """Reading TVMScript into the loop IR. The text is parsed and never executed."""
 
-import ast
 import re
-import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 
 from idxverify import limits
 from idxverify.errors import InputError
-from idxverify.expr import Expr, const, var
 from idxverify.expr.parse import PlacedError
-from idxverify.formats.tvm.expressions import intrinsic, refuse
-from idxverify.formats.tvm.function import FunctionReader
+from idxverify.formats.tvm.function import read_function
+from idxverify.formats.tvm.outer import Found, find_functions
+from idxverify.formats.tvm.source import Source, parse_source
 from idxverify.ir.program import Program
 
-_FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.MULTILINE)
-# Python 3.11 cannot parse `def f[n](...)`, which TVM prints under later versions.
-_TYPE_PARAMETERS = re.compile(r"^([ \t]*(?:def|class) \w+)\[([\w ,:]*)\]", re.MULTILINE)
+
+class Functions(dict[str, Program]):
+    """Those that could be read. Looking up another raises the error that `unread` has for it."""
+
+    def __init__(self, results: Mapping[str, Program | InputError]) -> None:
+        super().__init__({n: r for n, r in results.items() if isinstance(r, Program)})
+        self.unread = {n: r for n, r in results.items() if isinstance(r, InputError)}
+
+    def __missing__(self, name: str) -> Program:
+        raise self.unread.get(name) or KeyError(name)
+
+    def __repr__(self) -> str:
+        unread = f", unread: {', '.join(self.unread)}" if self.unread else ""
+        return super().__repr__() + unread
 
 
-def read_tvmscript(text: str) -> dict[str, Program]:
+def read_tvmscript(text: str) -> Functions:
     """Each `prim_func` of a function, a module or a whole file, by name."""
+    functions = Functions(read_each(text))
+    if not functions:
+        raise next(iter(functions.unread.values()))
+    return functions
+
+
+def read_each(text: str) -> dict[str, Program | InputError]:
+    """Each `prim_func`, or why it cannot be read. A name that several have gets its path."""
     if not isinstance(text, str):
         raise InputError(f"Expected the script's text, not {type(text).__name__}. Use read_text().")
     if len(text) > limits.FILE_CHARACTERS:
         raise InputError(f"A script is limited to {limits.FILE_CHARACTERS} characters.")
-    text = "\n".join(text.removeprefix("\ufeff").replace("\xa0", " ").splitlines())
-    declared = [
-        parameter.partition(":")[0].strip()
-        for _, parameters in _TYPE_PARAMETERS.findall(text)
-        for parameter in parameters.split(",")
-    ]
     try:
-        tree = _parse(_TYPE_PARAMETERS.sub(r"\1", _FENCE.sub("", text)))
-        bound, set_once = _outer_names(tree)
-        sizes: dict[str, Expr | str] = {name: var(name) for name in (*declared, *bound)}
-        functions: dict[str, Program] = {}
-        for node in _outside_functions(tree):
-            if _is_prim_func(node):
-                assert isinstance(node, ast.FunctionDef)
-                if node.name in functions:
-                    raise PlacedError(f"Two functions are named {node.name}. Rename one.", node)
-                outer = sizes | _literals(tree, node, set_once)
-                functions[node.name] = FunctionReader(outer).read(node)
-    except PlacedError as error:
-        raise InputError(f"Line {error.line}: {error}") from None
+        source = parse_source(text)
+        found = find_functions(source)
     except (RecursionError, MemoryError):
         raise InputError("The script nests too deeply to read.") from None
-    if not functions:
-        raise InputError("Found no function under @T.prim_func. Include the decorator's line.")
-    return functions
+    if not found:
+        none = InputError("Found no function under @T.prim_func. Include the decorator's line.")
+        raise next(iter(source.skipped.values()), none)
+    return {key: _read(each, source) for key, each in zip(_keys(found), found, strict=True)}
 
 
 def is_tvmscript(text: str) -> bool:
     return bool(re.search(r"@[\w.]*prim_func\b", text))
 
 
-def _parse(text: str) -> ast.AST:
-    code = (line for line in text.splitlines() if line.strip() and line.strip()[0] != "#")
-    indented = next(code, "").startswith((" ", "\t"))
+def _read(function: Found, source: Source) -> Program | InputError:
+    node = function.node
+    for line, fault in source.skipped.items():
+        if node.lineno <= line <= (node.end_lineno or node.lineno):
+            return fault
     try:
-        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-            tree = ast.parse("if True:\n" * indented + text)
-    except SyntaxError as error:
-        line = max((error.lineno or 1) - indented, 1)
-        raise InputError(f"Line {line}: this is not Python: {error.msg}.") from None
-    except ValueError as error:
-        raise InputError(f"This is not Python: {error}.") from None
-    return ast.increment_lineno(tree, -indented)
+        return read_function(node, function.outer)
+    except PlacedError as error:
+        return InputError(f"Line {error.line}: {error}")
+    except InputError as error:
+        return InputError(f"Line {node.lineno}: {error}")
+    except (RecursionError, MemoryError):
+        return InputError(f"Line {node.lineno}: {node.name} nests too deeply to read.")
 
 
-def _is_prim_func(node: ast.AST) -> bool:
-    if not isinstance(node, ast.FunctionDef):
-        return False
-    marks = [intrinsic(mark).endswith("prim_func") for mark in node.decorator_list]
-    if any(marks) and not all(marks):
-        refuse(node.decorator_list[marks.index(False)], "is not supported as a decorator")
-    return any(marks)
-
-
-def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
-    """Every node, without entering a prim_func."""
-    yield node
-    if not _is_prim_func(node):
-        for child in ast.iter_child_nodes(node):
-            yield from _outside_functions(child)
-
-
-def _outer_names(tree: ast.AST) -> tuple[list[str], set[str]]:
-    """The names that the file binds outside its prim_funcs, and those that it binds just once."""
-    nodes = list(_outside_functions(tree))
-    stored = (n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-    times = Counter([*stored, *(node.arg for node in nodes if isinstance(node, ast.arg))])
-    imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
-    return list(times), {name for name in times if times[name] == 1} - imported
-
-
-def _literals(
-    tree: ast.AST, function: ast.FunctionDef, set_once: set[str]
-) -> dict[str, Expr | str]:
-    """A name that is set once, to a literal and in sight of the function, is no size."""
-    found: dict[str, Expr | str] = {}
-    for statement in _in_sight_of(tree, function):
-        match statement:
-            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=value)):
-                if name in set_once and isinstance(value, int | str):
-                    found[name] = value if isinstance(value, str) else const(value)
-    return found
-
-
-def _in_sight_of(node: ast.AST, function: ast.FunctionDef) -> Iterator[ast.stmt]:
-    """The statements of the blocks round the function. Those of a class are not in its sight."""
-    for _, children in ast.iter_fields(node):
-        for child in children if isinstance(children, list) else ():
-            if isinstance(child, ast.AST) and function in _outside_functions(child):
-                if not isinstance(node, ast.ClassDef):
-                    yield from (each for each in children if isinstance(each, ast.stmt))
-                if child is not function:
-                    yield from _in_sight_of(child, function)
+def _keys(functions: Sequence[Found]) -> list[str]:
+    """The name, or else the path, or else the path and the line."""
+    names = Counter(function.node.name for function in functions)
+    paths = Counter(function.path for function in functions)
+    keys = []
+    for node, path, _ in functions:
+        key = node.name if names[node.name] == 1 else ".".join(path)
+        keys.append(key if paths[path] == 1 else f"{key}:{node.lineno}")
+    return keys
