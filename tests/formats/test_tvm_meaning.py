@@ -73,6 +73,7 @@ def test_a_constant_that_the_function_may_not_see_is_a_size(before):
     ("body", "says"),
     [
         ("Y[0] = T.atan2(Y[1], x2=Y[256])", "by position"),
+        ("k = T.meta_var(X[d])", "in a meta_var"),
         ("d = T.int32()", "declared twice"),
         ("m = T.int64()\nm = T.int64()", "declared twice"),
         ("for i in range(4):\n    T.assume(i < d)", "outside every loop"),
@@ -90,3 +91,37 @@ def test_a_name_does_not_hide_a_conversion_from_a_reshape(kind, status):
     signature = 'P: T.Buffer((4,), "int64"), Q: T.Buffer((4,), "int64")'
 
     assert iv.detect_reshape(read(body, signature=signature)).status == status
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "T.evaluate(X[LAST] + 1)",
+        "T.ret(X[LAST])",
+        "return X[LAST]",
+        "with T.LetStmt(LAST) as k:\n    X[k] = 0",
+        "k = T.Bind(LAST)\nX[k] = 0",
+        "k = T.meta_var(LAST)\nX[k] = 0",
+        "X[X.shape[0] + LAST - 6] = X.shape[-1]",
+        "for i in T.grid(*K.shape):\n    X[i + LAST - 5] = 0",
+        'T.attr("default", "device_id", 0)\nX[LAST] = 0',
+    ],
+)
+def test_an_access_is_seen_through_each_way_of_naming_or_using_it(body):
+    assert iv.check_bounds(read(body, "LAST = 5")).status == "proved"
+    assert iv.check_bounds(read(body, "LAST = 6")).status == "refuted"
+
+
+def test_a_return_that_may_skip_statements_is_refused():
+    with pytest.raises(iv.InputError, match=r"Line 5: T\.ret"):
+        read("if d < 0:\n    T.ret(0)\nX[d] = 0")
+
+
+def test_a_buffer_on_a_pointer_is_a_parameter_under_a_condition():
+    body, signature = "A = T.decl_buffer((4,), data=p)\nA[3] = 0", 'p: T.handle("float32")'
+
+    verdict = iv.check_bounds(read(body, signature=signature))
+
+    assert (verdict.status, verdict.requires) == ("proved", ("p points to all of A",))
+    with pytest.raises(iv.InputError, match="Line 6"):
+        read(f"{body}\nB = T.decl_buffer((4,), data=p)", signature=signature)

@@ -88,6 +88,7 @@ def test_each_operation_of_an_index_must_fit_its_own_type(index, fits):
         ("if k > 0 and i * j > 0:\n    Y[0] = 0", "i * j: 32"),
         ("x = i * j\nY[x] = Y[x]", "i * j: 32"),
         ("x: T.int64 = i\nY[x * j] = 0", "i * j: 64"),
+        ("x = T.meta_var(i * j)\nY[0] = Y[x] if k > 0 else 0", "i * j: 32 if k > 0"),
         ("T.assume(i * j < 9)", ""),
         ("for x in range(i):\n    Y[x * 2] = 0", "x * 2: 32"),
         ("for x in T.grid(p):\n    Y[x * 2] = 0", "x * 2: 64"),

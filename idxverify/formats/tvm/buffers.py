@@ -62,9 +62,9 @@ class Buffers:
                 call = ast.Call(annotation.value, items(annotation.slice), [])
                 annotation = ast.copy_location(call, annotation)
             kind = intrinsic(annotation)
-            if kind == "Buffer" and isinstance(annotation, ast.Call):
+            if kind in ("Buffer", "buffer") and isinstance(annotation, ast.Call):
                 buffers.append((name, annotation))
-            elif kind == "handle":
+            elif kind in ("handle", "ptr", "Ptr"):
                 self._names.bound[name] = Handle()
             elif SCALAR_TYPE.fullmatch(kind):
                 self._add_scalar(name, kind)
@@ -91,7 +91,7 @@ class Buffers:
             given = arguments(call, "extents", "dtype", "scope")
             return (self._allocate(name, call, {"shape": given.get("extents", call)} | given),)
         elif "data" in (given := arguments(call, *_OPTIONS)):
-            self._alias(name, call, {"dtype": ast.Constant("float32")} | given)
+            self._on_data(name, call, given)
         else:
             scope = {"scope": ast.Constant(_SCOPES[kind])} if kind in _SCOPES else {}
             return (self._allocate(name, call, scope | given),)
@@ -119,6 +119,18 @@ class Buffers:
         if not isinstance(handle, ast.Name) or self._names.bound.get(handle.id) != Handle():
             refuse(call, "is supported only once for each T.handle, and not on a region")
         self._names.bound[handle.id] = Handle(is_matched=True)
+        self._add(name, call, given, self.parameters)
+
+    def _on_data(self, name: str, call: ast.Call, given: dict[str, ast.expr]) -> None:
+        """The first buffer on a pointer that was passed in is a parameter. Others are views."""
+        pointer = ast.unparse(given["data"])
+        if self._names.bound.get(pointer) != Handle() or not self._names.is_at_top:
+            self._alias(name, call, {"dtype": ast.Constant("float32")} | given)
+            return
+        self._names.bound[pointer] = Handle(is_matched=True)
+        # TVM checks the shape of a matched buffer at each call, but cannot check this one.
+        self._names.requires[f"{pointer} points to all of {name}"] = None
+        del given["data"]
         self._add(name, call, given, self.parameters)
 
     def _allocate(self, name: str, call: ast.Call, given: Options) -> Allocate:

@@ -24,11 +24,12 @@ from idxverify.formats.tvm.integers import (
     DataError,
     IntegerReader,
     after_evaluating,
+    can_fail,
     operands_of,
 )
 from idxverify.formats.tvm.machine_types import Integer, only_when
 from idxverify.formats.tvm.names import Names
-from idxverify.formats.tvm.syntax import as_cast, intrinsic, refuse
+from idxverify.formats.tvm.syntax import as_cast, intrinsic, refuse, shape_owner
 from idxverify.ir import Buffer, Compute, Constant, IndexValue, Load, Value, values
 from idxverify.ir.program import data_test
 
@@ -67,6 +68,13 @@ class ValueReader:
             self._names.index_reads = reads
             return None
         self._names.pending += only_when(guard, found.fits)
+        return found
+
+    def macro(self, node: ast.expr) -> Integer:
+        """An integer that is computed wherever its name is used."""
+        found = self._integers.read(node)
+        if can_fail(found.expr):
+            refuse(node, "is not supported in a meta_var, since it reads memory or divides")
         return found
 
     def is_copy(self, node: ast.expr) -> bool:
@@ -108,6 +116,8 @@ class ValueReader:
             unread = (keyword for keyword in node.keywords if keyword.arg != "dtype")
             if (keyword := next(unread, None)) is not None:
                 refuse(keyword, "is not supported: pass the operand by position")
+        if isinstance(node, ast.Subscript) and shape_owner(node.value):
+            return IndexValue(self._number(node).expr, OPAQUE)
         if isinstance(node, ast.Subscript):
             return Load(*self.place(node, guard), guard)
         if isinstance(node, ast.Constant) or name in LIMITS:

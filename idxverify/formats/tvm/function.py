@@ -25,7 +25,7 @@ def read_function(node: ast.FunctionDef, outer: Mapping[str, Integer | str]) -> 
     buffers, loops = Buffers(names, values, declared_types(node)), Loops(names, values)
     buffers.read_signature(node)
     body = at_line(node.lineno, names.take_fits())
-    body += StatementReader(names, values, buffers, loops).read(node.body)
+    body += StatementReader(names, values, buffers, loops).read_function(node.body)
     _refuse_changing_indices(names, buffers, body)
     for name in (*buffers.sizes, *names.size_types):
         if name in loops.variables:

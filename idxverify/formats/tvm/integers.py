@@ -37,7 +37,7 @@ from idxverify.formats.tvm.machine_types import (
     result,
 )
 from idxverify.formats.tvm.names import Names
-from idxverify.formats.tvm.syntax import as_cast, intrinsic, refuse
+from idxverify.formats.tvm.syntax import as_cast, intrinsic, refuse, shape_owner
 from idxverify.ir import Load, Value
 
 _CALLED_OPERATORS = {
@@ -87,10 +87,14 @@ class DataError(PlacedError):
     """The expression is on data that is not an integer, so it cannot be an Expr."""
 
 
+def can_fail(expr: Expr) -> bool:
+    """Other than by overflow."""
+    return reads_memory(expr) or defined(expr) is not TRUE
+
+
 def after_evaluating(operands: Sequence[Expr], test: Expr) -> Expr:
     """TVM's and, or and Select evaluate every operand, so one cannot guard another."""
-    risky = (x for x in operands if reads_memory(x) or defined(x) is not TRUE)
-    return conjunction([evaluates(*risky), test])
+    return conjunction([evaluates(*filter(can_fail, operands)), test])
 
 
 def operands_of(node: ast.expr) -> Sequence[ast.expr]:
@@ -131,6 +135,8 @@ class IntegerReader:
                 return self._scalar(node)
             case ast.Attribute():
                 refuse(node)
+            case ast.Subscript(array) if owner := shape_owner(array):
+                return _extent(self._names.view(owner).shape, args, node)
             case ast.Subscript():
                 return self._element(node, args)
         _refuse_wrapping(node, args)
@@ -184,6 +190,13 @@ class IntegerReader:
         if kind == INT32:
             self._names.requires[CAST_FITS] = None
         return converted(operand, kind)
+
+
+def _extent(shape: Sequence[Integer], index: list[Integer], node: ast.expr) -> Integer:
+    axis = index[0].expr
+    if len(index) > 1 or axis.op is not Op.CONST or not -len(shape) <= axis.value < len(shape):
+        refuse(node, f"is not one of its {len(shape)} extents")
+    return replace(shape[axis.value], is_python=False)
 
 
 def _operator(node: ast.expr, args: list[Integer]) -> Integer:

@@ -18,7 +18,7 @@ from idxverify.formats.tvm.machine_types import (
     literal,
 )
 from idxverify.formats.tvm.names import Names, Thread
-from idxverify.formats.tvm.syntax import arguments, intrinsic, refuse, target_names
+from idxverify.formats.tvm.syntax import arguments, intrinsic, refuse, shape_owner, target_names
 from idxverify.ir import PARALLEL_AXES, For
 
 _BINDINGS = {
@@ -52,11 +52,11 @@ class Loops:
         is_grid = kind == "grid" and not call.keywords
         if not is_grid and kind not in _BINDINGS:
             refuse(call, "is not supported as a loop")
-        if len(names) != (count := len(call.args) if is_grid else 1):
+        extents = [n for given in call.args for n in self._extents(given)] if is_grid else []
+        if len(names) != (count := len(extents) if is_grid else 1):
             refuse(node, f"has {len(names)} variables for {count} loops")
         if is_grid:
-            extents = zip(names, map(self._values.index, call.args), strict=True)
-            return [Head(name, extent.type, extent.expr) for name, extent in extents]
+            return [Head(name, n.type, n.expr) for name, n in zip(names, extents, strict=True)]
         third = "thread" if kind == "thread_binding" else "step"
         given = arguments(call, "start", "stop", third, "step", "annotations")
         if kind == "thread_binding" and "thread" not in given and "stop" in given:
@@ -94,6 +94,11 @@ class Loops:
             value = fold_top(head.start + fold_top(var(loop.name) * head.step))
             self._names.bind(head.name, Integer(value, head.type))
         return entered
+
+    def _extents(self, given: ast.expr) -> Sequence[Integer]:
+        if isinstance(given, ast.Starred) and (owner := shape_owner(given.value)):
+            return self._names.view(owner).shape
+        return [self._values.index(given)]
 
     def _range(self, name: str, call: ast.Call, given: Mapping[str, ast.expr]) -> Head:
         ends = [self._values.index(given[key]) for key in ("start", "stop") if key in given]

@@ -4,11 +4,12 @@ import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from idxverify.expr import TRUE, Expr, conjunction, defined
+from idxverify.expr import TRUE, Expr, conjunction
 from idxverify.expr.walk import reads_memory
 from idxverify.formats.tvm.axes import AXES, Axes
 from idxverify.formats.tvm.buffers import DECLARATIONS, Buffers
 from idxverify.formats.tvm.data import ValueReader, reads
+from idxverify.formats.tvm.integers import can_fail
 from idxverify.formats.tvm.loops import Head, Loops
 from idxverify.formats.tvm.machine_types import Integer, integer_type
 from idxverify.formats.tvm.names import Names, Thread
@@ -31,7 +32,10 @@ from idxverify.ir.rewriting import nested
 
 # They describe the code around them, and do nothing.
 _ANNOTATIONS = {"func_attr", "func_name", "reads", "writes", "block_attr", "sblock_attr"}
-_PLAIN_ATTRIBUTES = {"compute_scope", "reduce_scope", "storage_alignment", "volatile_scope"}
+_PLAIN_ATTRIBUTES = {
+    *("compute_scope", "reduce_scope", "storage_alignment", "volatile_scope"),
+    *("target", "device_id", "device_type"),
+}
 _BLOCK_WIDE_SCOPES = ("shared", "shared.dyn")
 
 
@@ -39,6 +43,13 @@ class StatementReader:
     def __init__(self, names: Names, values: ValueReader, buffers: Buffers, loops: Loops) -> None:
         self._names, self._values, self._buffers, self._loops = names, values, buffers, loops
         self._axes = Axes(names, values)
+
+    def read_function(self, nodes: Sequence[ast.stmt]) -> Body:
+        """A return is modelled only at the very end, where it skips nothing."""
+        if (returned := _returned(nodes[-1])) is None:
+            return self.read(nodes)
+        call = ast.Call(ast.Name("evaluate"), [returned], [])
+        return self.read([*nodes[:-1], ast.copy_location(ast.Expr(call), nodes[-1])])
 
     def read(self, nodes: Sequence[ast.stmt]) -> Body:
         found: list[Statement] = []
@@ -125,6 +136,10 @@ class StatementReader:
                 return (If(conjunction(self._axes.first_step), self._nested(node.body)),)
             case "launch_thread", _:
                 return self._loop_nest([self._loops.launch(call, target)], node.body, call)
+            case "LetStmt", ast.Name() as variable:
+                with self._names.scope():
+                    let = self._let(variable, _bound_value(call))
+                    return (*self._names.take_fits(), *let, *self.read(node.body))
             case "allocate", ast.Name(name):
                 with self._names.scope():
                     allocation = self._buffers.declare(name, call)
@@ -156,6 +171,11 @@ class StatementReader:
             return self._buffers.declare(target.id, call)
         if kind in AXES:
             return self._bind(target.id, *self._axes.axis(call))
+        if kind == "Bind":
+            return self._let(target, _bound_value(call))
+        if kind == "meta_var" and len(call.args) == 1 and not self._names.is_own(target.id):
+            self._names.bound[target.id] = self._values.macro(call.args[0])
+            return ()
         if kind == "env_thread":
             self._names.bound[target.id] = self._thread(call)
             return ()
@@ -222,9 +242,27 @@ def at_line(line: int, statements: Iterable[Statement]) -> Body:
     return tuple(each if each.line else replace(each, line=line) for each in statements)
 
 
+def _returned(node: ast.stmt) -> ast.expr | None:
+    match node:
+        case ast.Return(value):
+            return value
+        case ast.Expr(ast.Call(_, [value], [] | [ast.keyword("dtype")]) as call) if (
+            intrinsic(call) == "ret"
+        ):
+            return value
+        case ast.Expr(ast.Call(_, [inner], []) as call) if intrinsic(call) == "evaluate":
+            return _returned(ast.Expr(inner))
+    return None
+
+
+def _bound_value(call: ast.Call) -> ast.expr:
+    """TVM does not convert it: a type that is given has to be its own."""
+    given = arguments(call, "value", "type_annotation")
+    return given["value"] if "value" in given else refuse(call, "needs a value")
+
+
 def _evaluations(exprs: Iterable[Expr]) -> Sequence[Statement]:
-    """Only of those that can fail."""
-    return [Evaluate(x) for x in exprs if defined(x) is not TRUE or reads_memory(x)]
+    return [Evaluate(expr) for expr in exprs if can_fail(expr)]
 
 
 def _is_plain_attribute(call: ast.Call) -> bool:

@@ -57,6 +57,11 @@ def assigned_pairs(statement: ast.AST) -> list[tuple[str, ast.expr]]:
     return []
 
 
+def shape_owner(node: ast.expr) -> ast.expr | None:
+    """The `A` of `A.shape`."""
+    return node.value if isinstance(node, ast.Attribute) and node.attr == "shape" else None
+
+
 def is_none(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and node.value is None
 
