@@ -103,3 +103,15 @@ def test_a_test_of_data_shows_each_element_that_it_reads():
 def test_an_index_cannot_come_from_a_buffer_that_is_written_through_another_view():
     with pytest.raises(iv.InputError, match="the function writes"):
         read("V = I.view(2, 4)\nB[I[0]] = 0\nV[0, 0] = 9")
+
+
+@pytest.mark.parametrize("declaration", ["Buffer", "decl_buffer", "alloc_buffer"])
+def test_a_write_through_a_later_view_counts_for_an_earlier_test(declaration):
+    function = read(f"""
+        for i in range(2):
+            if A[0] > 0:
+                V = T.{declaration}((8,), data=A.data)
+                V[0] = 0
+    """)
+
+    assert variables(every(If, function)[0].condition) == ["i"]

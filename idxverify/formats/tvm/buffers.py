@@ -206,8 +206,6 @@ class Buffers:
         ):
             refuse(call, "is supported only as a contiguous buffer of one type in another shape")
         self._names.bound[name] = replace(view, shape=self._shape(call, given), is_alias=True)
-        if name in self._names.written:
-            self._names.changing.add(view.buffer)
 
     def _dtype(self, given: Options) -> DType:
         return self._names.dtype(given["dtype"]) if "dtype" in given else np.dtype("float32")

@@ -4,7 +4,8 @@ import ast
 from collections import defaultdict
 
 from idxverify.expr import topological
-from idxverify.formats.tvm.syntax import assigned_pairs, declared_type
+from idxverify.formats.tvm.buffers import DECLARATIONS
+from idxverify.formats.tvm.syntax import assigned_pairs, declared_type, intrinsic
 
 
 def written_names(function: ast.FunctionDef) -> set[str]:
@@ -34,8 +35,8 @@ def _viewed(call: ast.Call) -> list[str]:
     match call.func:
         case ast.Attribute(ast.Name(name), "view"):
             return [name]
-        case ast.Attribute(_, "Buffer" | "decl_buffer") | ast.Name("Buffer" | "decl_buffer"):
-            given = [*call.args[2:3], *(each.value for each in call.keywords if each.arg == "data")]
-            owners = (data.value if isinstance(data, ast.Attribute) else data for data in given)
-            return [owner.id for owner in owners if isinstance(owner, ast.Name)]
-    return []
+    if intrinsic(call) not in DECLARATIONS:
+        return []
+    given = [*call.args[2:3], *(each.value for each in call.keywords if each.arg == "data")]
+    owners = (data.value if isinstance(data, ast.Attribute) else data for data in given)
+    return [owner.id for owner in owners if isinstance(owner, ast.Name)]
