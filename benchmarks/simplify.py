@@ -18,7 +18,9 @@ from tvm import sym, tirx
 import idxverify as iv
 from idxverify.expr import Op, postorder
 from idxverify.expr.ops import MEANING
-from idxverify.formats.tvm.expressions import IndexReader, Names
+from idxverify.formats.tvm.integers import IntegerReader
+from idxverify.formats.tvm.machine_types import Integer
+from idxverify.formats.tvm.names import Names
 from idxverify.simplifier.cost import Costs
 
 IN_TVM = MEANING | {
@@ -55,9 +57,9 @@ def with_tvm(text, assumptions):
     analyzer, facts = sym.Analyzer(), list(map(convert, assumptions))
     with analyzer.constraint_scope(reduce(tirx.And, facts)) if facts else contextlib.nullcontext():
         result = analyzer.simplify(convert(text))
-    names = Names()
-    names.bound.update({node.name: node for node in terms if node.op is Op.VAR})
-    return IndexReader(names).read(ast.parse(result.script().splitlines()[-1], mode="eval").body)
+    names = Names({node.name: Integer(node) for node in terms if node.op is Op.VAR}, set())
+    tree = ast.parse(result.script().splitlines()[-1], mode="eval").body
+    return IntegerReader(names).read(tree).expr
 
 
 def main():

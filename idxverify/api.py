@@ -32,6 +32,7 @@ from idxverify.formats.c.rewriting import simplify_c, write_c
 from idxverify.formats.c.source import Source
 from idxverify.formats.syntax import Syntax, is_c
 from idxverify.fusion import Fusion, Tensor, elementwise
+from idxverify.infer.programs import Assumptions
 from idxverify.infer.reshape import decide_reshape
 from idxverify.ir.calls import check_requirements, check_size_names, given_sizes
 from idxverify.ir.program import Program
@@ -162,7 +163,7 @@ def _extreme(function: str, op: Op, x1: Any, x2: Any) -> Expr | Tensor:
 
 
 def detect_reshape(
-    target: Program | Fusion, assume: Conditions = (), *, budget: int = DEFAULT_BUDGET
+    target: Program | Fusion, assume: Assumptions = (), *, budget: int = DEFAULT_BUDGET
 ) -> Verdict:
     """Decide whether it only copies its input's elements to the same row-major positions."""
     function = as_function(target) if isinstance(target, Fusion) else target

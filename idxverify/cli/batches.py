@@ -13,7 +13,7 @@ from tqdm import tqdm
 from idxverify.cli.check import check_text
 from idxverify.cli.claim_file import Line, claim_of, id_of, read_lines, read_record
 from idxverify.cli.claims import prove_claim
-from idxverify.cli.common import Result, on_one_line, read_text
+from idxverify.cli.common import WORST_FIRST, Result, on_one_line, read_text
 from idxverify.cli.expressions import read_loosely
 from idxverify.cli.jobs import run_each
 from idxverify.errors import InputError
@@ -22,8 +22,6 @@ from idxverify.formats.c.claims import OWN_TYPE
 from idxverify.prover.overflow import integer_type
 
 T = TypeVar("T")
-
-_WORST_FIRST = ("error", "refuted", "unknown", "proved")
 
 
 class _Row(NamedTuple):
@@ -102,10 +100,8 @@ def _check_file(arguments: argparse.Namespace, file: tuple[str, str | InputError
 
 
 def _row(outcome: Result | InputError, label: str, origin: dict[str, Any], as_json: bool) -> _Row:
-    if isinstance(outcome, InputError):
-        data, text = {"status": "error", "error": str(outcome)}, f"ERROR: {outcome}"
-    else:
-        data, text = outcome.data, outcome.brief or outcome.text
+    result = Result.of_error(outcome) if isinstance(outcome, InputError) else outcome
+    data, text = result.data, result.brief or result.text
     return _Row(
         data["status"], json.dumps(origin | data) if as_json else on_one_line(f"{label}: {text}")
     )
@@ -131,4 +127,4 @@ def _stream(
                 bar.refresh()
 
         run_each(work, items, jobs, emit)
-    return min(seen, key=_WORST_FIRST.index, default=None)
+    return min(seen, key=WORST_FIRST.index, default=None)

@@ -1,43 +1,22 @@
-"""`idxverify check` and `idxverify reshape`."""
+"""`idxverify check`."""
 
 import argparse
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from idxverify.api import detect_reshape
 from idxverify.cli.common import Result, gathered, indented, read_domains, read_text
-from idxverify.cli.expressions import read_assumptions, read_guard, read_loosely
+from idxverify.cli.expressions import read_guard, read_loosely
+from idxverify.cli.functions import check_functions
 from idxverify.domain import Bound, Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Verdict
-from idxverify.expr import Expr, variables
+from idxverify.expr import Expr
 from idxverify.expr.printing import to_c
-from idxverify.formats.tvm.script import is_tvmscript, read_tvmscript
-from idxverify.infer.bounds import check_bounds
+from idxverify.formats.tvm.script import is_tvmscript
 from idxverify.plan.axis_names import in_loop_indices
 from idxverify.plan.baseline import NVFUSER_COMMIT, baseline_predicates
 from idxverify.plan.planning import plan_predicates
 from idxverify.plan.user_predicates import check_predicates
-
-
-def run_reshape(arguments: argparse.Namespace) -> Result:
-    return _each_function(read_text(arguments.file), detect_reshape, arguments)
-
-
-def _each_function(
-    text: str, judge: Callable[..., Verdict], arguments: argparse.Namespace
-) -> Result:
-    """An assumption goes to the functions that have its sizes."""
-    functions, facts = read_tvmscript(text), read_assumptions(arguments)
-    own = {
-        name: [fact for fact in facts if set(variables(fact)) <= set(function.sizes)]
-        for name, function in functions.items()
-    }
-    for fact in set(facts).difference(*own.values()):
-        raise InputError(f"No function has all the sizes that {fact} names.")
-    verdicts = {name: judge(f, own[name], budget=arguments.budget) for name, f in functions.items()}
-    return gathered("functions", {name: Result.of(verdict) for name, verdict in verdicts.items()})
 
 
 def run_check(arguments: argparse.Namespace) -> Result:
@@ -45,10 +24,12 @@ def run_check(arguments: argparse.Namespace) -> Result:
 
 
 def check_text(text: str, arguments: argparse.Namespace) -> Result:
+    if arguments.outputs is not None and not arguments.all:
+        raise InputError("--outputs needs --all.")
     if is_tvmscript(text):
-        if arguments.guard or arguments.tensor or arguments.hoist is not None:
-            raise InputError("--guard, --hoist and --tensor are for nvFuser dumps, not TVMScript.")
-        return _each_function(text, check_bounds, arguments)
+        return check_functions(text, arguments)
+    if arguments.all:
+        raise InputError("--all is for TVMScript, and no function under @T.prim_func is here.")
     guard = read_loosely(arguments.guard, arguments)
     domains = _that_fit(read_domains(text, arguments), guard, arguments.hoist)
     return gathered("tensors", {n: _check(d, arguments) for n, d in domains.items()})

@@ -4,18 +4,20 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TextIO
+from typing import Any, Literal, NamedTuple, TextIO
 
 from idxverify import limits
 from idxverify.cli.expressions import read_assumptions
 from idxverify.domain import Domain
 from idxverify.errors import InputError
-from idxverify.evidence.verdict import Status, Verdict, worst
+from idxverify.evidence.verdict import Status, Verdict
 from idxverify.formats.nvfuser.read import read_nvfuser
+
+WORST_FIRST = ("error", "refuted", "unknown", "proved")
 
 
 class Result(NamedTuple):
-    status: Status
+    status: Status | Literal["error"]
     text: str
     data: dict[str, Any]
     brief: str = ""  # for a batch, where the text is too long for one line
@@ -24,9 +26,13 @@ class Result(NamedTuple):
     def of(verdict: Verdict) -> "Result":
         return Result(verdict.status, str(verdict), verdict.to_dict())
 
+    @staticmethod
+    def of_error(error: InputError) -> "Result":
+        return Result("error", f"ERROR: {error}", {"status": "error", "error": str(error)})
+
 
 def gathered(kind: str, results: dict[str, Result]) -> Result:
-    status = worst(*(result.status for result in results.values()))
+    status = min((result.status for result in results.values()), key=WORST_FIRST.index)
     text = "\n\n".join(f"{name}: {result.text}" for name, result in results.items())
     data = {"status": status, kind: {name: result.data for name, result in results.items()}}
     parts = (f"{name}: {result.brief or result.text}" for name, result in results.items())

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.expr import Expr, as_conditions, parse
-from idxverify.expr.every import as_facts
+from idxverify.expr.every import Fact, as_facts
 from idxverify.formats.c.plain import OF_INDICES, IndexCode, IndexReader, at_width
 from idxverify.formats.c.source import Source
 from idxverify.formats.c.types import WIDE_BYTES
@@ -36,6 +36,11 @@ def read_conditions(
 
 def read_assumptions(arguments: argparse.Namespace) -> tuple[Expr, ...]:
     return read_conditions(arguments.assume, arguments).exprs
+
+
+def read_facts(arguments: argparse.Namespace) -> tuple[Fact, ...]:
+    """Those on whole arrays too."""
+    return read_assumptions(arguments) if arguments.syntax == "c" else as_facts(arguments.assume)
 
 
 def read_guard(domain: Domain, arguments: argparse.Namespace) -> IndexCode:

@@ -12,9 +12,10 @@ from cuda_backend import DeviceError
 from idxverify.cli import draw
 from idxverify.cli.banks import run_banks
 from idxverify.cli.batches import is_batch, run_batch
-from idxverify.cli.check import run_check, run_reshape
+from idxverify.cli.check import run_check
 from idxverify.cli.claims import run_prove, run_simplify
 from idxverify.cli.common import Result, add_named_integers
+from idxverify.cli.functions import run_reshape
 from idxverify.cli.run import run_run
 from idxverify.errors import InputError
 from idxverify.prover import DEFAULT_BUDGET
@@ -29,6 +30,10 @@ def _extents(text: str) -> list[int]:
         return [int(part) for part in re.split("[,x]", text)]
     except ValueError:
         raise argparse.ArgumentTypeError(f"write 128 or 32,8, not {text}") from None
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 def _axis(text: str) -> int | str:
@@ -77,10 +82,16 @@ def _parser() -> argparse.ArgumentParser:
     prove("--smtlib", action="store_true", help="print the query as SMT-LIB")
     simplify = command("simplify", run_simplify, "find a cheaper form of an expression")
     simplify("expression", help="such as '(i*n + j) %% n'")
-    check = command("check", run_check, "plan a dump's predicates, or prove TVMScript in bounds")
+    check = command("check", run_check, "plan a dump's predicates, or check TVMScript")
     check("files", nargs="+", metavar="file", help="an nvFuser dump or TVMScript, or - for stdin")
     check("--guard", action="append", default=[], metavar="EXPR", help="judge your own; repeatable")
     check("--hoist", type=_axis, metavar="LOOP", help="one guard for this loop and those inside it")
+    check(
+        "--all",
+        action="store_true",
+        help="also overflow, races, barriers, grids and unwritten memory",
+    )
+    check("--outputs", type=_names, metavar="A,B", help="with --all, the parameters to be filled")
     reshape = command("reshape", run_reshape, "decide whether each function is a reshape")
     reshape("file", help="TVMScript, or - for standard input")
     run = command("run", run_run, "compile and run a kernel that counts visits to each element")

@@ -6,15 +6,14 @@ from idxverify.check.bounds import in_bounds
 from idxverify.check.division import is_defined
 from idxverify.check.survey import Survey
 from idxverify.evidence.verdict import Verdict, all_hold
-from idxverify.expr import Conditions
-from idxverify.infer.programs import assuming
+from idxverify.infer.programs import Assumptions, assuming
 from idxverify.infer.ragged import find_ragged, with_offsets_in_range
 from idxverify.ir import Program
 from idxverify.prover import DEFAULT_BUDGET
 
 
 def check_bounds(
-    function: Program, assume: Conditions = (), *, budget: int = DEFAULT_BUDGET
+    function: Program, assume: Assumptions = (), *, budget: int = DEFAULT_BUDGET
 ) -> Verdict:
     """Decide whether every index that is reached is defined and within its buffer."""
     function = assuming(function, assume, budget)

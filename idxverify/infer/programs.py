@@ -8,19 +8,22 @@ from idxverify.check.survey import Survey
 from idxverify.errors import InputError
 from idxverify.evidence.solver import check_budget
 from idxverify.expr import Conditions, Expr, Op, postorder, var, variables
-from idxverify.expr.every import Every, as_facts
+from idxverify.expr.every import Every, Fact, as_fact
+from idxverify.expr.parse import listed
 from idxverify.expr.walk import reads_memory
 from idxverify.infer.hints import with_hints
 from idxverify.infer.report import Report, report_on
 from idxverify.ir import Buffer, Load, Program, stores_in
-from idxverify.ir.program import assumed
+from idxverify.ir.program import CAST_FITS, assumed
 from idxverify.prover import DEFAULT_BUDGET, find_example
 from idxverify.prover.arrays import array_example
+
+Assumptions = Conditions | Iterable[Fact]
 
 
 def check_program(
     program: Program,
-    assume: Conditions = (),
+    assume: Assumptions = (),
     *,
     outputs: Iterable[str] | None = None,
     budget: int = DEFAULT_BUDGET,
@@ -33,19 +36,20 @@ def check_program(
     program = assuming(program, assume, budget, typed=True)
     if not program.is_lowered:
         named = _likely_outputs(program) if outputs is None else _parameters(program, outputs)
-        program = replace(program, outputs=named)
+        requires = tuple(need for need in program.requires if need != CAST_FITS)
+        program = replace(program, outputs=named, requires=requires)
     if not program.hints.stores:
         program = with_hints(program)
     return report_on(program, Checker(program, budget).obligations(program), budget)
 
 
-def assuming(program: object, assume: Conditions, budget: int, *, typed: bool = False) -> Program:
+def assuming(program: object, assume: Assumptions, budget: int, *, typed: bool = False) -> Program:
     """If `typed`, each size is within its machine type too."""
     check_budget(budget)
     if not isinstance(program, Program):
         hint = " Pick one, as in functions['main']." if isinstance(program, dict) else ""
         raise InputError(f"Expected a function, not {type(program).__name__}.{hint}")
-    facts = as_facts(assume)
+    facts = tuple(map(as_fact, listed(assume)))
     for fact in facts:
         _check_names(program, fact)
     plain = [fact for fact in facts if isinstance(fact, Expr)]
@@ -62,14 +66,14 @@ def assuming(program: object, assume: Conditions, budget: int, *, typed: bool = 
     return program
 
 
-def names_in(fact: Expr | Every) -> tuple[list[str], list[Expr]]:
+def names_in(fact: Fact) -> tuple[list[str], list[Expr]]:
     """The sizes that it names, and the elements of arrays."""
     parts = fact.parts if isinstance(fact, Every) else [fact]
     sizes = fact.free_variables if isinstance(fact, Every) else variables(fact)
     return sizes, [node for node in postorder(*parts) if node.op is Op.LOAD]
 
 
-def _check_names(program: Program, fact: Expr | Every) -> None:
+def _check_names(program: Program, fact: Fact) -> None:
     sizes, elements = names_in(fact)
     if unknown := [name for name in sizes if name not in program.sizes]:
         raise InputError(

@@ -30,6 +30,7 @@ class Report:
     faults: tuple[Fault, ...] = ()
     launches: tuple[LaunchReport, ...] = ()
     requires: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
 
     @property
     def status(self) -> Status:
@@ -44,6 +45,8 @@ class Report:
             lines.append(
                 f"proved: {verdict.statement}" if verdict.status == "proved" else str(verdict)
             )
+        if self.assumptions:
+            lines.append(f"assuming {'; '.join(self.assumptions)}")
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
@@ -54,6 +57,7 @@ class Report:
             "launches": [launch._asdict() for launch in self.launches],
             "obligations": [verdict.to_dict() for verdict in self.obligations],
             "requires": list(self.requires),
+            "assumptions": list(self.assumptions),
         }
 
 
@@ -85,7 +89,15 @@ def report_on(program: Program, obligations: Sequence[Obligation], budget: int) 
         for fault in found.values():
             faults.setdefault((fault.kind, fault.kernel, fault.line, fault.message), fault)
     launches = map(LaunchReport, (launch.kernel for launch in program.launches), statuses)
-    return Report(tuple(verdicts), tuple(faults.values()), tuple(launches), program.requires)
+    # A variant shows its own condition.
+    assumed = () if program.is_lowered else (*program.assumptions, *program.array_facts)
+    return Report(
+        tuple(verdicts),
+        tuple(faults.values()),
+        tuple(launches),
+        program.requires,
+        tuple(map(str, assumed)),
+    )
 
 
 def _launches(program: Program, obligation: Obligation) -> list[int]:

@@ -6,15 +6,14 @@ from dataclasses import replace
 
 from idxverify.arith import follows
 from idxverify.check.context import Context
+from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import satisfies
 from idxverify.evidence.verdict import Status, Verdict, all_hold
 from idxverify.expr import (
-    Conditions,
     Evaluator,
     Expr,
     Point,
-    as_conditions,
     conjunction,
     disjunction,
     evaluate,
@@ -26,7 +25,7 @@ from idxverify.expr import (
     within,
 )
 from idxverify.infer.bounds import check_bounds
-from idxverify.infer.programs import assuming
+from idxverify.infer.programs import Assumptions, assuming
 from idxverify.infer.provenance import Provenance, UntracedError, Write
 from idxverify.infer.ragged import over_rows
 from idxverify.ir import Buffer, loads_in, stores_in
@@ -41,8 +40,12 @@ _SMALL_SHAPES, _LARGEST_SMALL = 64, 5
 _ITER_MAP, _FLATTENED = "the iter-map check", "equality of the flattened indices"
 
 
-def decide_reshape(function: Program, assume: Conditions, budget: int) -> Verdict:
-    function = assuming(function, as_conditions(assume), budget)
+def decide_reshape(function: Program, assume: Assumptions, budget: int) -> Verdict:
+    function = assuming(function, assume, budget)
+    if function.array_facts:
+        raise InputError(
+            f"A reshape is judged under facts on sizes, not {function.array_facts[0]}."
+        )
     stores = stores_in(function.body)
     loaded = {load.buffer for load in loads_in(function.body)}
     written = [b for b in function.parameters if any(store.buffer is b for store in stores)]

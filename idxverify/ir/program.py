@@ -13,6 +13,9 @@ from idxverify.ir.nodes import Body, Buffer
 
 IndexType: TypeAlias = Literal["int32", "int64"]
 
+# Among `requires`, for the calls that take no notice of `Fits` statements.
+CAST_FITS = "what is cast to int32 fits it"
+
 # No buffer can have this name, since it is no identifier.
 _OUTCOMES = "outcome.of.test"
 

@@ -10,8 +10,8 @@ import pytest
 
 import idxverify as iv
 from idxverify.expr import TRUE, evaluate
-from idxverify.formats.tvm import CAST_FITS
 from idxverify.ir import Fits, If, Store, statements
+from idxverify.ir.program import CAST_FITS
 
 SCALARS = "i: T.int32, j: T.int32, k: T.int32, p: T.int64, q: T.int64"
 SIZES = "m: T.int32, n: T.int32, M: T.int64, N: T.int64"

@@ -25,7 +25,6 @@ from idxverify.expr.parse import PlacedError, SyntaxReader
 from idxverify.expr.walk import reads_memory
 from idxverify.formats.tvm.machine_types import (
     CAN_OVERFLOW,
-    CAST_FITS,
     Integer,
     common_type,
     computed,
@@ -39,6 +38,7 @@ from idxverify.formats.tvm.machine_types import (
 from idxverify.formats.tvm.names import Names
 from idxverify.formats.tvm.syntax import as_cast, intrinsic, refuse, shape_owner
 from idxverify.ir import Load, Value
+from idxverify.ir.program import CAST_FITS
 
 _CALLED_OPERATORS = {
     name: op

@@ -9,7 +9,6 @@ from idxverify.expr.machine import INT32, INT64, IntType
 from idxverify.expr.ops import QUOTIENTS, REMAINDERS, SHIFTS
 from idxverify.ir import Fits
 
-CAST_FITS = "what is cast to int32 fits it"
 CAN_OVERFLOW = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.NEG, Op.ABS, Op.SHL})
 _INTEGER_TYPE = re.compile(r"(u?)int(8|16|32|64)")
 
