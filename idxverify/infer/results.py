@@ -49,11 +49,11 @@ def wrong_result(program: Program, sizes: Point) -> Seen | None:
 
 
 def _random(buffer: Buffer, shape: list[int], generator: np.random.Generator) -> Array:
-    """Eighths, so that most sums are exact in any order."""
     if buffer.dtype.kind == "b":
         return np.asarray(generator.integers(2, size=shape), bool)
-    eighths = np.asarray(generator.integers(-100, 101, size=shape))
-    return np.asarray(eighths / 8 if is_float(buffer.dtype) else eighths).astype(buffer.dtype)
+    if is_float(buffer.dtype):
+        return np.asarray(4 * generator.standard_normal(shape)).astype(buffer.dtype)
+    return np.asarray(generator.integers(-100, 101, size=shape)).astype(buffer.dtype)
 
 
 def _first_difference(found: Array, wanted: Array, reorders: bool) -> tuple[int, ...] | None:
