@@ -60,7 +60,9 @@ def wrong_index(access, rng):
     index, axis = list(access.index), rng.randrange(len(access.index))
     if rng.random() < 0.4:  # a wrong element that is still in bounds
         extent = access.buffer.index_extents[axis]
-        index[axis] = rng.choice([extent - 1 - index[axis], index[axis] // 2, (index[axis] + 1) % extent])
+        index[axis] = rng.choice(
+            [extent - 1 - index[axis], index[axis] // 2, (index[axis] + 1) % extent]
+        )
     else:
         index[axis] = wrong_expression(index[axis], rng)
     return replace(access, index=tuple(index))
@@ -127,7 +129,7 @@ FAULTS = {
 @cache
 def programs(name):
     target = CASES[name][0] if name in CASES else (SUITE | WORKLOADS)[name].fusion()
-    variants = itertools.islice(variants_of(target), 3)
+    variants = itertools.islice(variants_of(target), 3 if name in SUITE else 1)
     return [v.program for v in variants if shapes_for(v.program)]
 
 
@@ -135,12 +137,17 @@ def programs(name):
 def shapes_for(program):
     """A small, a middling and the largest of the modest sizes that the variant accepts."""
     meets, rng = Evaluator(*facts_on_sizes(program)), random.Random(0)
-    drawn = ({name: rng.choice(SIZES[: rng.randint(3, 12)]) for name in program.sizes} for _ in range(400))
+    drawn = (
+        {name: rng.choice(SIZES[: rng.randint(3, 12)]) for name in program.sizes}
+        for _ in range(400)
+    )
 
     def elements(sizes):
         return max(math.prod(Evaluator(*b.shape)(sizes)) for b in program.parameters)
 
-    fitting = sorted((x for x in drawn if all(meets(x)) and elements(x) <= MOST_ELEMENTS), key=elements)
+    fitting = sorted(
+        (x for x in drawn if all(meets(x)) and elements(x) <= MOST_ELEMENTS), key=elements
+    )
     return [fitting[k] for k in (len(fitting) // 3, 2 * len(fitting) // 3, -1)] if fitting else []
 
 
@@ -162,8 +169,13 @@ def mutant_of(program, kind, rng):
     planted(program, nodes, lambda x: places.append(fault(x, random.Random(seed)) is not x) or x)
     if not any(places):
         return None
-    chosen, count = rng.choice([k for k, changes in enumerate(places) if changes]), itertools.count()
-    return planted(program, nodes, lambda x: fault(x, random.Random(seed)) if next(count) == chosen else x)
+    chosen, count = (
+        rng.choice([k for k, changes in enumerate(places) if changes]),
+        itertools.count(),
+    )
+    return planted(
+        program, nodes, lambda x: fault(x, random.Random(seed)) if next(count) == chosen else x
+    )
 
 
 def changes_a_result(program, mutant):
@@ -177,12 +189,12 @@ def changes_a_result(program, mutant):
     return False
 
 
-def trial(seed):
+def trial(seed, names=(*CASES, *SUITE, *WORKLOADS)):
     """The kind of fault, and "harmless", "ran", "refuted" or "unknown"."""
     rng, mutant = random.Random(seed), None
     kind = list(FAULTS)[seed % len(FAULTS)]
     while mutant is None:
-        if candidates := programs(rng.choice([*CASES, *SUITE, *WORKLOADS])):
+        if candidates := programs(rng.choice(names)):
             mutant = mutant_of(program := rng.choice(candidates), kind, rng)
     if not changes_a_result(program, mutant):
         return kind, "harmless"

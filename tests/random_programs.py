@@ -85,14 +85,18 @@ class Generator:
                     inner.insert(0, Allocate("R"))
                 body.append(Loop(name, extent, "serial", inner))
             elif choice < 0.3:
-                test = f"{rng.choice([*names, 'n'])} {rng.choice(('== 0', '< 2', '% 2 == 1', '< 3'))}"
+                test = (
+                    f"{rng.choice([*names, 'n'])} {rng.choice(('== 0', '< 2', '% 2 == 1', '< 3'))}"
+                )
                 arms = (self._body(names, buffers, depth - 1, on_host) for _ in range(2))
                 body.append(Branch(test, next(arms), next(arms) if rng.random() < 0.4 else []))
             elif choice < 0.6 and not on_host:
                 body.append(Barrier(next(self._numbers)))
             else:
                 target, source = rng.choice(buffers), rng.choice(buffers + "A")
-                body.append(Copy(target, self._index(names, target), source, self._index(names, source)))
+                body.append(
+                    Copy(target, self._index(names, target), source, self._index(names, source))
+                )
         return body
 
     def _index(self, names, buffer):
@@ -154,7 +158,9 @@ class BruteForce:
             by_cell.setdefault(event.cell, []).append(event)
         for cell, events in by_cell.items():
             self._judge(cell[0], events)
-        if any(("B", k, ()) not in {e.cell for e in self._events if e.writes} for k in range(6 * n)):
+        if any(
+            ("B", k, ()) not in {e.cell for e in self._events if e.writes} for k in range(6 * n)
+        ):
             self.faults.add(("unfilled", "B"))
 
     def _judge(self, buffer, events):
@@ -162,10 +168,16 @@ class BruteForce:
             a, b = events[k], events[j]
             if a.stage != b.stage:
                 return a.stage < b.stage
-            return a.block == b.block and (k < j if a.thread == b.thread else a.barriers < b.barriers)
+            return a.block == b.block and (
+                k < j if a.thread == b.thread else a.barriers < b.barriers
+            )
 
         for k, j in itertools.combinations(range(len(events)), 2):
-            if (events[k].writes or events[j].writes) and not is_before(k, j) and not is_before(j, k):
+            if (
+                (events[k].writes or events[j].writes)
+                and not is_before(k, j)
+                and not is_before(j, k)
+            ):
                 self.faults.add(("race", buffer))
         writes = [k for k, event in enumerate(events) if event.writes]
         for j, event in enumerate(events):
@@ -191,11 +203,19 @@ class BruteForce:
         for node in body:
             match node:
                 case Loop(name, extent, binding, inner):
-                    indices = who[2:] if binding == "threadIdx.x" else range(eval(extent, {}, values))
+                    indices = (
+                        who[2:] if binding == "threadIdx.x" else range(eval(extent, {}, values))
+                    )
                     for index in indices:
                         self._run(inner, values | {name: index}, who, passed, copies)
                 case Branch(condition, then, otherwise):
-                    self._run(then if eval(condition, {}, values) else otherwise, values, who, passed, copies)
+                    self._run(
+                        then if eval(condition, {}, values) else otherwise,
+                        values,
+                        who,
+                        passed,
+                        copies,
+                    )
                 case Barrier(number):
                     passed.append((number, [at for name, at in values.items() if name[0] == "k"]))
                 case Allocate(buffer):
@@ -230,7 +250,9 @@ def trial(seed):
         if kind in ("bounds", "barrier") or not derailed:
             outcomes.append((kind, "faulty" if subject in faults else "right", status))
             is_excused = subject in faults or (kind == "unwritten" and ("race", buffer) in faults)
-            if (status == "proved" and subject in faults) or (status == "refuted" and not is_excused):
+            if (status == "proved" and subject in faults) or (
+                status == "refuted" and not is_excused
+            ):
                 wrong.append(f"{kind} on {buffer} is falsely {status}")
     return outcomes, "\n".join([*wrong, text]) if wrong else ""
 

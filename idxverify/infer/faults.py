@@ -1,5 +1,6 @@
 """Looking for the fault behind an obligation that is not proved. Only what a run shows refutes."""
 
+import itertools
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -7,7 +8,7 @@ from idxverify.check.checker import facts_on_sizes
 from idxverify.check.obligation import Obligation
 from idxverify.check.sites import Site
 from idxverify.evidence.search import OpenPoint, Search, satisfies
-from idxverify.expr import Evaluator, Point
+from idxverify.expr import Evaluator, Point, var
 from idxverify.infer.misses import never_written
 from idxverify.infer.results import wrong_result
 from idxverify.ir import PARALLEL_AXES, Program
@@ -16,6 +17,7 @@ from idxverify.prover.arrays import array_example
 from idxverify.simulator.threads import Focus, Seen, ThreadRun
 
 _STARTS = 8
+_LENGTHS = (70, 1100)
 _MOST_CUT_SHORT = 2
 _MOST_REPLAYED = 100_000  # elements that a fact on an array spans
 
@@ -77,7 +79,9 @@ class FaultFinder:
                 return
 
     def _to_try(self, lead: Point | None) -> Iterator[Point]:
-        points = self._small_sizes if lead is None else [lead, *self._small_sizes]
+        points = itertools.chain(
+            [] if lead is None else [lead], self._small_sizes, self._long_sizes()
+        )
         return (given for given in map(self._given, points) if given is not None)
 
     def _given(self, point: Point) -> Point | None:
@@ -89,6 +93,13 @@ class FaultFinder:
             fact.holds_at(filled, _MOST_REPLAYED) for fact in self._program.array_facts
         )
         return given if meets_arrays and satisfies(Evaluator(*self._facts), filled) else None
+
+    def _long_sizes(self) -> Iterator[Point]:
+        """One size at a time is long enough to fill a block."""
+        for length, name in itertools.product(_LENGTHS, self._program.sizes):
+            others = (var(x) <= _LENGTHS[0] for x in self._program.sizes if x != name)
+            search = Search([*self._facts, var(name) >= length, var(name) < 2 * length, *others])
+            yield from itertools.islice(search.points(_STARTS), 1)
 
     @cached_property
     def _small_sizes(self) -> list[Point]:

@@ -13,7 +13,9 @@ GATE = "idxverify.check.gate"
 def rows():
     """Each folder's trusted files, their stated lines, and the files that are only imported."""
     page = (ROOT / "docs" / "trusted.md").read_text("utf-8")
-    for folder, trusted, lines, others in re.findall(r"^\| `([\w.]+)/` \|(.*)\| ([\d,]+) \|(.*)\|$", page, re.M):
+    for folder, trusted, lines, others in re.findall(
+        r"^\| `([\w.]+)/` \|(.*)\| ([\d,]+) \|(.*)\|$", page, re.M
+    ):
         paths = (
             [ROOT / "idxverify" / folder / f"{name}.py" for name in re.findall(r"`(.+?)`", cell)]
             for cell in (trusted, others)
@@ -41,8 +43,12 @@ def test_every_file_of_the_checker_is_trusted():
 
 
 def test_the_stated_sizes_are_right():
-    [total] = re.findall(r"\| in all \| \| ([\d,]+) ", (ROOT / "docs" / "trusted.md").read_text("utf-8"))
+    [total] = re.findall(
+        r"\| in all \| \| ([\d,]+) ", (ROOT / "docs" / "trusted.md").read_text("utf-8")
+    )
 
     for trusted, stated, _ in rows():
         assert stated == pytest.approx(lines_in(trusted), rel=0.05), trusted[0].parent
-    assert int(total.replace(",", "")) == pytest.approx(sum(lines_in(x) for x, _, _ in rows()), rel=0.05)
+    assert int(total.replace(",", "")) == pytest.approx(
+        sum(lines_in(x) for x, _, _ in rows()), rel=0.05
+    )
