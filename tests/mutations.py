@@ -21,7 +21,17 @@ import idxverify as iv
 from idxverify.api import variants_of
 from idxverify.check.checker import Checker, facts_on_sizes
 from idxverify.check.gate import Candidate, admit
-from idxverify.expr import TRUE, Evaluator, Op, conjunction, conjuncts, negate, postorder, rewrite
+from idxverify.expr import (
+    TRUE,
+    Evaluator,
+    Op,
+    conjunction,
+    conjuncts,
+    fold,
+    negate,
+    postorder,
+    rewrite,
+)
 from idxverify.expr import var as variable
 from idxverify.infer.report import report_on
 from idxverify.ir import Allocate, Barrier, Combine, Compute, Constant, For, If, Load, Store
@@ -103,27 +113,41 @@ def narrowed(compute, _):
     return Compute("astype", (Compute("astype", (compute,), np.dtype("float16")),), compute.dtype)
 
 
+def wrong_branch(branch, rng):
+    if branch.otherwise and rng.random() < 0.5:
+        return replace(branch, otherwise=())
+    return replace(branch, condition=wrong_condition(branch.condition, rng))
+
+
+def wrong_mask(load, rng):
+    return load if load.guard is TRUE else replace(load, guard=wrong_condition(load.guard, rng))
+
+
+def wrong_fill(allocation, rng):
+    fill = allocation.fill
+    return allocation if fill is None else replace(allocation, fill=wrong_constant(fill, rng))
+
+
+def wrong_function(compute, _):
+    other = OTHER_FUNCTION.get(compute.function)
+    return compute if other is None else replace(compute, function=other)
+
+
+def wrong_extent(loop, rng):
+    extent = rng.choice([loop.extent - 1, loop.extent + 1, loop.extent // 2])
+    return loop if loop.binding == "vectorize" else replace(loop, extent=fold(extent))
+
+
 # For each kind of fault: the nodes that it can strike, and what it makes of one.
 FAULTS = {
     "index": [(Load, wrong_index), (Load, wrong_index), (Store, wrong_index)],
-    "guard": [
-        (If, lambda x, rng: replace(x, condition=wrong_condition(x.condition, rng))),
-        (If, lambda x, _: replace(x, otherwise=()) if x.otherwise else x),
-        (Load, lambda x, rng: x if x.guard is TRUE else replace(x, guard=wrong_condition(x.guard, rng))),
-    ],
+    "guard": [(If, wrong_branch), (Load, wrong_mask)],
     "barrier": [(Barrier, wrong_barrier), (Combine, wrong_barrier)],
-    "operand": [
-        (Compute, wrong_operands),
-        (Constant, wrong_constant),
-        (Allocate, lambda x, rng: replace(x, fill=wrong_constant(x.fill, rng)) if x.fill else x),
-    ],
-    "operation": [
-        (Compute, lambda x, _: replace(x, function=OTHER_FUNCTION[x.function]) if x.function in OTHER_FUNCTION else x),
-        ((Store, Combine), wrong_join),
-    ],
-    "extent": [(For, lambda x, rng: replace(x, extent=rng.choice([x.extent - 1, x.extent + 1, x.extent // 2])) if x.binding != "vectorize" else x)],
+    "operand": [(Compute, wrong_operands), (Constant, wrong_constant), (Allocate, wrong_fill)],
+    "operation": [(Compute, wrong_function), ((Store, Combine), wrong_join)],
+    "extent": [(For, wrong_extent)],
     "width": [(Compute, narrowed)],
-}  # fmt: skip
+}
 
 
 @cache

@@ -249,10 +249,7 @@ def trial(seed):
         (kind, buffer), status = subject, worst(*statuses.get(subject, ()))
         if kind in ("bounds", "barrier") or not derailed:
             outcomes.append((kind, "faulty" if subject in faults else "right", status))
-            is_excused = subject in faults or (kind == "unwritten" and ("race", buffer) in faults)
-            if (status == "proved" and subject in faults) or (
-                status == "refuted" and not is_excused
-            ):
+            if status == ("proved" if subject in faults else "refuted"):
                 wrong.append(f"{kind} on {buffer} is falsely {status}")
     return outcomes, "\n".join([*wrong, text]) if wrong else ""
 

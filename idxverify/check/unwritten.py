@@ -42,7 +42,7 @@ def obligations(survey: Survey) -> Iterator[Obligation]:
         for site in sites:
             if (load := read_at(site)) is not None:
                 steps = _was_written(survey, site, load)
-                yield Obligation(statement, steps, ("unwritten", "race"), buffer, (site,))
+                yield Obligation(statement, steps, ("unwritten",), buffer, (site,))
 
 
 def read_at(site: Site) -> Load | None:

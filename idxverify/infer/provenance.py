@@ -165,7 +165,8 @@ class Provenance:
 
     def _shown(self, context: Context, claim: Expr) -> bool:
         verdict = context.decide(claim)
-        self.lemmas += [verdict] * (verdict.status == "proved" and claim is not TRUE)
+        if verdict.status == "proved" and claim is not TRUE:
+            self.lemmas.append(verdict)
         return verdict.status == "proved"
 
     def _need(self, context: Context, claim: Expr, obstacle: str) -> None:

@@ -75,8 +75,8 @@ def solve_sizes(
 
 
 def check_size_names(sizes: Sequence[str], given: Mapping[str, int]) -> None:
-    for name in (name for name in given if name not in sizes):
-        raise InputError(f"There is no size {name}. The sizes are {list(sizes)}.")
+    if unknown := [name for name in given if name not in sizes]:
+        raise InputError(f"There is no size {unknown[0]}. The sizes are {list(sizes)}.")
 
 
 def _check_kind(buffer: Buffer, layout: Layout) -> None:

@@ -131,10 +131,10 @@ class Nest:
                 element = unflatten(flatten(element, stage.tensor.shape), holds.shape)
             domain = side_by_side(Domain._of(parts, parts, (), ()), stage.domain)
             return StoreHint(domain, element, holds)
-        for axis in partial_axes(stage):
+        if parts := partial_axes(stage):
             raise ScheduleError(
-                f"{stage.tensor} is reduced across {axis.name}, so it cannot stay on chip. Store "
-                "it in global memory."
+                f"{stage.tensor} is reduced across {parts[0].name}, so it cannot stay on chip. "
+                "Store it in global memory."
             )
         layout = plain_layout(stage, stored_loops(stage, stage.memory, stage.depth), self._root)
         if (swizzle := self._stages.setup.data_swizzles.get(stage.tensor)) is not None:

@@ -71,8 +71,8 @@ class IterMap:
         self._guard, self._budget = as_conditions(guard), budget
         positive = (n >= 1 for n in self._extents.values() if fold(n >= 1) is not TRUE)
         self._assumptions = (*as_conditions(assume), *dict.fromkeys(positive))
-        for fact in (fact for fact in self._assumptions if mentions(fact, self._extents)):
-            raise InputError(f"{fact} names an iterator, so it belongs in the guard.")
+        if guards := [fact for fact in self._assumptions if mentions(fact, self._extents)]:
+            raise InputError(f"{guards[0]} names an iterator, so it belongs in the guard.")
         if find_example(self._assumptions, budget).point is None:
             raise InputError("Found no sizes that meet the assumptions. Check them.")
         self._ranges = tuple(within(var(name), n) for name, n in self._extents.items())

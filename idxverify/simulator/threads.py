@@ -40,7 +40,7 @@ from idxverify.ir import (
 from idxverify.ir.faults import Fault, Kind
 from idxverify.ir.nodes import has_barrier, loads_within
 from idxverify.simulator.machine import machine_faults
-from idxverify.simulator.watch import Moment, Touch, Watch
+from idxverify.simulator.watch import Cell, Moment, Touch, Watch
 
 _STEPS = 50_000
 
@@ -74,7 +74,9 @@ class _Runner:
     moment: Moment
     place: Mapping[str, int] = field(default_factory=dict)
     loops: tuple[For, ...] = ()
-    copies: dict[Buffer, tuple[object, object]] = field(default_factory=dict)  # and generations
+    copies: dict[Buffer, tuple[object, tuple[object, ...]]] = field(
+        default_factory=dict
+    )  # and generations
 
 
 class ThreadRun:
@@ -92,7 +94,7 @@ class ThreadRun:
     ) -> None:
         self.seen: list[Seen] = []
         self._program, self._given, self._focus, self._until = program, given, focus, until
-        self._watch, self._steps_left, self._launch = Watch(), _STEPS, 0
+        self._watch, self._steps_left, self._launch = Watch(program, sees_all=not focus), _STEPS, 0
         self._noted: set[object] = set()
         self._inputs, buffers = set(program.inputs), program.buffers
         self._evaluator, self._values = cache(Evaluator), cache(values)
@@ -310,26 +312,14 @@ class ThreadRun:
             )
 
     def _touch(self, buffer: Buffer, index: tuple[int, ...], runner: _Runner, touch: Touch) -> None:
-        (copy, generation), moment = runner.copies.get(buffer, ((), ())), touch.moment
-        owner = {"global": (), "shared": moment[:2], "registers": moment[:3]}[buffer.memory]
-        cell = (buffer, index, owner, copy) if buffer in runner.copies else (buffer, index, (), ())
-        name, line = f"{buffer.name}{list(index)}", touch.statement.line
-        if (rival := next(self._watch.rivals(cell, touch), None)) is not None:
-            message = (
-                f"{name} is {'written' if touch.writes else 'read'} here, and is also "
-                f"{'written' if rival.writes else 'read'} {self._where(rival)}, "
-                "with nothing to order the two"
-            )
-            self._note("race", line, touch.point, message, buffer)
-        earlier = self._watch.writer(cell, generation)
-        if earlier is None and not touch.writes and buffer not in self._inputs and not self._focus:
-            self._note(
-                "unwritten", line, touch.point, f"{name} can be read before it is written", buffer
-            )
-        if earlier and touch.writes and buffer.memory == "global" and self._program.is_lowered:
-            message = f"{name} is written here, and also {self._where(earlier)}"
-            self._note("rewritten", line, touch.point, message, buffer)
-        self._watch.record(cell, generation, touch)
+        cell, generation = Cell(buffer, index), tuple[object, ...]()
+        if buffer in runner.copies:
+            grid, block, thread, *_ = touch.moment
+            owner = {"global": (), "shared": (grid, block), "registers": (grid, block, thread)}
+            copy, generation = runner.copies[buffer]
+            cell = Cell(buffer, index, (owner[buffer.memory], copy))
+        for kind, message in self._watch.touch(cell, generation, touch):
+            self._note(kind, touch.statement.line, touch.point, message, buffer)
 
     def _find_unfilled(self, host: _Runner) -> None:
         program = self._program
@@ -343,34 +333,6 @@ class ThreadRun:
             if any(store.is_atomic for _, store in stores):  # a count may stay at zero
                 continue
             shape = [self._size(extent, host.point) for extent in buffer.index_extents]
-            missed = (
-                at for at in _elements(shape) if not self._watch.writer((buffer, at, (), ()), ())
-            )
-            if (index := next(missed, None)) is not None:
+            if (cell := self._watch.first_unwritten(buffer, shape)) is not None:
                 self._launch, line = (stores[0][0], stores[0][1].line) if stores else (0, 0)
-                self._note(
-                    "unwritten",
-                    line,
-                    self._given,
-                    f"{buffer.name}{list(index)} is never written",
-                    buffer,
-                )
-
-    def _where(self, touch: Touch) -> str:
-        loops = {
-            name: at
-            for name, at in touch.point.items()
-            if name not in self._given and "[" not in name
-        }
-        threads = dict(zip(THREAD_AXES, touch.moment.thread, strict=False))
-        line = f"on line {touch.statement.line} " if touch.statement.line else ""
-        return f"{line}at {show_point(loops or threads)}" if loops or threads else f"{line}earlier"
-
-
-def _elements(shape: Sequence[int]) -> Iterator[tuple[int, ...]]:
-    """Lazily, since a shape can be huge."""
-    if not shape:
-        yield ()
-        return
-    for first in range(shape[0]):
-        yield from ((first, *rest) for rest in _elements(shape[1:]))
+                self._note("unwritten", line, self._given, f"{cell} is never written", buffer)

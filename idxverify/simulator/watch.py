@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from idxverify.evidence.verdict import show_point
 from idxverify.expr import Point
-from idxverify.ir import Statement
+from idxverify.ir import THREAD_AXES, Buffer, Program, Statement
+from idxverify.ir.faults import Kind
+
+_MOST_WRITES_KEPT = 8
 
 
 class Moment(NamedTuple):
@@ -38,28 +42,79 @@ class Touch(NamedTuple):
     is_atomic: bool = False
 
 
+class Cell(NamedTuple):
+    """An element of one piece of memory."""
+
+    buffer: Buffer
+    at: tuple[int, ...]
+    copy: object = ()
+
+    def __str__(self) -> str:
+        return f"{self.buffer.name}{list(self.at)}"
+
+
 class Watch:
-    """A cell is an element of one piece of memory. Each allocation of it is another generation."""
+    """Each allocation of the same memory is another generation, which starts unwritten."""
 
-    def __init__(self) -> None:
-        self._written: dict[tuple[object, object], Touch] = {}
-        self._touches: dict[object, dict[str, Touch]] = {}
+    def __init__(self, program: Program, *, sees_all: bool) -> None:
+        self._program, self._inputs, self._sees_all = program, set(program.inputs), sees_all
+        self._writes: dict[tuple[Cell, object], list[Touch]] = {}
+        self._touches: dict[Cell, dict[str, Touch]] = {}
 
-    def writer(self, cell: object, generation: object) -> Touch | None:
-        return self._written.get((cell, generation))
+    def touch(self, cell: Cell, generation: object, touch: Touch) -> list[tuple[Kind, str]]:
+        """Record it, and say what is wrong with it."""
+        writes = self._writes.setdefault((cell, generation), [])
+        faults = list(self._faults(cell, touch, writes))
+        kept = self._touches.setdefault(cell, {})
+        if touch.writes:
+            kept["write"] = touch
+            if len(writes) < _MOST_WRITES_KEPT:
+                writes.append(touch)
+        else:  # of two readers, one is not the thread that writes next
+            if "read" in kept and kept["read"].moment != touch.moment:
+                kept["earlier read"] = kept["read"]
+            kept["read"] = touch
+        return faults
 
-    def rivals(self, cell: object, touch: Touch) -> Iterator[Touch]:
+    def first_unwritten(self, buffer: Buffer, shape: Sequence[int]) -> Cell | None:
+        cells = (Cell(buffer, at) for at in _elements(shape))
+        return next((cell for cell in cells if not self._writes.get((cell, ()))), None)
+
+    def _faults(
+        self, cell: Cell, touch: Touch, writes: Sequence[Touch]
+    ) -> Iterator[tuple[Kind, str]]:
         for other in self._touches.get(cell, {}).values():
             conflict = (touch.writes or other.writes) and not (touch.is_atomic and other.is_atomic)
             if conflict and touch.moment.is_unordered_with(other.moment):
-                yield other
-
-    def record(self, cell: object, generation: object, touch: Touch) -> None:
-        """Of two readers, one is not the thread that writes next. So two are kept."""
-        kept = self._touches.setdefault(cell, {})
+                rival = f"{_done(other)} {self._where(other)}"
+                yield "race", f"{cell} is {_done(touch)} here, and is also {rival}, in either order"
         if touch.writes:
-            self._written[cell, generation] = kept["write"] = touch
+            if writes and cell.buffer.memory == "global" and self._program.is_lowered:
+                yield "rewritten", f"{cell} is written here, and also {self._where(writes[0])}"
             return
-        if "read" in kept and kept["read"].moment != touch.moment:
-            kept["earlier read"] = kept["read"]
-        kept["read"] = touch
+        knows_writes = self._sees_all and len(writes) < _MOST_WRITES_KEPT
+        may_be_first = all(touch.moment.is_unordered_with(write.moment) for write in writes)
+        if knows_writes and may_be_first and cell.buffer not in self._inputs:
+            yield "unwritten", f"{cell} can be read before it is written"
+
+    def _where(self, touch: Touch) -> str:
+        sizes = self._program.sizes
+        loops = {
+            name: at for name, at in touch.point.items() if name not in sizes and "[" not in name
+        }
+        place = loops or dict(zip(THREAD_AXES, touch.moment.thread, strict=False))
+        line = f"on line {touch.statement.line} " if touch.statement.line else ""
+        return f"{line}at {show_point(place)}" if place else f"{line}earlier"
+
+
+def _done(touch: Touch) -> str:
+    return "written" if touch.writes else "read"
+
+
+def _elements(shape: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    """Lazily, since a shape can be huge."""
+    if not shape:
+        yield ()
+        return
+    for first in range(shape[0]):
+        yield from ((first, *rest) for rest in _elements(shape[1:]))

@@ -16,15 +16,15 @@ PROGRAMS = range(150)
 
 # In each, a function of the checker and a change to its text that lets a fault through.
 BUGS = {
-    "two turns are never compared": (separation, "unseparated", "if level >=", "if False and level >="),
-    "a loop's barrier counts though it never runs": (separation, "_passes", "< 1)", "< -9)"),
-    "a branch's barrier always counts": (separation, "_passes", "_any(negate(test),", "_any(FALSE,"),
-    "a barrier orders blocks": (races, "_unordered", "if differ(blocks) is not FALSE", "if False"),
+    "turns are never compared": (separation, "unseparated", "if level >=", "if False and level >="),
+    "an empty loop's barrier counts": (separation, "_passes", "< 1)", "< -9)"),
+    "an untaken barrier counts": (separation, "_passes", "_any(negate(test),", "_any(FALSE,"),
+    "blocks are ordered": (races, "_unordered", "if differ(blocks) is not FALSE", "if False"),
     "parallel loops are ordered": (races, "_unordered", '== "parallel"', '== "none"'),
     "a later write will do": (unwritten, "_precedes", "written_at < read_at", "True"),
-    "any thread's registers will do": (execution, "on_one_copy", "return [*equal(a.thread, b.thread, axes),", "return [*equal(a.thread, b.thread, a.thread),"),
+    "all memory is private": (execution, "on_one_copy", "is_private(buffer, axis)", "True"),
     "branches never part threads": (barriers, "_reached_by_all", "*context.branches, ", ""),
-}  # fmt: skip
+}
 
 
 def test_reports_on_random_programs_agree_with_brute_force():
