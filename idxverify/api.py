@@ -32,6 +32,7 @@ from idxverify.formats.c.rewriting import simplify_c, write_c
 from idxverify.formats.c.source import Source
 from idxverify.formats.syntax import Syntax, is_c
 from idxverify.fusion import Fusion, Tensor, elementwise
+from idxverify.fusion.specification import specification_of
 from idxverify.infer.programs import Assumptions
 from idxverify.infer.reshape import decide_reshape
 from idxverify.ir.calls import check_requirements, check_size_names, given_sizes
@@ -184,7 +185,10 @@ def _lowered(target: Runnable) -> Variants:
     if isinstance(target, Schedule):
         program = lower_schedule(target, strided=False)
         strided = partial(lower_schedule, target, strided=True)
-        return Variants(program.signature, [Way(lambda: program), Way(strided)])
+        signature = program.signature._replace(
+            specification=specification_of(target.fusion).outputs
+        )
+        return Variants(signature, [Way(lambda: program), Way(strided)])
     return automatic_variants(target)
 
 

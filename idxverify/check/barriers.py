@@ -1,6 +1,7 @@
 """That a barrier which one thread of a block reaches is reached by all, in the same iteration."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from idxverify.check.execution import Execution
 from idxverify.check.obligation import Obligation
@@ -16,7 +17,7 @@ def obligations(survey: Survey) -> Iterator[Obligation]:
         if isinstance(site.statement, Barrier | Combine):
             statement = "all threads of a block reach each barrier"
             yield Obligation(
-                statement, _reached_by_all(survey, site), ("barrier",), None, (site,) * 2
+                statement, partial(_reached_by_all, survey, site), ("barrier",), None, (site,) * 2
             )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from idxverify.check.obligation import Obligation
 from idxverify.check.sites import Site
@@ -15,7 +16,7 @@ def obligations(survey: Survey) -> Iterator[Obligation]:
         statement = f"every access to {buffer.name} is in bounds"
         yield Obligation(statement)
         for site in sites:
-            yield Obligation(statement, in_bounds(site), ("bounds",), buffer, (site,))
+            yield Obligation(statement, partial(in_bounds, site), ("bounds",), buffer, (site,))
 
 
 def in_bounds(site: Site) -> Iterator[Verdict]:

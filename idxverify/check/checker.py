@@ -80,4 +80,7 @@ def facts_on_sizes(variant: Program) -> list[Expr]:
 def _is_variant_of(variant: Program, program: Program) -> bool:
     names = (field.name for field in fields(Program) if field.name not in _VARYING)
     same = all(getattr(variant, name) is getattr(program, name) for name in names)
-    return same and set(program.assumptions) <= set(variant.assumptions)
+    on_sizes = set(variables(*variant.assumptions)) <= set(variant.sizes)
+    return variant is program or (
+        same and on_sizes and set(program.assumptions) <= set(variant.assumptions)
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from idxverify.check.obligation import Obligation
 from idxverify.check.sites import Site
@@ -18,7 +19,7 @@ def obligations(survey: Survey) -> Iterator[Obligation]:
     steps = _every_part_is_defined if survey.program.is_lowered else is_defined
     yield Obligation(_STATEMENT)
     for site in survey.sites:
-        yield Obligation(_STATEMENT, steps(site), ("division",), sites=(site,))
+        yield Obligation(_STATEMENT, partial(steps, site), ("division",), sites=(site,))
 
 
 def is_defined(site: Site) -> Iterator[Verdict]:

@@ -7,6 +7,7 @@ to check that the stores run at just those points, one each, and write those ele
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
 from idxverify.check.context import Context
 from idxverify.check.obligation import Obligation, unmet
@@ -25,7 +26,7 @@ def obligations(survey: Survey) -> Iterator[Obligation]:
     for buffer in (*program.outputs, *program.scratch):
         if (hint := program.hints.stores.get(buffer)) is not None:
             statement = f"{buffer.name} is written exactly once at each live point"
-            steps = _written_once(survey, buffer, hint.whole)
+            steps = partial(_written_once, survey, buffer, hint.whole)
             yield Obligation(statement, steps, ("rewritten", "unwritten"), buffer)
 
 

@@ -33,6 +33,9 @@ class Candidate:
         with LOCK:
             return next((each for each in self.obligations if not each.is_proved), None)
 
+    def objection(self) -> str:
+        return f"not proved: {self.unproved and self.unproved.statement}"
+
 
 Chosen = TypeVar("Chosen", bound=Candidate)
 
@@ -52,7 +55,7 @@ def admit(
         if not _implements(program, signature):
             reasons.append("It takes other arrays or sizes, or was made for another fusion.")
         elif candidate.unproved is not None:
-            reasons.append(str(candidate.unproved.verdict))
+            reasons.append(candidate.objection())
         else:
             check_requirements(program, sizes)
             return candidate, sizes

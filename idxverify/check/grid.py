@@ -1,20 +1,21 @@
-"""That a GPU can launch each grid."""
+"""That a GPU can launch each grid. CUDA refuses an empty one."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from idxverify import limits
 from idxverify.check.obligation import Obligation
 from idxverify.check.sites import Site
 from idxverify.check.survey import Survey
 from idxverify.evidence.verdict import Verdict
-from idxverify.expr import Expr, product
+from idxverify.expr import Expr, conjunction, product
 from idxverify.ir import PARALLEL_AXES, THREAD_AXES, For, parallel_extents
 
 
 def obligations(survey: Survey) -> Iterator[Obligation]:
     for site in survey.sites:
         if (extents := launched_by(survey, site)) is not None:
-            steps = _within_limits(site, extents)
+            steps = partial(_within_limits, site, extents)
             yield Obligation("each grid is within a GPU's limits", steps, ("grid",), sites=(site,))
 
 
@@ -31,6 +32,6 @@ def launched_by(survey: Survey, site: Site) -> dict[str, Expr] | None:
 
 def _within_limits(site: Site, extents: dict[str, Expr]) -> Iterator[Verdict]:
     for axis, extent in extents.items():
-        yield site.context.decide(extent <= limits.GRID[axis])
+        yield site.context.decide(conjunction([extent >= 1, extent <= limits.GRID[axis]]))
     threads = product(extent for axis, extent in extents.items() if axis in THREAD_AXES)
     yield site.context.decide(threads <= limits.THREADS)

@@ -1,6 +1,6 @@
 """Something that must hold of a program, with the steps that would prove it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,14 +20,14 @@ class Obligation:
     """
 
     statement: str
-    steps: Iterable[Verdict] = ()
+    steps: Callable[[], Iterable[Verdict]] = tuple  # so that an interrupted proof starts again
     kinds: tuple[Kind, ...] = ()
     buffer: Buffer | None = None
     sites: tuple[Site, ...] = ()
 
     @cached_property
     def verdict(self) -> Verdict:
-        return all_hold(self.statement, self.steps)
+        return all_hold(self.statement, self.steps())
 
     @property
     def is_proved(self) -> bool:

@@ -9,7 +9,7 @@ Each obligation gives every step that it rests on, so that it is true whatever t
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from idxverify.check.barriers import barriers_are_uniform
 from idxverify.check.exactly_once import once_at_each_live_point, position_in
@@ -41,15 +41,15 @@ def obligations(survey: Survey) -> Iterator[Obligation]:
         if (hint := survey.program.hints.stores.get(buffer)) is None:
             continue
         chip, name = _OnChip(survey, buffer, hint), label(buffer)
-        finds = chip.reads_find_their_elements()
+        finds = chip.reads_find_their_elements
         yield Obligation(
             f"each read of {name} finds its element", finds, ("unwritten", "race"), buffer
         )
         if hint.reduced is not None:
-            counts = chip.counts_each_element_once(hint.reduced)
+            counts = partial(chip.counts_each_element_once, hint.reduced)
             yield Obligation(f"{name} counts each element exactly once", counts, (), buffer)
         if buffer.memory == "shared":
-            yield Obligation(f"there is no race on {name}", chip.has_no_race(), ("race",), buffer)
+            yield Obligation(f"there is no race on {name}", chip.has_no_race, ("race",), buffer)
 
 
 class _OnChip:
@@ -111,14 +111,19 @@ class _OnChip:
             return
         sites = [site for site, _ in self._stores]
         yield from once_at_each_live_point(sites, hint.whole, self._outer, self._private)
+        # Within a loop around the allocation, its range is taken for granted.
+        extents = {loop.name: loop.extent for loop in self._outer.loops}
+        own = {axis.name for axis in hint.domain.loop} & set(self._private)
+        for axis in hint.whole.loop:
+            if axis.name in extents and axis.name not in own:
+                yield self._survey.root.decide(axis.extent <= extents[axis.name])
+        known = {*self._survey.program.sizes, *self._private, *(x.name for x in hint.whole.loop)}
+        if not set(variables(*hint.element)) <= known:
+            yield unmet("its element depends on no loop but its own")
         yield from one_to_one(hint.layout)
         slots = {axis.name for axis in hint.layout.loop}
         if slots != {axis.name for axis in hint.domain.loop} - set(self._private):
             yield unmet("its layout runs over just the loops that write to one copy of it")
-        if mentions(
-            conjunction(hint.layout.assumptions), [loop.name for loop in self._outer.loops]
-        ):
-            yield unmet("its layout depends on the sizes alone")
         for site, store in self._stores:
             yield site.context.decide(store.index[0] == position_in(hint.layout))
         if hint.reduced is None and (self._combines or any(s.accumulate for _, s in self._stores)):

@@ -1,6 +1,7 @@
 """That every integer fits the machine type in which it is computed."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from idxverify.check.obligation import Obligation
 from idxverify.check.sites import Site
@@ -27,7 +28,9 @@ def _of_declared_types(survey: Survey) -> Iterator[Obligation]:
     yield Obligation(statement)
     for site in survey.sites:
         if isinstance(site.statement, Fits):
-            yield Obligation(statement, _fits(site, site.statement), ("overflow",), sites=(site,))
+            yield Obligation(
+                statement, partial(_fits, site, site.statement), ("overflow",), sites=(site,)
+            )
 
 
 def _fits(site: Site, typed: Fits) -> Iterator[Verdict]:
@@ -37,11 +40,13 @@ def _fits(site: Site, typed: Fits) -> Iterator[Verdict]:
 def _of_index_type(survey: Survey, variant: Program) -> Iterator[Obligation]:
     statement = f"every index fits {variant.index_type}"
     if (bounded := _by_the_bound(survey, variant)).status == "proved":
-        yield Obligation(statement, [bounded])
+        yield Obligation(statement, lambda: [bounded])
         return
     # The bound is not tight, so its failure refutes nothing. Each value needs its own look.
     for site in survey.sites:
-        yield Obligation(statement, _each_fits(site, variant), ("overflow",), sites=(site,))
+        yield Obligation(
+            statement, partial(_each_fits, site, variant), ("overflow",), sites=(site,)
+        )
 
 
 def _by_the_bound(survey: Survey, variant: Program) -> Verdict:

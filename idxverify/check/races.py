@@ -6,7 +6,7 @@ orders them. With an `InverseHint` it is enough that an element tells who touche
 
 import itertools
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 from idxverify.check.barriers import barriers_are_uniform
 from idxverify.check.context import Context
@@ -53,7 +53,7 @@ def _of_buffer(survey: Survey, buffer: Buffer) -> Iterator[Obligation]:
     statement = f"there is no race on {label(buffer)}"
     allocation = site.statement if (site := survey.allocations.get(buffer)) else None
     if isinstance(allocation, Allocate) and allocation.fill and buffer.memory != "registers":
-        yield Obligation(statement, [unmet("only registers are filled")], ("race",), buffer)
+        yield Obligation(statement, lambda: [unmet("only registers are filled")], ("race",), buffer)
 
     @cache
     def ownership(site: Site) -> Verdict:
@@ -68,7 +68,7 @@ def _of_buffer(survey: Survey, buffer: Buffer) -> Iterator[Obligation]:
 
     for a, b in itertools.combinations_with_replacement(survey.accesses[buffer], 2):
         if _conflict(a, b) and (cases := list(_unordered(survey, buffer, a, b))):
-            yield Obligation(statement, steps(a, b, cases), ("race",), buffer, (a, b))
+            yield Obligation(statement, partial(steps, a, b, cases), ("race",), buffer, (a, b))
 
 
 def _conflict(a: Site, b: Site) -> bool:

@@ -6,6 +6,7 @@ total may be joined in any order.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ from idxverify.ir.nodes import choice
 def obligations(survey: Survey) -> Iterator[Obligation]:
     if survey.program.specification:
         statement = "each output element is computed as the fusion defines it"
-        yield Obligation(statement, _steps(survey), ("value",))
+        yield Obligation(statement, partial(_steps, survey), ("value",))
 
 
 def _steps(survey: Survey) -> Iterator[Verdict]:
@@ -115,7 +116,7 @@ class _Comparison:
                 self._expect(argument, operand, pair.context, tensor.shape)
         elif isinstance(tensor, Uniform) and type(value) is type(tensor.value):
             yield from _same_scalar(value, tensor.value, pair.context)
-        elif (parts := _as_choice(value)) is not None:  # one that the specification need not make
+        elif (parts := _as_choice(value)) and not _is_settled(value, pair.context):
             test, *arms = parts
             for arm, taken in zip(arms, (test, negate(test)), strict=True):
                 if not pair.context.shows(negate(taken)):
@@ -178,6 +179,10 @@ class _Comparison:
 
 def _applies(value: Value, function: str) -> bool:
     return isinstance(value, Compute) and value.function == function
+
+
+def _is_settled(value: Value, context: Context) -> bool:
+    return isinstance(value, Load) and set(conjuncts(value.guard)) <= set(context.facts)
 
 
 def _as_choice(value: Value) -> tuple[Expr, Value, Value] | None:

@@ -6,7 +6,18 @@ from dataclasses import dataclass, replace
 from idxverify.check.context import Context
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, negate
-from idxverify.ir import Evaluate, For, If, IndexValue, Load, Program, Statement, Store, values
+from idxverify.ir import (
+    Allocate,
+    Evaluate,
+    For,
+    If,
+    IndexValue,
+    Load,
+    Program,
+    Statement,
+    Store,
+    values,
+)
 from idxverify.ir.nodes import loads_within
 
 
@@ -51,6 +62,8 @@ def _walk(
                 yield from _store_sites(program, launch, statement, context)
             case Evaluate():
                 yield Site(launch, statement, context, (statement.expr,))
+            case Allocate() if not program.is_lowered:
+                yield Site(launch, statement, context, statement.buffer.shape)
             case _:
                 yield Site(launch, statement, context)
 

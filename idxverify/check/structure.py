@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from idxverify.check.obligation import Obligation, unmet
 from idxverify.check.sites import Site
-from idxverify.check.survey import Survey
+from idxverify.check.survey import Grid, Survey
 from idxverify.expr import Op, mentions, variables
 from idxverify.ir import (
     PARALLEL_AXES,
+    THREAD_AXES,
     Allocate,
     Barrier,
     Combine,
@@ -16,14 +17,16 @@ from idxverify.ir import (
     For,
     Load,
     Store,
+    is_private,
     loads_in,
 )
+from idxverify.ir.nodes import loads_within
 
 _ONLY_LOWERED = "only a lowered program has hints from lowering, vector loops, joins and atomics"
 
 
 def obligations(survey: Survey) -> Iterator[Obligation]:
-    yield Obligation("the loops form a valid launch", map(unmet, _needs(survey)))
+    yield Obligation("the loops form a valid launch", lambda: map(unmet, _needs(survey)))
 
 
 def _needs(survey: Survey) -> Iterator[str]:
@@ -34,6 +37,10 @@ def _needs(survey: Survey) -> Iterator[str]:
         *survey.allocations
     }:
         yield "each buffer but a parameter is allocated in at most one place"
+    hinted = [x for hint in program.hints.stores.values() for x in (hint.whole, hint.layout) if x]
+    named = {*variables(*program.assumptions), *(name for x in hinted for name in x.sizes)}
+    if not named <= set(program.sizes):
+        yield "requirements and hinted domains name only sizes"
     for site in survey.sites:
         needs = [*_of_names(survey, site), *_of_threads(survey, site), *_of_access(survey, site)]
         needs += _of_lowered(survey, site) if program.is_lowered else _of_read_program(site)
@@ -57,6 +64,10 @@ def _of_names(survey: Survey, site: Site) -> Iterator[str]:
 
 def _of_threads(survey: Survey, site: Site) -> Iterator[str]:
     loops, grid = site.context.loops, survey.grid_around(site)
+    if grid is not None:
+        yield from _of_tests_of_data(survey, site, grid)
+    if isinstance(site.statement, For):
+        loops = (*loops, site.statement)
     for loop in loops:
         if not (loop.is_ordered or loop.binding in (*PARALLEL_AXES, "parallel")):
             yield f"no loop is bound to {loop.binding}, which is not modelled"
@@ -77,6 +88,15 @@ def _of_threads(survey: Survey, site: Site) -> Iterator[str]:
         yield "the extent of a block or thread axis is known at the launch"
 
 
+def _of_tests_of_data(survey: Survey, site: Site, grid: Grid) -> Iterator[str]:
+    """A test's outcome depends on the loops around it, which must then tell the threads apart."""
+    unnamed = grid.extents.keys() - {loop.binding for loop in site.context.loops}
+    for expr in site.expressions if unnamed else ():
+        for load in loads_within(expr, survey.program.buffers):
+            if axes := sorted(axis for axis in unnamed if is_private(load.buffer, axis)):
+                yield f"a test of {load.buffer.name} lies in a loop over {axes[0]}"
+
+
 def _of_access(survey: Survey, site: Site) -> Iterator[str]:
     if (access := site.access) is None:
         return
@@ -86,10 +106,10 @@ def _of_access(survey: Survey, site: Site) -> Iterator[str]:
     if (allocation := survey.allocations.get(buffer)) is not None:
         if not _follows(site, allocation):
             yield f"{buffer.name} is used only after its allocation, in the same body"
-    elif buffer not in (*program.parameters, *program.scratch) or (
-        buffer.memory != "global" and buffer not in program.parameters
-    ):
+    elif buffer not in (*program.parameters, *program.scratch):
         yield f"{buffer.name} is a parameter, or is allocated"
+    elif buffer.memory != "global" and (buffer in program.scratch or survey.grid_around(site)):
+        yield f"{buffer.name} is in global memory, or is allocated"
 
 
 def _follows(site: Site, allocation: Site) -> bool:
@@ -125,6 +145,12 @@ def _of_lowered(survey: Survey, site: Site) -> Iterator[str]:
             or buffer.index_extents[0].op is not Op.CONST
         ):
             yield "each allocated buffer is on chip, of constant size and indexed by position"
+    if isinstance(statement, Combine):
+        allocation = survey.allocations.get(statement.buffer)
+        is_allocated = allocation is not None and _follows(site, allocation)
+        across_threads = set(statement.axes) <= grid.extents.keys() & set(THREAD_AXES)
+        if not (is_allocated and across_threads and statement.buffer.memory == "registers"):
+            yield "a join is of registers that are allocated, across the block's threads"
     if isinstance(statement, Store) and statement.is_atomic and statement.accumulate != "add":
         yield "an atomic store adds"
     if isinstance(statement, Store | Allocate | Barrier | Combine) and (

@@ -12,7 +12,7 @@ def term_of(survey: Survey, store: Store, hint: StoreHint) -> Operand | None:
     held, reduced = hint.holds, hint.reduced
     assert reduced is not None
     allocation = survey.allocations.get(store.buffer)
-    if allocation is None or not set(reduced.sizes) <= set(survey.program.sizes):
+    if allocation is None:
         return None
     blocks = {loop.name for loop in allocation.context.loops if loop.binding in BLOCK_AXES}
     parts = tuple(axis for axis in reduced.loop if axis.name in blocks)

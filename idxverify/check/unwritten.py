@@ -5,6 +5,8 @@ that one of them happens, in time, and writes the element.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
 from idxverify.check.context import Context
 from idxverify.check.execution import Execution, equal, loops_down_to, on_one_copy, shared_depth
@@ -37,11 +39,11 @@ def obligations(survey: Survey) -> Iterator[Obligation]:
             continue
         if buffer in program.outputs:
             statement = f"every element of {buffer.name} is written"
-            yield Obligation(statement, _is_filled(survey, buffer), ("unwritten",), buffer)
+            yield Obligation(statement, partial(_is_filled, survey, buffer), ("unwritten",), buffer)
         statement = f"{label(buffer)} is written before it is read"
         for site in sites:
             if (load := read_at(site)) is not None:
-                steps = _was_written(survey, site, load)
+                steps = partial(_was_written, survey, site, load)
                 yield Obligation(statement, steps, ("unwritten",), buffer, (site,))
 
 
@@ -75,7 +77,8 @@ def _is_filled(survey: Survey, buffer: Buffer) -> Iterator[Verdict]:
         index.append(flatten(digits, radices))
     anyone = dict.fromkeys(PARALLEL_AXES, ZERO)
     writes = _executions(survey, buffer, hint.writers, anyone)
-    yield from _one_holds(context, [_hits(write, index) for write in writes])
+    steps = _one_holds(context, [_hits(write, index) for write in writes])
+    yield from (_explained(step, hint.writers) for step in steps)
 
 
 def _was_written(survey: Survey, site: Site, load: Load) -> Iterator[Verdict]:
@@ -91,8 +94,17 @@ def _was_written(survey: Survey, site: Site, load: Load) -> Iterator[Verdict]:
         ]
         for write in _executions(survey, buffer, writers, thread)
     ]
-    yield from _one_holds(site.context.given(*read.ranges), options)
+    steps = _one_holds(site.context.given(*read.ranges), options)
+    yield from (_explained(step, writers) for step in steps)
     yield from has_no_race(survey, buffer)
+
+
+def _explained(step: Verdict, writers: Sequence[Writer]) -> Verdict:
+    """The claim itself is full of guesses, and would tell a user nothing."""
+    lines = ", ".join(map(str, sorted({writer.store.line for writer in writers} - {0})))
+    where = f" on line {lines}" if lines else ""
+    statement = f"it was not found which iteration of a store{where} writes each element"
+    return step if step.status == "proved" else replace(step, statement=statement, details=())
 
 
 def _executions(

@@ -1,6 +1,7 @@
 """That the lanes of a wide access are neighbours and aligned, in arrays laid out as it assumes."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from idxverify.check.obligation import Obligation, unmet
 from idxverify.check.sites import Site
@@ -14,14 +15,16 @@ def obligations(survey: Survey) -> Iterator[Obligation]:
     if survey.program.is_lowered:
         statement = "every wide access is contiguous and aligned"
         for site in survey.sites:
-            yield Obligation(statement, _is_aligned(site), ("alignment",), sites=(site,))
+            yield Obligation(statement, partial(_is_aligned, site), ("alignment",), sites=(site,))
 
 
 def layout_obligations(survey: Survey, variant: Program) -> Iterator[Obligation]:
     if variant.is_lowered:
         statement = "the launcher checks each layout that is relied on"
         for site in survey.sites:
-            yield Obligation(statement, _is_checked(site, variant), ("alignment",), sites=(site,))
+            yield Obligation(
+                statement, partial(_is_checked, site, variant), ("alignment",), sites=(site,)
+            )
 
 
 def wide_access(index: Sequence[Expr], lane: For) -> Expr:

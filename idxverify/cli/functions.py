@@ -39,7 +39,8 @@ def check_functions(text: str, arguments: argparse.Namespace) -> Result:
             None if named is None else [b.name for b in function.parameters if b.name in named]
         )
         report = check_program(function, facts, outputs=outputs, budget=arguments.budget)
-        brief = "; ".join([report.status.upper(), *map(str, report.faults)])
+        doubts = [x.statement for x in report.obligations if x.status == "unknown"]
+        brief = "; ".join([report.status.upper(), *map(str, report.faults or doubts)])
         return Result(
             report.status, f"{report.status.upper()}\n{indented(report)}", report.to_dict(), brief
         )

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 from idxverify.check.checker import facts_on_sizes
 from idxverify.check.obligation import Obligation
@@ -11,8 +11,9 @@ from idxverify.evidence.search import OpenPoint, Search, satisfies
 from idxverify.expr import Evaluator, Point, var
 from idxverify.infer.misses import never_written
 from idxverify.infer.results import wrong_result
-from idxverify.ir import PARALLEL_AXES, Program
+from idxverify.ir import PARALLEL_AXES, If, Program, statements, stores_in
 from idxverify.ir.faults import Fault
+from idxverify.ir.nodes import has_barrier, loads_within
 from idxverify.prover.arrays import array_example
 from idxverify.simulator.threads import Focus, Seen, ThreadRun
 
@@ -32,17 +33,9 @@ class FaultFinder:
         """Where a step of the proof failed is tried first, and then some small sizes."""
         lead = obligation.verdict.counterexample
 
-        def breaks_it(seen: Seen) -> bool:
-            places = {(site.launch, site.statement.line) for site in obligation.sites}
-            is_here = (
-                not places
-                or obligation.kinds == ("grid",)
-                or (seen.launch, seen.fault.line) in places
-            )
-            return (
-                seen.fault.kind in obligation.kinds and seen.buffer is obligation.buffer and is_here
-            )
-
+        breaks_it = partial(_breaks, obligation)
+        if self._barriers_hang_on_data and {"barrier", "race", "unwritten"} & set(obligation.kinds):
+            return None
         if obligation.kinds == ("value",):
             results = (wrong_result(self._program, sizes) for sizes in self._to_try(lead))
             return next(filter(None, results), None)
@@ -59,6 +52,16 @@ class FaultFinder:
         if "unwritten" in obligation.kinds and lead and (given := self._given(lead)) is not None:
             return never_written(self._program, obligation, given, self._budget)
         return None
+
+    @cached_property
+    def _barriers_hang_on_data(self) -> bool:
+        """A run lets threads differ on a test of what the program writes, though they may not."""
+        body, buffers = self._program.body, self._program.buffers
+        written = {store.buffer for store in stores_in(body)}
+        guards = (x.condition for x in statements(body) if isinstance(x, If) and has_barrier([x]))
+        return any(
+            load.buffer in written for test in guards for load in loads_within(test, buffers)
+        )
 
     def _as_shown(self, obligation: Obligation, point: Point) -> Seen:
         """An address is nothing that a run has. The claim on it was replayed, and is exact."""
@@ -107,6 +110,18 @@ class FaultFinder:
         if facts := self._program.array_facts:
             points += filter(None, [array_example(self._facts, facts, self._budget).point])
         return sorted(points, key=lambda point: sum(map(abs, point.values())))
+
+
+def _breaks(obligation: Obligation, seen: Seen) -> bool:
+    fault, buffer = seen.fault, obligation.buffer
+    if fault.kind not in obligation.kinds or seen.buffer is not buffer:
+        return False
+    if obligation.sites:
+        places = {(site.launch, site.statement.line) for site in obligation.sites}
+        is_there = fault.kind == "grid" or (seen.launch, fault.line) in places
+        return is_there and not seen.is_at_the_end
+    is_filled = fault.kind == "unwritten" and buffer is not None and buffer.memory == "global"
+    return seen.is_at_the_end or not is_filled
 
 
 def _focus(site: Site, point: Point, prime: str) -> Focus:

@@ -24,27 +24,34 @@ class Solver:
         """Each unknown comes with its extent. The scope knows the sizes."""
         self._unknowns, self._scope = unknowns, scope
         self._found: dict[str, Expr] = {}
-        self._quotients: dict[tuple[Expr, Expr], Expr] = {}
-        self._remainders: dict[tuple[Expr, Expr], Expr] = {}
+        self._divisions: list[tuple[Expr, Expr]] = []  # those whose dividend is yet to be found
+        self._by_normal_form: dict[object, Expr] = {}
 
     def solve(self, equations: Sequence[tuple[Expr, Expr]]) -> dict[str, Expr]:
         """Values for the unknowns that the equations tell."""
         for index, value in equations:
             self._equate(index, value)
-        while pending := [*self._quotients, *self._remainders]:
-            division = dividend, divisor = max(pending, key=lambda pair: len(postorder(pair[0])))
-            quotient, remainder = (
-                self._quotients.pop(division, None),
-                self._remainders.pop(division, ZERO),
-            )
-            if quotient is None:  # the first value of the dividend that has this remainder
-                start = as_sum(dividend, self._unknowns)[1]
-                self._equate(
-                    dividend, remainder if start is ZERO else start + (remainder - start) % divisor
-                )
-            else:
-                self._equate(dividend, fold_top(fold_top(quotient * divisor) + remainder))
+        while self._divisions:
+            ranks = [self._readiness(*division) for division in self._divisions]
+            dividend, divisor = self._divisions.pop(ranks.index(max(ranks)))
+            self._equate(dividend, self._dividend(dividend, divisor))
         return self._found
+
+    def _known(self, part: Expr) -> Expr | None:
+        """By normal form, since `p % (n * c) % c` is written as `p % c`."""
+        return self._by_normal_form.get(self._scope.normal(part))
+
+    def _readiness(self, dividend: Expr, divisor: Expr) -> tuple[bool, int]:
+        parts = (self._known(dividend // divisor), self._known(dividend % divisor))
+        return all(part is not None for part in parts), len(postorder(dividend))
+
+    def _dividend(self, dividend: Expr, divisor: Expr) -> Expr:
+        quotient, remainder = self._known(dividend // divisor), self._known(dividend % divisor)
+        remainder = ZERO if remainder is None else remainder
+        if quotient is not None:
+            return fold_top(fold_top(quotient * divisor) + remainder)
+        start = as_sum(dividend, self._unknowns)[1]  # its first value with this remainder
+        return remainder if start is ZERO else start + (remainder - start) % divisor
 
     def _equate(self, index: Expr, value: Expr) -> None:
         terms, offset = as_sum(index, self._unknowns)
@@ -53,7 +60,7 @@ class Solver:
         rest = fold_top(value - offset)
         for group in by_stride(terms, self._scope):
             self._take_digits(group, fold_top(rest // group[0].stride))
-            rest = fold_top(rest % group[0].stride)
+            rest = fold_top(rest % fold_top(group[0].stride * abs(group[-1].multiple)))
 
     def _take_digits(self, terms: Sequence[Term], value: Expr) -> None:
         for term in terms:
@@ -72,9 +79,16 @@ class Solver:
             self._found.setdefault(part.name, value)
         elif part.op in (Op.ADD, Op.SUB):
             self._equate(part, value)
+        elif part.op is Op.SELECT:  # as for an element of a view, which is -1 outside it
+            self._equate(part.args[1], value)
         elif (division := _as_division(part)) and not mentions(division[1], self._unknowns):
-            is_quotient = part.op in (*_QUOTIENTS, Op.SHR)
-            (self._quotients if is_quotient else self._remainders).setdefault(division, value)
+            dividend, divisor = division
+            floored = (
+                dividend // divisor if part.op in (*_QUOTIENTS, Op.SHR) else dividend % divisor
+            )
+            self._by_normal_form.setdefault(self._scope.normal(floored), value)
+            if not any(a is dividend and b is divisor for a, b in self._divisions):
+                self._divisions.append(division)
 
 
 def _as_division(part: Expr) -> tuple[Expr, Expr] | None:

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from idxverify.check.obligation import Obligation
 from idxverify.evidence.verdict import Status, Verdict, all_hold, show_point, worst
+from idxverify.expr import var
 from idxverify.infer.faults import FaultFinder
 from idxverify.ir import Program, stores_in
 from idxverify.ir.faults import Fault
+from idxverify.simulator.threads import Seen
 
 _MOST_FAULTS = 10  # for one statement
 _NOTHING_TO_CHECK = all_hold("", []).method
@@ -31,6 +33,7 @@ class Report:
     launches: tuple[LaunchReport, ...] = ()
     requires: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
+    updated: tuple[str, ...] = ()  # parameters that it writes, but was not asked to fill
 
     @property
     def status(self) -> Status:
@@ -45,6 +48,8 @@ class Report:
             lines.append(
                 f"proved: {verdict.statement}" if verdict.status == "proved" else str(verdict)
             )
+        if self.updated:
+            lines.append(f"not outputs, so taken as set by the caller: {', '.join(self.updated)}")
         if self.assumptions:
             lines.append(f"assuming {'; '.join(self.assumptions)}")
         return "\n".join(lines)
@@ -58,6 +63,7 @@ class Report:
             "obligations": [verdict.to_dict() for verdict in self.obligations],
             "requires": list(self.requires),
             "assumptions": list(self.assumptions),
+            "updated": list(self.updated),
         }
 
 
@@ -68,36 +74,49 @@ def report_on(program: Program, obligations: Sequence[Obligation], budget: int) 
     verdicts, faults = [], dict[object, Fault]()
     statuses: list[Status] = ["proved"] * len(program.launches)
     for statement, parts in lines.items():
-        found: dict[object, Fault] = {}
-        for part in parts:
-            # One fault for each line of the text is enough.
-            place = tuple((site.launch, site.statement.line) for site in part.sites[:1])
-            if (place in found or len(found) >= _MOST_FAULTS) or part.is_proved:
-                concerned = (
-                    [] if place in found or len(found) < _MOST_FAULTS else _launches(program, part)
-                )
-            elif (seen := finder.find(part)) is None:
-                concerned = _launches(program, part)
-            else:
-                found[place], statuses[seen.launch] = seen.fault, "refuted"
-                concerned = _launches(program, part)
-            for launch in concerned:
-                statuses[launch] = worst(statuses[launch], "unknown")
-        verdicts.append(
-            _refuted(statement, [*found.values()]) if found else _unrefuted(statement, parts)
-        )
-        for fault in found.values():
-            faults.setdefault((fault.kind, fault.kernel, fault.line, fault.message), fault)
+        found, in_doubt = _faults_among(parts, finder)
+        for launch in (launch for part in in_doubt for launch in _launches(program, part)):
+            statuses[launch] = worst(statuses[launch], "unknown")
+        for fault, launch, *_ in found:
+            statuses[launch] = "refuted"
+            faults.setdefault((fault.kind, launch, fault.line, fault.message), fault)
+        shown = [seen.fault for seen in found]
+        verdicts.append(_refuted(statement, shown) if shown else _unrefuted(statement, parts))
     launches = map(LaunchReport, (launch.kernel for launch in program.launches), statuses)
-    # A variant shows its own condition.
-    assumed = () if program.is_lowered else (*program.assumptions, *program.array_facts)
+    written = {store.buffer for store in stores_in(program.body)}
     return Report(
-        tuple(verdicts),
-        tuple(faults.values()),
-        tuple(launches),
-        program.requires,
-        tuple(map(str, assumed)),
+        obligations=tuple(verdicts),
+        faults=tuple(faults.values()),
+        launches=tuple(launches),
+        requires=program.requires,
+        assumptions=() if program.is_lowered else _assumed(program),  # a variant has its condition
+        updated=tuple(buffer.name for buffer in program.inputs if buffer in written),
     )
+
+
+def _faults_among(
+    parts: Sequence[Obligation], finder: FaultFinder
+) -> tuple[list[Seen], list[Obligation]]:
+    """One fault for a line of the text is enough. Also, the parts that are not proved."""
+    found: dict[object, Seen] = {}
+    in_doubt = []
+    for part in parts:
+        place = tuple((site.launch, site.statement.line) for site in part.sites[:1])
+        has_enough = place in found or len(found) >= _MOST_FAULTS
+        if has_enough or not part.is_proved:
+            in_doubt.append(part)
+            if not has_enough and (seen := finder.find(part)) is not None:
+                found[place] = seen
+    return list(found.values()), in_doubt
+
+
+def _assumed(program: Program) -> tuple[str, ...]:
+    ranges = {
+        type.fits(var(name)): f"{name} fits {'int' if type.signed else 'uint'}{type.bits}"
+        for name, type in program.size_types.items()
+    }
+    plain = (ranges.get(fact) or str(fact) for fact in program.assumptions)
+    return (*plain, *map(str, program.array_facts))
 
 
 def _launches(program: Program, obligation: Obligation) -> list[int]:

@@ -108,3 +108,8 @@ def shape_facts(extents: Sequence[Expr]) -> tuple[Expr, ...]:
 def data_test(number: int, *depends_on: Expr) -> Expr:
     """A test of data. It can go either way, but goes one way for equal operands."""
     return load(_OUTCOMES, number, *depends_on) != 0
+
+
+def is_outcome(name: str) -> bool:
+    """Whether a point holds the outcome of a test of data under this name."""
+    return name.partition("[")[0] == _OUTCOMES

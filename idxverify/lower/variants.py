@@ -23,6 +23,11 @@ class Variant(Candidate):
         with LOCK:
             return report_on(self.program, self.obligations, DEFAULT_BUDGET)
 
+    def objection(self) -> str:
+        """A fault, if one is seen, says more than a step that fails."""
+        doubts = (verdict for verdict in self.report.obligations if verdict.status != "proved")
+        return str(min(doubts, key=lambda verdict: verdict.status != "refuted"))
+
 
 @dataclass(frozen=True, eq=False)
 class Way:

@@ -33,7 +33,8 @@ def audit(verdict: Verdict, *, budget: int = DEFAULT_BUDGET) -> Verdict:
             undecided = _doubt(verdict, finding, budget)
     if undecided is not None:
         return undecided
-    return replace(verdict, method=f"Z3 alone, which checked {steps} step{'s' * (steps != 1)}")
+    counted = "1 step" if steps == 1 else f"{steps} steps"
+    return replace(verdict, method=f"Z3 alone, which checked {counted}")
 
 
 def _fault(verdict: Verdict, finding: Finding) -> Verdict:

@@ -39,6 +39,7 @@ from idxverify.ir import (
 )
 from idxverify.ir.faults import Fault, Kind
 from idxverify.ir.nodes import has_barrier, loads_within
+from idxverify.ir.program import is_outcome
 from idxverify.simulator.machine import machine_faults
 from idxverify.simulator.watch import Cell, Moment, Touch, Watch
 
@@ -49,6 +50,7 @@ class Seen(NamedTuple):
     fault: Fault
     launch: int
     buffer: Buffer | None
+    is_at_the_end: bool = False  # an element that nothing wrote
 
 
 class Focus(NamedTuple):
@@ -96,6 +98,7 @@ class ThreadRun:
         self._program, self._given, self._focus, self._until = program, given, focus, until
         self._watch, self._steps_left, self._launch = Watch(program, sees_all=not focus), _STEPS, 0
         self._noted: set[object] = set()
+        self._has_ended = False
         self._inputs, buffers = set(program.inputs), program.buffers
         self._evaluator, self._values = cache(Evaluator), cache(values)
         self._loads_within = cache(lambda expr: loads_within(expr, buffers))
@@ -118,12 +121,13 @@ class ThreadRun:
     def _note(
         self, kind: Kind, line: int, point: Point, message: str, buffer: Buffer | None = None
     ) -> None:
-        if (key := (kind, line, buffer, self._launch)) in self._noted:
+        if (key := (kind, line, buffer, self._launch, self._has_ended)) in self._noted:
             return
         self._noted.add(key)
+        shown = {name: value for name, value in point.items() if not is_outcome(name)}
         kernel = self._program.launches[self._launch].kernel
         self.seen.append(
-            Seen(Fault(kind, kernel, line, dict(point), message), self._launch, buffer)
+            Seen(Fault(kind, kernel, line, shown, message), self._launch, buffer, self._has_ended)
         )
         if self._until(self.seen[-1]):
             raise _StopError
@@ -159,10 +163,9 @@ class ThreadRun:
         extents = {axis: self._size(n, host.point) for axis, n in parallel_extents(body).items()}
         line, threads = body[0].line, math.prod(extents.get(axis, 1) for axis in THREAD_AXES)
         for axis, extent in extents.items():
-            if extent > limits.GRID[axis]:
-                self._note(
-                    "grid", line, host.point, f"{axis} is {extent}, past {limits.GRID[axis]}"
-                )
+            if not 1 <= extent <= limits.GRID[axis]:
+                message = f"{axis} has the extent {extent}, and not 1 to {limits.GRID[axis]}"
+                self._note("grid", line, host.point, message)
         if threads > limits.THREADS:
             self._note(
                 "grid", line, host.point, f"a block has {threads} threads, past {limits.THREADS}"
@@ -281,6 +284,8 @@ class ThreadRun:
 
     def _allocate(self, allocation: Allocate, runner: _Runner) -> None:
         buffer = allocation.buffer
+        for extent in buffer.shape:
+            self._compute(extent, allocation, runner)
         shared_by = THREAD_AXES if buffer.memory == "shared" else ()
         loops = [(x, runner.point[x.name]) for x in runner.loops if x.binding not in shared_by]
         runner.copies[buffer] = tuple(at for x, at in loops if not x.is_ordered), tuple(loops)
@@ -322,7 +327,7 @@ class ThreadRun:
             self._note(kind, touch.statement.line, touch.point, message, buffer)
 
     def _find_unfilled(self, host: _Runner) -> None:
-        program = self._program
+        program, self._has_ended = self._program, True
         for buffer in (*program.outputs, *(program.scratch if program.is_lowered else ())):
             stores = [
                 (number, store)

@@ -93,7 +93,7 @@ CASES = {
     "a lost tail": (
         VECTORS,
         SPLIT.format(**ROUNDED_UP | {"blocks": "n // 128"}),
-        [SMALL],
+        [SMALL, "n >= 128"],
         {"unwritten"},
     ),
     "blocks that overlap": (
@@ -147,7 +147,39 @@ CASES = {
         {"unwritten"},
     ),
     "two kernels": (VECTORS, TWO_PASSES.format(first="n"), [], set()),
-    "a first kernel too short": (VECTORS, TWO_PASSES.format(first="n - 1"), [], {"unwritten"}),
+    "a first kernel too short": (
+        VECTORS,
+        TWO_PASSES.format(first="n - 1"),
+        ["n > 1"],
+        {"unwritten"},
+    ),
+    "an empty grid": (VECTORS, "for b in blocks(n - 1):\n    Y[b] = Y[b] + 1", [], {"grid"}),
+    "an undefined extent": (VECTORS, "S = T.alloc_buffer((8 // (n - 1),))", [], {"division"}),
+    "three axes fused": (
+        'Y: T.Buffer(("a", "b", "c"))',
+        "for p in T.parallel(a * b * c):\n    Y[p // (b * c), p % (b * c) // c, p % c] = 0",
+        ["a * b * c < 10**9"],
+        set(),
+    ),
+    "a flat view": (
+        "Y: T.Buffer((8, 8))",
+        "V = T.Buffer((64,), data=Y.data)\nfor t in threads(64):\n    V[t] = 0",
+        [],
+        set(),
+    ),
+    "a scalar from the host": (TILE, "s = X[0]\nfor t in threads(64):\n    Y[t] = s", [], set()),
+    "one test made twice": (
+        TILE,
+        """
+        for i in range(64):
+            S = T.alloc_buffer((1,))
+            if X[i] > 0.5:
+                S[0] = X[i]
+            Y[i] = T.if_then_else(X[i] > 0.5, S[0], 0.0)
+        """,
+        [],
+        set(),
+    ),
     "a parallel sum": (VECTORS, "for i in T.parallel(n):\n    Y[0] = Y[0] + X[i]", [], {"race"}),
     "a serial sum": (VECTORS, "for i in range(n):\n    Y[0] = Y[0] + X[i]", [], set()),
     "a name for data": (VECTORS, "for i in T.parallel(n):\n    v = X[i]\n    Y[i] = v", [], set()),
@@ -212,6 +244,37 @@ def test_what_is_not_modelled_is_unknown_by_name_and_line(body, named):
     report = check(TILE, body)
 
     assert report.status == "unknown" and named in str(report) and "line 4" in str(report)
+
+
+OWN_FLAG = """
+for b in blocks(1):
+    F = T.alloc_buffer((1,), scope="{scope}")
+    for t in threads(64):
+        if t < {writers}:
+            F[0] = X[t]
+    sync()
+    {head}if F[0] > 0.5: sync()
+"""
+
+
+@pytest.mark.parametrize(
+    ("signature", "body"),
+    [
+        (TILE, OWN_FLAG.format(scope="local", writers=64, head="")),
+        (TILE, OWN_FLAG.format(scope="shared", writers=1, head="for t in threads(64):\n        ")),
+        ('Y: T.Buffer((1,), scope="local")', "for t in threads(64):\n    Y[0] = t"),
+        (
+            TILE,
+            "for b in blocks(1):\n    for t in threads(9): pass\n    for t in threads(8): sync()",
+        ),
+    ],
+)
+def test_what_a_run_cannot_settle_is_neither_proved_nor_refuted(signature, body):
+    assert check(signature, body).status == "unknown"
+
+
+def test_a_parameter_that_is_not_taken_for_an_output_is_named():
+    assert "set by the caller: Y" in str(check(*CASES["a serial sum"][:2]))
 
 
 @pytest.mark.parametrize(

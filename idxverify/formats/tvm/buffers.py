@@ -24,7 +24,7 @@ from idxverify.formats.tvm.syntax import (
     unquoted,
 )
 from idxverify.formats.tvm.views import View
-from idxverify.ir import Allocate, Buffer, Constant, DType
+from idxverify.ir import PARALLEL_AXES, Allocate, Buffer, Constant, DType
 from idxverify.ir.nodes import Memory
 
 _SCOPES = {"alloc_shared": "shared", "alloc_local": "local"}
@@ -98,7 +98,10 @@ class Buffers:
         return ()
 
     def temporary(self, name: str, dtype: DType) -> Buffer:
-        self.scratch.append(buffer := Buffer(self._fresh(name), dtype, (), True, "registers"))
+        """One that the host sets reaches a kernel as an argument, so it is not on chip."""
+        in_kernel = any(loop.binding in PARALLEL_AXES for loop in self._names.loops)
+        memory: Memory = "registers" if in_kernel else "global"
+        self.scratch.append(buffer := Buffer(self._fresh(name), dtype, (), True, memory))
         self._names.changing.add(buffer)
         return buffer
 

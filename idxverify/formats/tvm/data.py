@@ -44,7 +44,7 @@ class ValueReader:
 
     def __init__(self, names: Names) -> None:
         self._names, self._integers = names, IntegerReader(names)
-        self._tests = 0
+        self._tests: dict[object, int] = {}
 
     def index(self, node: ast.expr) -> Integer:
         found = self._number(node)
@@ -167,15 +167,17 @@ class ValueReader:
 
     def _test_of_data(self, node: ast.expr, guard: Expr) -> Expr:
         """It can go either way. If what it reads can change, it can do so in each iteration."""
-        self._tests += 1
-        number, earlier = self._tests, self._names.take_fits()
+        earlier = self._names.take_fits()
         # The guard stands above the test, and is none of what its outcome depends on.
         tested = self.value(node)
         self._names.pending = [*earlier, *only_when(guard, self._names.take_fits())]
         depends_on = reads(tested)
+        names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+        key: object = (ast.dump(node), *map(self._names.bound.get, names))
         if any(isinstance(v, Load) and v.buffer in self._names.changing for v in values(tested)):
             depends_on += [var(loop.name) for loop in self._names.loops]
-        return data_test(number, *depends_on)
+            key = object()
+        return data_test(self._tests.setdefault(key, len(self._tests) + 1), *depends_on)
 
 
 def reads(value: Value) -> list[Expr]:

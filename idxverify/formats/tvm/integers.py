@@ -98,6 +98,8 @@ def after_evaluating(operands: Sequence[Expr], test: Expr) -> Expr:
 
 
 def operands_of(node: ast.expr) -> Sequence[ast.expr]:
+    if isinstance(node, ast.Slice):
+        refuse(node, "is a slice or a vector, which is not supported")
     return (cast[1],) if (cast := as_cast(node)) else SyntaxReader().operands(node)
 
 
