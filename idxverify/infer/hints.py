@@ -131,11 +131,19 @@ def _writers(
     found: dict[tuple[int, ...], Writer] = {}
     for turns in _turns(around, since_allocation):
         fixed = own_copy | turns
-        if (writer := _by_table(site, store, reader, load, fixed)) is not None:
-            return iter([writer])
         writer = _solved(survey, site, store, load.index, fixed)
+        if not _plainly_hits(writer, reader, load) and not found:
+            tabled = _by_table(site, store, reader, load, fixed)
+            if tabled is not None and has_bit_operations(store.index):
+                return iter([tabled])
+            writer = tabled or writer
         found.setdefault(tuple(id(writer.point[x.name]) for x in site.context.loops), writer)
     return iter(found.values())
+
+
+def _plainly_hits(writer: Writer, reader: Site, load: Load) -> bool:
+    pairs = zip(writer.store.index, load.index, strict=True)
+    return all(reader.context.scope.holds(substitute(a, writer.point) == b) for a, b in pairs)
 
 
 def _turns(around: Sequence[For], least: int) -> Iterator[dict[str, Expr]]:
@@ -153,8 +161,6 @@ def _turns(around: Sequence[For], least: int) -> Iterator[dict[str, Expr]]:
 def _by_table(
     site: Site, store: Store, reader: Site, load: Load, fixed: Mapping[str, Expr]
 ) -> Writer | None:
-    if not has_bit_operations(store.index):
-        return None
     written, read = (flatten(x.index, x.buffer.index_extents) for x in (store, load))
     point = writer_by_table(written, site.context.loops, read, reader.context.loops)
     if point is None:
