@@ -62,7 +62,7 @@ class Generator:
         rng, block = self._rng, self._name("b")
         names = [*names, block]
         inner = [self._threads(names) for _ in range(rng.choice((1, 1, 2)))]
-        inner.insert(1, Barrier(next(self._numbers)))
+        inner.insert(1, self._barrier(names))
         if rng.random() < 0.3:
             turn = self._name("k")
             inner = [Loop(turn, "n", "serial", [self._threads([*names, turn]), *inner[1:]])]
@@ -91,13 +91,20 @@ class Generator:
                 arms = (self._body(names, buffers, depth - 1, on_host) for _ in range(2))
                 body.append(Branch(test, next(arms), next(arms) if rng.random() < 0.4 else []))
             elif choice < 0.6 and not on_host:
-                body.append(Barrier(next(self._numbers)))
+                body.append(self._barrier(names))
             else:
                 target, source = rng.choice(buffers), rng.choice(buffers + "A")
                 body.append(
                     Copy(target, self._index(names, target), source, self._index(names, source))
                 )
         return body
+
+    def _barrier(self, names):
+        """Some are passed only at some sizes, or in some turns."""
+        barrier, uniform = Barrier(next(self._numbers)), [x for x in ("n", *names) if x[0] != "t"]
+        at_times = Branch(f"{self._rng.choice(uniform)} % 2 == 1", [barrier], [])
+        looped = Loop(self._name("k"), "n - 1", "serial", [barrier])
+        return self._rng.choice((barrier, barrier, barrier, at_times, looped))
 
     def _index(self, names, buffer):
         rng = self._rng

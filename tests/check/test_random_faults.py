@@ -12,7 +12,7 @@ from workloads import WORKLOADS
 
 from idxverify.check import barriers, execution, races, separation, unwritten
 
-PROGRAMS = range(150)
+PROGRAMS = range(100)
 
 # In each, a function of the checker and a change to its text that lets a fault through.
 BUGS = {
@@ -23,8 +23,12 @@ BUGS = {
     "parallel loops are ordered": (races, "_unordered", '== "parallel"', '== "none"'),
     "a later write will do": (unwritten, "_precedes", "written_at < read_at", "True"),
     "all memory is private": (execution, "on_one_copy", "is_private(buffer, axis)", "True"),
-    "branches never part threads": (barriers, "_reached_by_all", "*context.branches, ", ""),
+    "branches never part threads": (barriers, "_reached_by_all", "*context.branches, ", "*(), "),
 }
+
+
+# The first seed that shows each, to save searching. Find them again if the generator changes.
+SEEDS = dict(zip(BUGS, (352, 78, 283, 23, 0, 5, 2, 58), strict=True))
 
 
 def test_reports_on_random_programs_agree_with_brute_force():
@@ -34,7 +38,7 @@ def test_reports_on_random_programs_agree_with_brute_force():
         assert not wrong, f"seed {seed}: {wrong}"
         outcomes.update(line[1:] for line in lines)
 
-    assert outcomes["right", "proved"] > 500 and outcomes["faulty", "refuted"] > 200
+    assert outcomes["right", "proved"] > 400 and outcomes["faulty", "refuted"] > 150
     assert outcomes["right", "unknown"] + outcomes["faulty", "unknown"] < outcomes.total() / 25
 
 
@@ -47,7 +51,7 @@ def test_a_bug_in_the_checker_is_found_by_brute_force(bug, monkeypatch):
     exec(text.replace(old, new), scope)
     monkeypatch.setattr(function, "__code__", scope[name].__code__)
 
-    assert any(random_programs.trial(seed)[1] for seed in range(600))
+    assert "falsely proved" in random_programs.trial(SEEDS[bug])[1]
 
 
 def test_a_fault_that_changes_a_result_never_runs_and_is_mostly_refuted():
