@@ -183,9 +183,10 @@ class _Function:
 
     def _combine(self, combine: Combine) -> None:
         join = join_of(combine, self._grid)
-        flags = [combine.function == "maximum", *(axis in combine.axes for axis in THREAD_AXES)]
-        largest, *across = (str(flag).lower() for flag in flags)
-        template = ", ".join([largest, str(join.width), str(join.parts), *across])
+        across = (str(axis in combine.axes).lower() for axis in THREAD_AXES)
+        template = ", ".join(
+            [combine.function.capitalize(), str(join.width), str(join.parts), *across]
+        )
         block = ", ".join(f"(int)({self._index(extent)})" for extent in self._block)
         self._for_each_slot(combine.buffer, f"combine<{template}>(slot, {block})")
 

@@ -46,16 +46,18 @@ __device__ inline Index index_gcd(Index a, Index b) {
 }
 
 // join
-template <bool Largest, typename T> __device__ inline T join(T a, T b) {
-  if (Largest) return a > b || a != a ? a : b;
+enum Join { Add, Maximum, Minimum };
+template <Join Kind, typename T> __device__ inline T join(T a, T b) {
+  if (Kind == Maximum) return a > b || a != a ? a : b;
+  if (Kind == Minimum) return a < b || a != a ? a : b;
   return (T)0.5 == 0 ? (T)((unsigned long long)a + (unsigned long long)b) : a + b;  // integers wrap
 }
 
 // combine
 // Joins a value across the thread axes X, Y and Z of a block of nx * ny * nz. Every thread gets the result.
-template <bool Largest, int Width, int Parts, bool X, bool Y, bool Z, typename T>
+template <Join Kind, int Width, int Parts, bool X, bool Y, bool Z, typename T>
 __device__ inline T combine(T value, int nx, int ny, int nz) {
-  for (int step = Width / 2; step > 0; step /= 2) value = join<Largest>(value, __shfl_xor_sync(~0u, value, step));
+  for (int step = Width / 2; step > 0; step /= 2) value = join<Kind>(value, __shfl_xor_sync(~0u, value, step));
   if (Width == (X ? nx : 1) && !Y && !Z) return value;
   __shared__ T parts[Parts];
   const int columns = nx / Width, column = threadIdx.x / Width;
@@ -65,7 +67,7 @@ __device__ inline T combine(T value, int nx, int ny, int nz) {
     for (int y = 0; y < (Y ? ny : 1); ++y)
       for (int x = 0; x < (X ? columns : 1); ++x) {
         T part = parts[((Z ? z : threadIdx.z) * ny + (Y ? y : threadIdx.y)) * columns + (X ? x : column)];
-        value = x + y + z == 0 ? part : join<Largest>(value, part);
+        value = x + y + z == 0 ? part : join<Kind>(value, part);
       }
   __syncthreads();
   return value;

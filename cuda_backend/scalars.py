@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from idxverify.ir import DType, is_float
+from idxverify.ir.functions import FLOAT_FUNCTIONS
 
 C_TYPES = {
     "float32": "float",
@@ -40,8 +41,7 @@ _FLOAT = _ANY_TYPE | {
     "divide": "{0} / {1}",
     "negative": "-{0}",
     "absolute": "fabs({0})",
-    "exp": "exp({0})",
-    "sqrt": "sqrt({0})",
+    **{name: f"{row.cuda}({{0}})" for name, row in FLOAT_FUNCTIONS.items()},
     "power": "pow({0}, {1})",
     "floor_divide": "float_floor_divide({0}, {1})",
     "remainder": "float_remainder({0}, {1})",

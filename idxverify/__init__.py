@@ -1,6 +1,7 @@
 """Prove index arithmetic for every dynamic shape, and run it as fast CUDA kernels.
 
-The names listed here are the public API. Every submodule is internal.
+The names listed here are the public API, with `abs`, `min` and `round`, which a star import
+leaves to Python. Every submodule is internal.
 """
 
 from idxverify.api import (
@@ -27,7 +28,23 @@ from idxverify.formats.nvfuser.read import read_nvfuser
 from idxverify.formats.syntax import parse
 from idxverify.formats.tvm.script import read_tvmscript
 from idxverify.fusion import Fusion, Tensor
-from idxverify.fusion.elementwise import astype, exp, sqrt
+from idxverify.fusion.elementwise import abs as abs
+from idxverify.fusion.elementwise import (
+    astype,
+    ceil,
+    clip,
+    cos,
+    erf,
+    exp,
+    expm1,
+    floor,
+    log,
+    log1p,
+    sin,
+    sqrt,
+    tanh,
+)
+from idxverify.fusion.elementwise import round as round
 from idxverify.fusion.movement import (
     broadcast_to,
     concat,
@@ -38,8 +55,11 @@ from idxverify.fusion.movement import (
     reshape,
     roll,
     squeeze,
+    stack,
 )
+from idxverify.fusion.ranges import arange, argmax, argmin
 from idxverify.fusion.reductions import max, mean, sum
+from idxverify.fusion.reductions import min as min
 from idxverify.fusion.swizzling import swizzle
 from idxverify.fusion.tensor import tensor
 from idxverify.infer.bounds import check_bounds
@@ -80,28 +100,39 @@ __all__ = [
     "Verdict",
     "all_of",
     "any_of",
+    "arange",
+    "argmax",
+    "argmin",
     "astype",
     "audit",
     "bank_conflicts",
     "baseline_predicates",
     "broadcast_to",
+    "ceil",
     "ceildiv",
     "check_bounds",
     "check_predicates",
     "check_program",
     "choose_swizzle",
+    "clip",
     "concat",
     "copy_loops",
+    "cos",
     "detect_reshape",
     "draw",
     "draw_banks",
     "draw_visits",
+    "erf",
     "exp",
     "expand_dims",
+    "expm1",
     "flip",
+    "floor",
     "from_sympy",
     "gcd",
     "id_graphs",
+    "log",
+    "log1p",
     "max",
     "maximum",
     "mean",
@@ -122,12 +153,15 @@ __all__ = [
     "side_conditions",
     "simplify",
     "simulate",
+    "sin",
     "split_checks",
     "sqrt",
     "squeeze",
+    "stack",
     "sum",
     "swizzle",
     "symbols",
+    "tanh",
     "tensor",
     "to_c",
     "to_sympy",

@@ -21,6 +21,7 @@ from idxverify.expr import TRUE, Expr, conjunction, conjuncts, flatten, negate, 
 from idxverify.ir import Buffer, Compute, Constant, IndexValue, Load, Store, Value
 from idxverify.ir.definitions import (
     Computed,
+    Counted,
     Definition,
     Given,
     Index,
@@ -116,6 +117,10 @@ class _Comparison:
                 self._expect(argument, operand, pair.context, tensor.shape)
         elif isinstance(tensor, Uniform) and type(value) is type(tensor.value):
             yield from _same_scalar(value, tensor.value, pair.context)
+        elif isinstance(tensor, Counted) and isinstance(value, IndexValue):
+            yield from _same_scalar(
+                value, IndexValue(tensor.value_at(pair.at), value.dtype), pair.context
+            )
         elif (parts := _as_choice(value)) and not _is_settled(value, pair.context):
             test, *arms = parts
             for arm, taken in zip(arms, (test, negate(test)), strict=True):

@@ -1,6 +1,6 @@
 """Elementwise operations, with NumPy's broadcasting and type promotion."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from idxverify.fusion.operations import Elementwise, Scalar, is_unit
 from idxverify.fusion.sizes import Sizes
 from idxverify.fusion.tensor import Tensor, expect_tensor, unnamed
 from idxverify.ir import DType, as_dtype, is_float
+from idxverify.ir.dtypes import accumulator_type
+from idxverify.ir.functions import FLOAT_FUNCTIONS
 
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 
@@ -20,11 +22,7 @@ def apply_ufunc(function: str, *operands: Any) -> Tensor:
     if function == "power" and (shortcut := _power_shortcut(*operands)) is not None:
         return shortcut
     kinds = [_kind(operand, function) for operand in operands]
-    try:
-        *inputs, output = getattr(np, function).resolve_dtypes((*kinds, None))
-    except TypeError:
-        names = " and ".join(getattr(kind, "name", None) or kind.__name__ for kind in kinds)
-        raise InputError(f"NumPy has no {function} of {names}. Convert with astype.") from None
+    *inputs, output = _resolved(function, kinds)
     weak_integer = any(kind is int for kind in kinds)
     if function in _COMPARISONS and weak_integer and not is_float(inputs[0]):
         inputs = [np.dtype("int64")] * 2  # NumPy compares with a Python int by value
@@ -34,8 +32,32 @@ def apply_ufunc(function: str, *operands: Any) -> Tensor:
         and not (type(operands[1]) is int and operands[1] >= 0)
     ):
         raise InputError("An integer tensor's exponent must be an int >= 0. Convert with astype.")
+    if function == "power" and is_float(output) and _is_small_whole(operands[1]):
+        return _by_multiplying(promoted(operands[0], as_dtype(output)), int(operands[1]))
     converted = [promoted(x, as_dtype(dtype)) for x, dtype in zip(operands, inputs, strict=True)]
     return _combine(function, converted, as_dtype(output))
+
+
+def _resolved(function: str, kinds: Sequence[Any]) -> tuple[Any, ...]:
+    """The types of its operands, and then of its result."""
+    try:
+        return tuple(getattr(np, function).resolve_dtypes((*kinds, None)))
+    except TypeError:
+        names = " and ".join(getattr(kind, "name", None) or kind.__name__ for kind in kinds)
+        raise InputError(f"NumPy has no {function} of {names}. Convert with astype.") from None
+
+
+def _is_small_whole(exponent: Any) -> bool:
+    return type(exponent) in (int, float) and exponent in (2, 3, 4)
+
+
+def _by_multiplying(base: Tensor, exponent: int) -> Tensor:
+    """A general power takes ten times the instructions. Two-byte floats still round once."""
+    wide = base if exponent == 2 else promoted(base, accumulator_type(base.dtype))
+    power = wide * wide
+    if exponent > 2:
+        power = unnamed(power) * (wide if exponent == 3 else power)
+    return power if power.dtype == base.dtype else as_type(unnamed(power), base.dtype)
 
 
 def _power_shortcut(base: Any, exponent: Any) -> Tensor | None:
@@ -118,13 +140,35 @@ def where(condition: Any, x: Any, y: Any) -> Tensor:
     return _combine("where", operands, dtype)
 
 
-@recorded
-def exp(x: Tensor) -> Tensor:
-    """e to the power of each element."""
-    return apply_ufunc("exp", x)
+def _float_function(name: str) -> Callable[[Tensor], Tensor]:
+    row = FLOAT_FUNCTIONS[name]
+
+    def function(x: Tensor) -> Tensor:
+        if row.keeps_integers and not is_float(expect_tensor(x, name).dtype):
+            return x
+        dtype = as_dtype(_resolved("exp", [_kind(x, name)])[0])  # they all promote alike
+        return _combine(name, [promoted(x, dtype)], dtype)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{row.meaning}."
+    return recorded(function)
+
+
+exp, expm1, log, log1p, sqrt = map(_float_function, ("exp", "expm1", "log", "log1p", "sqrt"))
+sin, cos, tanh, erf = map(_float_function, ("sin", "cos", "tanh", "erf"))
+round, floor, ceil = map(_float_function, ("round", "floor", "ceil"))
 
 
 @recorded
-def sqrt(x: Tensor) -> Tensor:
-    """The square root of each element."""
-    return apply_ufunc("sqrt", x)
+def abs(x: Tensor) -> Tensor:
+    """The magnitude of each element."""
+    return apply_ufunc("absolute", x)
+
+
+@recorded
+def clip(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    """Each element raised to `min` and then lowered to `max`. Either may be None."""
+    raised = expect_tensor(x, "clip") if min is None else apply_ufunc("maximum", x, min)
+    if max is None:
+        return raised
+    return apply_ufunc("minimum", raised if raised is x else unnamed(raised), max)

@@ -8,7 +8,7 @@ from idxverify.errors import InputError
 from idxverify.expr import Conditions, Expr, Op, as_conditions, postorder, topological
 from idxverify.expr.parse import listed
 from idxverify.expr.recipes import Recorded, call, code_of
-from idxverify.fusion.operations import Input, Scalar
+from idxverify.fusion.operations import Input, Range, Scalar
 from idxverify.fusion.tensor import Tensor, expect_tensor
 from idxverify.ir import Requirement
 from idxverify.prover import find_example
@@ -53,6 +53,8 @@ class Fusion(Recorded):
                 found += read.index
             if isinstance(operation, Scalar) and isinstance(operation.value, Expr):
                 found.append(operation.value)
+            elif isinstance(operation, Range):
+                found += [operation.start, operation.step]
         return found
 
     def __repr__(self) -> str:

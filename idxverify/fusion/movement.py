@@ -12,7 +12,16 @@ from idxverify.expr import ONE, ZERO, Expr, ExprLike, Op, as_integer, product
 from idxverify.expr.parse import listed
 from idxverify.expr.recipes import recorded
 from idxverify.fusion.elementwise import common_dtype, promoted
-from idxverify.fusion.operations import Broadcast, Concat, Pad, Permute, Reshape, Roll, is_unit
+from idxverify.fusion.operations import (
+    Broadcast,
+    Concat,
+    Extend,
+    Pad,
+    Permute,
+    Reshape,
+    Roll,
+    is_unit,
+)
 from idxverify.fusion.sizes import Sizes
 from idxverify.fusion.tensor import Tensor, expect_tensor, unnamed
 
@@ -142,11 +151,24 @@ def concat(arrays: Sequence[Tensor], axis: int | None = 0) -> Tensor:
 
 
 @recorded
+def stack(arrays: Sequence[Tensor], axis: int = 0) -> Tensor:
+    """Tensors of one shape, side by side along a new axis."""
+    if not isinstance(arrays, Sequence) or not arrays or not isinstance(axis, numbers.Integral):
+        raise InputError("stack takes a list of one tensor or more, and one axis.")
+    return concat([unnamed(expand_dims(expect_tensor(x, "stack"), axis)) for x in arrays], axis)
+
+
+@recorded
 def pad(array: Tensor, pad_width: Any, mode: str = "constant", constant_values: Any = 0) -> Tensor:
-    """`array` with a border of one constant: `(before, after)` for each axis, or for all."""
+    """`array` with a border: `(before, after)` for each axis, or for all.
+
+    The mode is "constant", "edge" or "reflect". A reflection is narrower than its axis.
+    """
     sizes = Sizes([expect_tensor(array, "pad")])
-    if mode != "constant" or not isinstance(constant_values, numbers.Number | np.generic):
-        raise InputError('pad supports mode="constant" with one scalar. Build others with concat.')
+    if mode not in ("constant", "edge", "reflect"):
+        raise InputError(f'pad has the modes "constant", "edge" and "reflect", not {mode!r}.')
+    if not isinstance(constant_values, numbers.Number | np.generic):
+        raise InputError("pad takes one scalar for constant_values. Build others with concat.")
     try:
         pairs = np.broadcast_to(np.array(pad_width, dtype=object), (array.ndim, 2))
     except ValueError:
@@ -160,6 +182,13 @@ def pad(array: Tensor, pad_width: Any, mode: str = "constant", constant_values: 
         sizes.simplify(n + left + right)
         for n, (left, right) in zip(array.shape, widths, strict=True)
     ]
+    if mode != "constant":
+        for extent, pair in zip(array.shape, widths, strict=True) if mode == "reflect" else ():
+            for width in pair:
+                sizes.require(width < extent, "A reflection must be narrower than its axis")
+        return Tensor(
+            shape, array.dtype, Extend((array,), widths, mode == "reflect"), sizes.requirements
+        )
     operation = Pad((array, promoted(constant_values, array.dtype)), widths)
     return Tensor(shape, array.dtype, operation, sizes.requirements)
 

@@ -7,13 +7,25 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from idxverify.domain import Transform
-from idxverify.expr import TRUE, ZERO, Expr, conjunction, flatten, fold, select, unflatten, within
+from idxverify.expr import (
+    TRUE,
+    ZERO,
+    Expr,
+    conjunction,
+    flatten,
+    fold,
+    fold_top,
+    select,
+    unflatten,
+    within,
+)
 from idxverify.ir.nodes import Join
 
 if TYPE_CHECKING:
     from idxverify.fusion.tensor import Tensor
 
 Index = tuple[Expr, ...]
+_JOINS: dict[str, Join] = {"max": "maximum", "min": "minimum"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +60,15 @@ class Input(Leaf):
 @dataclass(frozen=True, eq=False)
 class Scalar(Leaf):
     value: Any  # a NumPy scalar, or an expression in the sizes
+
+
+@dataclass(frozen=True, eq=False)
+class Range(Leaf):
+    start: Expr
+    step: Expr
+
+    def value_at(self, index: Index) -> Expr:
+        return fold_top(fold_top(index[0] * self.step) + self.start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +158,24 @@ class Pad(Operation):
 
 
 @dataclass(frozen=True, eq=False)
+class Extend(Operation):
+    """A border of the tensor's own elements: mirrored in its ends, or else copies of the ends."""
+
+    widths: tuple[tuple[Expr, Expr], ...]
+    reflects: bool
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        [source] = self.operands
+        found = []
+        for padded, extent, (left, right) in zip(index, source.shape, self.widths, strict=True):
+            at, last = fold(padded - left), fold(extent - 1)
+            below, above = (-at, 2 * last - at) if self.reflects else (ZERO, last)
+            inner = at if right is ZERO else select(at < extent, at, above)
+            found.append(inner if left is ZERO else select(at >= 0, inner, below))
+        return [Read(source, tuple(found))]
+
+
+@dataclass(frozen=True, eq=False)
 class Concat(Operation):
     axis: int
 
@@ -165,14 +204,14 @@ class Swizzled(Operation):
 class Reduce(Operation):
     """Its index runs over the operand's shape."""
 
-    name: str  # "sum", "mean" or "max"
+    name: str  # "sum", "mean", "max" or "min"
     axes: tuple[int, ...]
     keepdims: bool
     count: Expr  # what the total is divided by
 
     @property
     def function(self) -> Join:
-        return "maximum" if self.name == "max" else "add"
+        return _JOINS.get(self.name, "add")
 
     def reads(self, index: Index, shape: Index) -> list[Read]:
         return [Read(self.operands[0], index)]

@@ -1,4 +1,4 @@
-"""Sums, means and maxima, with NumPy's meaning and argument names."""
+"""Sums, means, maxima and minima, with NumPy's meaning and argument names."""
 
 import numpy as np
 
@@ -29,6 +29,12 @@ def mean(a: Tensor, axis: Axes | None = None, *, keepdims: bool = False) -> Tens
 def max(a: Tensor, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The largest element, or NaN if there is one."""
     return _reduce(a, "max", axis, keepdims, expect_tensor(a, "max").dtype)
+
+
+@recorded
+def min(a: Tensor, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
+    """The smallest element, or NaN if there is one."""
+    return _reduce(a, "min", axis, keepdims, expect_tensor(a, "min").dtype)
 
 
 def _reduce(a: Tensor, name: str, axis: Axes | None, keepdims: bool, dtype: DType) -> Tensor:

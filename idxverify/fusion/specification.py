@@ -6,10 +6,19 @@ from weakref import WeakKeyDictionary
 
 from idxverify.expr import ONE, TRUE, Expr
 from idxverify.fusion.fusion import Fusion
-from idxverify.fusion.operations import Elementwise, Index, Input, Reduce, Scalar
+from idxverify.fusion.operations import Elementwise, Index, Input, Range, Reduce, Scalar
 from idxverify.fusion.tensor import Tensor
 from idxverify.ir import Constant, DType, IndexValue
-from idxverify.ir.definitions import Computed, Definition, Given, Moved, Operand, Total, Uniform
+from idxverify.ir.definitions import (
+    Computed,
+    Counted,
+    Definition,
+    Given,
+    Moved,
+    Operand,
+    Total,
+    Uniform,
+)
 from idxverify.ir.dtypes import accumulator_type
 
 
@@ -42,6 +51,8 @@ def _specify(fusion: Fusion) -> Specification:
                 tensors[tensor] = Uniform(shape, dtype, IndexValue(size, dtype))
             case Scalar():
                 tensors[tensor] = Uniform(shape, dtype, Constant(operation.value, dtype))
+            case Range():
+                tensors[tensor] = Counted(shape, dtype, operation.value_at)
             case Reduce():
                 totals[tensor] = _total(tensor, operation, tensors[operation.operands[0]])
                 tensors[tensor] = _converted(_divided(totals[tensor], operation.count), dtype)

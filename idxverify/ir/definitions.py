@@ -40,6 +40,13 @@ class Uniform(_Tensor):
 
 
 @dataclass(frozen=True, eq=False)
+class Counted(_Tensor):
+    """An element is an integer that its own index gives."""
+
+    value_at: Callable[[Index], Expr]
+
+
+@dataclass(frozen=True, eq=False)
 class Computed(_Tensor):
     function: str
     operands: Callable[[Index], Sequence[Operand]]
@@ -103,4 +110,6 @@ class JoinedParts:
         return Total(self.shape, self.dtype, parts.total.function, (product(counts),), term)
 
 
-Definition: TypeAlias = Given | Uniform | Computed | Moved | Total | PartTotals | JoinedParts
+Definition: TypeAlias = (
+    Given | Uniform | Counted | Computed | Moved | Total | PartTotals | JoinedParts
+)

@@ -38,10 +38,11 @@ def accumulator_type(dtype: DType) -> DType:
 
 
 def neutral(function: str, dtype: DType) -> Any:
-    """What "add" or "maximum" can be given without changing the result."""
+    """What "add", "maximum" or "minimum" can be given without changing the result."""
     if function == "add":
         return dtype.type(0)
-    return dtype.type(-np.inf if is_float(dtype) else np.iinfo(dtype).min)
+    ends = (-np.inf, np.inf) if is_float(dtype) else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return dtype.type(ends[0] if function == "maximum" else ends[1])
 
 
 def convert(array: NDArray[Any], dtype: DType) -> NDArray[Any]:

@@ -18,7 +18,7 @@ VECTOR_BYTES = 16
 WARP = 32
 
 Memory: TypeAlias = Literal["global", "shared", "registers"]
-Join: TypeAlias = Literal["add", "maximum"]
+Join: TypeAlias = Literal["add", "maximum", "minimum"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class IndexValue:
 
 @dataclass(frozen=True, eq=False)
 class Compute:
-    """One of NumPy's ufuncs by name, or "astype" or "where". The operands are already promoted."""
+    """A ufunc, a row of `FLOAT_FUNCTIONS`, "astype" or "where". The operands are promoted."""
 
     function: str
     operands: tuple[Value, ...]

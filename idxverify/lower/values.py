@@ -9,7 +9,7 @@ from idxverify.check.context import Context
 from idxverify.check.wide_accesses import wide_access
 from idxverify.expr import FALSE, TRUE, Expr, conjunction, flatten, mentions, topological
 from idxverify.fusion import Tensor
-from idxverify.fusion.operations import Elementwise, Index, Reduce, Scalar
+from idxverify.fusion.operations import Elementwise, Index, Range, Reduce, Scalar
 from idxverify.ir import Buffer, Compute, Constant, For, IndexValue, Load, Value
 from idxverify.ir.hints import Element, Hints, ReadHint
 from idxverify.lower.index_code import guard_code, index_code, with_known_signs
@@ -91,6 +91,9 @@ class ValueLowering:
             if isinstance(operation.value, Expr):
                 return IndexValue(operation.value, dtype)
             return Constant(operation.value, dtype)
+        if isinstance(operation, Range):
+            # It is computed whatever the guards say, so they must not tidy it.
+            return IndexValue(index_code(operation.value_at(use.index), self._context), dtype)
         if isinstance(operation, Elementwise):
             return Compute(operation.function, tuple(value for _, value in operands), dtype)
         chosen = operands.pop()[1] if operands else Constant(dtype.type(0), dtype)

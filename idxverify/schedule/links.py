@@ -111,6 +111,8 @@ def _widths(
             return fold(-start), ZERO if whole else fold(new.extent + start - old.extent)
         case ops.Slice():
             return None
+        case ops.Extend() if any(width is not ZERO for width in operation.widths[position]):
+            return None
         case ops.Roll() if operation.offsets[position] is not ZERO:
             return None
         case ops.Concat() if position == operation.axis:

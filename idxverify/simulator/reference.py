@@ -7,8 +7,18 @@ import numpy as np
 from idxverify.expr import Evaluator, Expr, Point, topological, var
 from idxverify.expr.arrays import evaluate_arrays
 from idxverify.ir import Constant
-from idxverify.ir.definitions import Computed, Definition, Given, Moved, Operand, Total, Uniform
+from idxverify.ir.definitions import (
+    Computed,
+    Counted,
+    Definition,
+    Given,
+    Moved,
+    Operand,
+    Total,
+    Uniform,
+)
 from idxverify.ir.dtypes import convert
+from idxverify.ir.functions import in_numpy
 from idxverify.simulator.points import Array, check_size
 
 
@@ -71,6 +81,10 @@ def _evaluate(tensor: Definition, known: Mapping[Definition, Array], sizes: Poin
                 else evaluate_arrays(scalar.expr, sizes)
             )
             result = np.broadcast_to(value, shape)
+        case Counted():
+            result = np.broadcast_to(
+                evaluate_arrays(tensor.value_at(_coordinates(tensor)), columns), shape
+            )
         case Moved():
             result = arrays[-1]
             for operand, array in zip(operands[-2::-1], arrays[-2::-1], strict=True):
@@ -79,7 +93,7 @@ def _evaluate(tensor: Definition, known: Mapping[Definition, Array], sizes: Poin
             reduced = tuple(range(len(tensor.shape), len(shape)))
             result = getattr(np, tensor.function).reduce(arrays[0], axis=reduced)
         case Computed(function=function) if function != "astype":
-            result = getattr(np, function)(*arrays)
+            result = in_numpy(function)(*arrays)
         case _:
             [result] = arrays
     return convert(np.asarray(result), tensor.dtype)

@@ -8,6 +8,7 @@ import numpy as np
 from idxverify.expr import Point
 from idxverify.ir.calls import Layout, written_shapes
 from idxverify.ir.dtypes import convert
+from idxverify.ir.functions import in_numpy
 from idxverify.ir.nodes import (
     VECTOR_BYTES,
     Allocate,
@@ -127,5 +128,5 @@ class _Machine:
                 return loaded
             case Compute(function="astype"):
                 return convert(computed[value.operands[0]], value.dtype)
-        result: Array = getattr(np, value.function)(*(computed[arg] for arg in value.operands))
+        result: Array = in_numpy(value.function)(*(computed[arg] for arg in value.operands))
         return result

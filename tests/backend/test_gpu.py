@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from layers import LAYERS
 from random_fusions import on_gpu, trial
 from schedules import CASES, assert_close
 from suite_cases import SUITE, agrees, arrays_for
@@ -9,6 +10,7 @@ import cuda_backend
 import idxverify as iv
 from cuda_backend.arrays import library_of
 from cuda_backend.launch import LaunchPlan
+from idxverify.ir.functions import FLOAT_FUNCTIONS
 from idxverify.simulator.running import layout_of
 
 pytestmark = pytest.mark.gpu
@@ -24,6 +26,24 @@ def test_a_kernel_gives_what_numpy_gives(name):
     for seed in range(6):
         arrays = workload.arrays(seed, sizes=(1, 3, 8, 67))
         assert_same(kernel(*arrays), workload.function(np, *arrays))
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer_gives_what_numpy_gives(name):
+    layer = LAYERS[name]
+    kernel = cuda_backend.compile(layer.fusion())
+    for seed in range(4):
+        arrays = layer.arrays(seed, sizes=(1, 3, 8, 67, 520))
+        assert_same(kernel(*arrays), np.asarray(layer.function(np, *arrays)), 1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16"])
+def test_each_function_gives_what_the_simulator_gives(dtype):
+    x, array = iv.tensor("x", ["n"], dtype), random_array([300], dtype) / np.dtype(dtype).type(8)
+    schedule = iv.Schedule(iv.Fusion([x], [getattr(iv, name)(x) for name in FLOAT_FUNCTIONS]))
+    results = cuda_backend.compile(schedule)(array)
+    for got, want in zip(results, iv.simulate(schedule, array), strict=True):
+        assert_same(got, want, 1e-2 if want.itemsize == 2 else 1e-5)
 
 
 @pytest.mark.parametrize(

@@ -154,8 +154,8 @@ IN_EMIT = {
         "sums row after row",
     ),
     "threads join a maximum by adding": (
-        'combine.function == "maximum"',
-        'combine.function == "max"',
+        "combine.function.capitalize()",
+        '"Add"',
         "max of negatives",
     ),
     "a join takes the block's extents in reverse": (

@@ -1,0 +1,43 @@
+"""The mathematical functions of one float, a row each, and how NumPy computes any `Compute`."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from idxverify.ir.dtypes import convert
+
+
+class FloatFunction(NamedTuple):
+    evaluate: Callable[[NDArray[Any]], Any]
+    cuda: str  # overloaded for float and double
+    meaning: str
+    keeps_integers: bool = False  # else an integer becomes a float first
+
+
+def _erf(x: NDArray[Any]) -> NDArray[Any]:
+    return convert(np.asarray(np.vectorize(math.erf, otypes=[float])(x.astype(float))), x.dtype)
+
+
+FLOAT_FUNCTIONS = {
+    "exp": FloatFunction(np.exp, "exp", "e to the power of each element"),
+    "expm1": FloatFunction(np.expm1, "expm1", "`exp(x) - 1`, accurate near 0"),
+    "log": FloatFunction(np.log, "log", "The natural logarithm of each element"),
+    "log1p": FloatFunction(np.log1p, "log1p", "`log(1 + x)`, accurate near 0"),
+    "sqrt": FloatFunction(np.sqrt, "sqrt", "The square root of each element"),
+    "sin": FloatFunction(np.sin, "sin", "The sine of each element"),
+    "cos": FloatFunction(np.cos, "cos", "The cosine of each element"),
+    "tanh": FloatFunction(np.tanh, "tanh", "The hyperbolic tangent of each element"),
+    "erf": FloatFunction(_erf, "erf", "The error function of each element"),
+    "round": FloatFunction(np.rint, "rint", "The nearest integer; of two, the even one", True),
+    "floor": FloatFunction(np.floor, "floor", "Each element rounded down", True),
+    "ceil": FloatFunction(np.ceil, "ceil", "Each element rounded up", True),
+}
+
+
+def in_numpy(function: str) -> Callable[..., Any]:
+    return (
+        FLOAT_FUNCTIONS[function].evaluate if function in FLOAT_FUNCTIONS else getattr(np, function)
+    )
