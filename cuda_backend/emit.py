@@ -1,7 +1,7 @@
 """A program as CUDA source. It prints the IR as it stands, and decides nothing."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from cuda_backend import scalars
@@ -20,6 +20,7 @@ from idxverify.expr import (
     Point,
     evaluate,
     fold,
+    mentions,
     substitute,
     var,
 )
@@ -34,9 +35,11 @@ from idxverify.ir import (
     Compute,
     Constant,
     For,
+    Gather,
     If,
     IndexValue,
     Load,
+    Lookup,
     Program,
     Statement,
     Store,
@@ -46,6 +49,7 @@ from idxverify.ir import (
 )
 from idxverify.ir.calls import Layout
 from idxverify.ir.footprint import join_of
+from idxverify.ir.nodes import expressions_of, lookups_in, varying_lookups
 
 _INDEX_TYPES = {"int32": ("int", "unsigned"), "int64": ("long long", "unsigned long long")}
 
@@ -63,7 +67,9 @@ class Entry:
     def dimensions(self, sizes: Point) -> list[int]:
         return Evaluator(*self.extents)(sizes)
 
-    def scalars(self, layouts: Sequence[Layout], sizes: Point) -> list[tuple[str, int]]:
+    def scalars(
+        self, layouts: Sequence[Layout], sizes: Point, index_errors: int = 0
+    ) -> list[tuple[str, int]]:
         """Each one's NumPy type and value, in the order of the parameters."""
         program, index = self.program, self.program.index_type
         inputs = zip(program.inputs, layouts, strict=True)
@@ -75,7 +81,7 @@ class Entry:
             value = max(evaluate(divisor, sizes) or 1, 1)
             multiplier, shift = division_constants(value, int(index.removeprefix("int")))
             found += [(f"u{index}", multiplier), ("int32", shift)]
-        return found
+        return [*found, ("uint64", index_errors)] if program.gathers else found
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +128,8 @@ class _Function:
         yield from (f"Index {self._index(var(size))}" for size in sizes)
         for number in range(len(self._index.divisors)):
             yield from (f"UIndex multiplier{number}", f"int shift{number}")
+        if program.gathers:
+            yield "int* index_errors"
 
     def _pointer(self, buffer: Buffer) -> str:
         return self._text.identifier(buffer, buffer.name)
@@ -136,7 +144,8 @@ class _Function:
                 case For(binding="vectorize"):
                     for store in statement.body:
                         assert isinstance(store, Store)
-                        self._vector_store(store, statement)
+                        with self._scope_of(store):
+                            self._vector_store(store, statement)
                 case For() if statement.binding in PARALLEL_AXES:
                     with text.block("") if len(body) > 1 else nullcontext():
                         text.line(
@@ -153,13 +162,18 @@ class _Function:
                         with text.block("else"):
                             self._statements(statement.otherwise)
                 case Store():
-                    self._assign(statement, self._value(statement.value))
+                    with self._scope_of(statement):
+                        self._assign(statement, self._value(statement.value))
                 case Allocate():
                     self._allocate(statement)
                 case Barrier():
                     text.line("__syncthreads();")
                 case Combine():
                     self._combine(statement)
+
+    def _scope_of(self, store: Store) -> AbstractContextManager[None]:
+        """Another store can give a lookup the same name."""
+        return self._text.block("") if lookups_in(store.value) else nullcontext()
 
     def _assign(self, store: Store, value: str) -> None:
         place, dtype = self._element(store), store.buffer.dtype
@@ -209,8 +223,18 @@ class _Function:
             first = self._index(fold(substitute(access.index[0], {lanes.name: ZERO})))
             return f"({const}{vector_type(access)}*)&{self._pointer(access.buffer)}[{first}]"
 
+        # What depends on an index that differs from lane to lane is left to the last loop.
+        varying = varying_lookups(store.value, lanes.name)
+        done: set[Value] = set()
+        for lookup in (x for x in lookups_in(store.value) if x.name not in varying):
+            self._value(lookup)
+            done.update(values(lookup))
         loads = {
-            value: text.temporary() for value in values(store.value) if isinstance(value, Load)
+            value: text.temporary()
+            for value in values(store.value)
+            if isinstance(value, Load)
+            and value not in done
+            and not any(mentions(expr, varying) for expr in expressions_of(value))
         }
         for load, name in loads.items():
             vector = vector_type(load)
@@ -274,6 +298,15 @@ class _Function:
                     text.line(f"{c_type} {name} = 0;")
                     with self._guarded(value):
                         text.line(f"{name} = {self._element(value)};")
+                case Lookup():
+                    index, name = text.variables[value.value], self._index(var(value.name))
+                    bounds = f"{self._index(value.extent)}, {self._index(value.guard)}"
+                    text.line(
+                        f"const Index {name} = checked_index({index}, {bounds}, index_errors);"
+                    )
+                    text.variables[value] = name
+                case Gather():
+                    text.variables[value] = text.variables[value.element]
                 case Compute():
                     operands = [text.variables[operand] for operand in value.operands]
                     source = value.operands[-1].dtype

@@ -7,6 +7,7 @@ from typing import Any
 from cuda_backend import driver
 from cuda_backend.arrays import Library, library_of
 from cuda_backend.emit import Source, emit
+from cuda_backend.index_errors import IndexErrors
 from cuda_backend.launch import LaunchPlan
 from cuda_backend.nvrtc import check_arch, compile_cubin
 from idxverify import lower
@@ -59,6 +60,7 @@ class Kernel:
         self._lowered, self._arch = lowered, arch
         self._variants: dict[lower.Variant, Variant] = {}
         self._plans: dict[Hashable, LaunchPlan] = {}
+        self._index_errors: dict[int, IndexErrors] = {}
 
     def _variant(self, lowered: lower.Variant) -> Variant:
         return self._variants.setdefault(lowered, Variant(lowered, self._arch))
@@ -100,6 +102,12 @@ class Kernel:
         results = plan.run(library, arrays, targets)
         return results[0] if len(results) == 1 else tuple(results)
 
+    def check_indices(self) -> None:
+        """Wait for the GPU, and raise if an index of `take` was out of range in a call so far."""
+        for errors in list(self._index_errors.values()):
+            errors.wait()
+            errors.raise_if_seen()
+
     def _plan(
         self, library: Library, arrays: Sequence[Any], targets: Sequence[Any], given: Point
     ) -> LaunchPlan:
@@ -114,7 +122,12 @@ class Kernel:
                 f'arch="{actual}".'
             )
         variant = self._variant(lowered)
-        plan = LaunchPlan(lowered.program, variant._emitted, variant.cubin, layouts, sizes, device)
+        program, errors = lowered.program, None
+        if program.gathers:
+            errors = self._index_errors.get(device) or self._index_errors.setdefault(
+                device, IndexErrors(device)
+            )
+        plan = LaunchPlan(program, variant._emitted, variant.cubin, layouts, sizes, device, errors)
         if targets:
             plan.check_outputs(list(map(library.layout, targets)))
         return plan

@@ -11,6 +11,7 @@ import numpy as np
 from cuda_backend import driver
 from cuda_backend.arrays import Library
 from cuda_backend.emit import Source
+from cuda_backend.index_errors import IndexErrors
 from idxverify.errors import InputError
 from idxverify.expr import Point
 from idxverify.ir import VECTOR_BYTES, Program, stores_in
@@ -26,7 +27,11 @@ class LaunchPlan:
         layouts: Sequence[Layout],
         sizes: Point,
         device: int,
+        index_errors: IndexErrors | None = None,
     ) -> None:
+        if program.gathers and index_errors is None:
+            index_errors = IndexErrors(device)
+        self._index_errors = index_errors
         self._device, self._outputs = device, len(program.outputs)
         shapes = written_shapes(program, sizes)
         self._written = [(shape, buffer.dtype) for buffer, shape in shapes.items()]
@@ -40,7 +45,8 @@ class LaunchPlan:
         table = [ctypes.addressof(self._pointers) + 8 * k for k in range(count)]
         self._launches, self._kept_alive = [], []
         for entry in source.entries:
-            scalars = [np.ctypeslib.as_ctypes_type(t)(v) for t, v in entry.scalars(layouts, sizes)]
+            typed = entry.scalars(layouts, sizes, index_errors.address if index_errors else 0)
+            scalars = [np.ctypeslib.as_ctypes_type(kind)(value) for kind, value in typed]
             addresses = [*table, *map(ctypes.addressof, scalars)]
             arguments = (ctypes.c_void_p * len(addresses))(*addresses)
             function = driver.load_function(cubin, entry.name, device)
@@ -58,6 +64,8 @@ class LaunchPlan:
 
     def run(self, library: Library, arrays: Sequence[Any], out: Sequence[Any]) -> Sequence[Any]:
         device, direct = self._device, () if library.copies else out
+        if self._index_errors is not None:  # of an earlier call
+            self._index_errors.raise_if_seen()
         changed = driver.enter(device)
         try:
             fresh = [library.empty(*kind, device) for kind in self._written[len(direct) :]]
@@ -84,6 +92,8 @@ class LaunchPlan:
         finally:
             library.close()
             driver.leave(changed)
+        if self._index_errors is not None and library.copies:  # which has waited for the GPU
+            self._index_errors.raise_if_seen()
         for target, result in zip(out if library.copies else (), results, strict=False):
             target[...] = result
         return out or results

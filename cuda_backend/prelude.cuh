@@ -175,3 +175,11 @@ template <typename T> __device__ inline T float_floor_divide(T a, T b) {
   T whole = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
   return whole == 0 ? copysign((T)0, a / b) : floor(whole) + (whole - floor(whole) > (T)0.5);
 }
+
+// checked_index
+// An index that is data. One out of range gives 0, and is reported if it counts.
+__device__ inline Index checked_index(long long at, Index extent, bool counts, int* index_errors) {
+  const bool inside = at >= -(long long)extent && at < extent;
+  if (counts && !inside) *index_errors = 1;
+  return !inside ? 0 : at < 0 ? (Index)at + extent : (Index)at;
+}

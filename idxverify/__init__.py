@@ -45,6 +45,7 @@ from idxverify.fusion.elementwise import (
     tanh,
 )
 from idxverify.fusion.elementwise import round as round
+from idxverify.fusion.gathering import take, take_along_axis
 from idxverify.fusion.movement import (
     broadcast_to,
     concat,
@@ -161,6 +162,8 @@ __all__ = [
     "sum",
     "swizzle",
     "symbols",
+    "take",
+    "take_along_axis",
     "tanh",
     "tensor",
     "to_c",

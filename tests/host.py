@@ -42,13 +42,17 @@ def run_program(program, arrays, sizes, edit=lambda text: text):
     library = _library(edit(source.text), tuple(entry.name for entry in source.entries))
     shapes = written_shapes(program, sizes)
     outputs = [np.zeros(shape, buffer.dtype) for buffer, shape in shapes.items()]
+    index_errors = ctypes.c_int(0)
     for entry in source.entries:
         values = [ctypes.c_void_p(array.ctypes.data) for array in (*arrays, *outputs)]
-        values += [np.ctypeslib.as_ctypes_type(t)(v) for t, v in entry.scalars(layouts, sizes)]
+        scalars = entry.scalars(layouts, sizes, ctypes.addressof(index_errors))
+        values += [np.ctypeslib.as_ctypes_type(kind)(value) for kind, value in scalars]
         addresses = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
         getattr(library, f"run_{entry.name}")(
             addresses, (ctypes.c_longlong * 6)(*entry.dimensions(sizes))
         )
+    if index_errors.value:
+        raise IndexError("The kernel met an index out of range.")
     return outputs[0] if len(program.outputs) == 1 else tuple(outputs[: len(program.outputs)])
 
 

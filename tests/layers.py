@@ -12,6 +12,26 @@ def lower_triangle(xp, x):
     return xp.where(rows[:, None] >= columns, x, -1.0)
 
 
+def in_range(indices, x, axis):
+    """Half of them negative."""
+    return indices % (2 * x.shape[axis]) - x.shape[axis]
+
+
+def taken_twice(xp, x, k):
+    k = in_range(k, x, 0)
+    return xp.take(x, xp.take(k, k)) + xp.take(x, k)
+
+
+def padded_gather(xp, x, k):
+    padded = xp.pad(x, ((1, 0), (0, 0)), constant_values=3)
+    return xp.pad(xp.take(padded, in_range(k, padded, 0), axis=0), 1)
+
+
+def loss(xp, x, labels):
+    top = xp.max(x, axis=1, keepdims=True)
+    return top - xp.take_along_axis(x, in_range(labels, x, 1), axis=1)
+
+
 LAYERS = {
     "a triangle": _one(lower_triangle, "float32 m n"),
     "counting down": _one(
@@ -27,5 +47,21 @@ LAYERS = {
     "column minima": _one(lambda xp, x: xp.min(x, axis=0, keepdims=True), "uint8 m n"),
     "the largest of each row": _one(lambda xp, x: xp.argmax(x, axis=-1), "float32 m n"),
     "the smallest of each column": _one(lambda xp, x: xp.argmin(x, axis=0), "int8 m n"),
+    "an embedding": _one(
+        lambda xp, x, k: xp.take(x, in_range(k, x, 0), axis=0), "float16 m 8*n", "int64 a b"
+    ),
+    "rows of odd length": _one(
+        lambda xp, x, k: xp.take(x, in_range(k, x, 0), axis=0), "int8 m n", "int32 a"
+    ),
+    "columns": _one(
+        lambda xp, x, k: -xp.take(x, in_range(k, x, 1), axis=1), "float32 m n", "int64 a"
+    ),
+    "flat elements": _one(lambda xp, x, k: xp.take(x, in_range(k, x, 0)), "float32 m n", "int32 a"),
+    "taken twice": _one(taken_twice, "float32 m", "int64 m"),
+    "a padded gather of a pad": _one(padded_gather, "float32 m n", "int64 a"),
+    "a loss": _one(loss, "float32 m n", "int64 m 1"),
+    "a sum of rows": _one(
+        lambda xp, x, k: xp.sum(xp.take(x, in_range(k, x, 0), axis=0), 0), "int32 m n", "int64 a"
+    ),
     "the largest of all": _one(lambda xp, x: xp.argmax(x, keepdims=True), "int32 m n"),
 }

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from idxverify import check_program
-from idxverify.ir import Compute, For, If, Load, Store
+from idxverify.ir import Compute, For, Gather, If, Load, Lookup, Store
 from idxverify.ir.hints import Hints
 
 
@@ -33,6 +33,10 @@ def planted(program, kind, bug):
                 node = replace(node, value=value(node.value))
             case Compute():
                 node = replace(node, operands=tuple(map(value, node.operands)))
+            case Lookup():
+                node = replace(node, value=value(node.value))
+            case Gather():
+                node = Gather(value(node.lookup), value(node.element))
         node = bug(node) if isinstance(node, kind) else node
         for table in (hints.reads, hints.trails):
             if original in table and isinstance(node, Load):

@@ -30,6 +30,7 @@ from idxverify.expr import (
 from idxverify.expr.ops import REMAINDERS
 from idxverify.ir import (
     For,
+    Lookup,
     Statement,
 )
 from idxverify.ir.hints import Element
@@ -50,6 +51,7 @@ class Context:
     scope: Scope
     facts: tuple[Expr, ...]
     loops: tuple[For, ...] = ()
+    lookups: tuple[Lookup, ...] = ()
     branches: tuple[Expr, ...] = ()
     element: Element = _NO_ELEMENT  # the last one proved to be within its shape
     budget: int = DEFAULT_BUDGET
@@ -114,6 +116,13 @@ class Context:
     def inside(self, *loops: For) -> Context:
         ranges = (within(var(loop.name), loop.extent) for loop in loops)
         return replace(self.given(*ranges), loops=(*self.loops, *loops))
+
+    def looking_up(self, lookup: Lookup) -> Context:
+        """Its range is known only if it is not empty."""
+        is_in_range = (
+            within(var(lookup.name), lookup.extent) if self.shows(lookup.extent >= 1) else TRUE
+        )
+        return replace(self.given(is_in_range), lookups=(*self.lookups, lookup))
 
     def taking(self, branch: Expr) -> Context:
         return replace(self.given(branch), branches=(*self.branches, branch))

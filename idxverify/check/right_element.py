@@ -17,12 +17,13 @@ from idxverify.check.obligation import Obligation, unmet
 from idxverify.check.survey import Survey
 from idxverify.check.totals import term_of
 from idxverify.evidence.verdict import Verdict
-from idxverify.expr import TRUE, Expr, conjunction, conjuncts, flatten, negate, within
-from idxverify.ir import Buffer, Compute, Constant, IndexValue, Load, Store, Value
+from idxverify.expr import TRUE, Expr, conjunction, conjuncts, flatten, negate, var, within
+from idxverify.ir import Buffer, Compute, Constant, Gather, IndexValue, Load, Store, Value
 from idxverify.ir.definitions import (
     Computed,
     Counted,
     Definition,
+    Gathered,
     Given,
     Index,
     JoinedParts,
@@ -117,6 +118,12 @@ class _Comparison:
                 self._expect(argument, operand, pair.context, tensor.shape)
         elif isinstance(tensor, Uniform) and type(value) is type(tensor.value):
             yield from _same_scalar(value, tensor.value, pair.context)
+        elif isinstance(tensor, Gathered) and isinstance(value, Gather):
+            lookup, context = value.lookup, pair.context
+            yield from _equal(context, [lookup.extent], [tensor.extent])
+            self._expect(lookup.value, tensor.index(pair.at), context)
+            source = tensor.source(pair.at, var(lookup.name))
+            self._expect(value.element, source, context.looking_up(lookup))
         elif isinstance(tensor, Counted) and isinstance(value, IndexValue):
             yield from _same_scalar(
                 value, IndexValue(tensor.value_at(pair.at), value.dtype), pair.context

@@ -13,6 +13,7 @@ from idxverify.ir import (
     If,
     IndexValue,
     Load,
+    Lookup,
     Program,
     Statement,
     Store,
@@ -79,6 +80,9 @@ def _store_sites(program: Program, launch: int, store: Store, context: Context) 
     for value in values(store.value):
         if isinstance(value, IndexValue):
             yield Site(launch, store, context, (value.expr,))
+        elif isinstance(value, Lookup):
+            yield Site(launch, store, context, (value.guard, value.extent))
+            context = context.looking_up(value)
         elif isinstance(value, Load):
             yield Site(launch, store, context, (value.guard,))
             trail = program.hints.trails.get(value, ())

@@ -20,9 +20,9 @@ from idxverify.ir import (
     is_private,
     loads_in,
 )
-from idxverify.ir.nodes import loads_within
+from idxverify.ir.nodes import loads_within, lookups_in
 
-_ONLY_LOWERED = "only a lowered program has hints from lowering, vector loops, joins and atomics"
+_ONLY_LOWERED = "only a lowered program has store hints, vectors, joins, lookups or atomics"
 
 
 def obligations(survey: Survey) -> Iterator[Obligation]:
@@ -56,6 +56,13 @@ def _of_names(survey: Survey, site: Site) -> Iterator[str]:
     """A prime marks the names that the proofs make up."""
     names = [*survey.program.sizes, *(loop.name for loop in site.context.loops)]
     statement = site.statement
+    if isinstance(statement, Store) and site.access is statement:
+        looked_up = [lookup.name for lookup in lookups_in(statement.value)]
+        if len({*names, *looked_up}) < len(names) + len(looked_up):
+            yield "each lookup has a name of its own"
+        if looked_up and not survey.program.is_lowered:
+            yield _ONLY_LOWERED
+    names += [lookup.name for lookup in site.context.lookups]
     used = (statement.expr, statement.when) if isinstance(statement, Fits) else site.expressions
     primed = any(name.endswith("'") for name in names)
     if primed or len(set(names)) < len(names) or not set(variables(*used)) <= set(names):

@@ -54,6 +54,7 @@ class Survey:
         for site in self.sites:
             context = site.context
             loops = {loop.name: loop.extent for loop in context.loops}
+            loops |= {lookup.name: lookup.extent for lookup in context.lookups}
             known = (*context.facts, *context.lemmas)
             magnitudes.include(site.expressions, context.scope, loops, known)
         return magnitudes.largest()

@@ -8,7 +8,8 @@ from idxverify.check.sites import Site
 from idxverify.check.survey import Survey
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import ZERO, Expr, Op, apply, conjuncts, mentions, substitute, var
-from idxverify.ir import For, Load, Program
+from idxverify.ir import For, Load, Program, Store
+from idxverify.ir.nodes import expressions_of, varying_lookups
 
 
 def obligations(survey: Survey) -> Iterator[Obligation]:
@@ -48,8 +49,11 @@ def _is_aligned(site: Site) -> Iterator[Verdict]:
     if not (access.wide if isinstance(access, Load) else not in_registers):
         return
     guard_names_lane = isinstance(access, Load) and mentions(access.guard, [loops[-1].name])
-    if in_registers or access.buffer.strided or guard_names_lane:
-        yield unmet("it has no registers, no strides, and no guard that depends on the lane")
+    assert isinstance(site.statement, Store)
+    varying = varying_lookups(site.statement.value, loops[-1].name)
+    gathers = isinstance(access, Load) and any(mentions(x, varying) for x in expressions_of(access))
+    if in_registers or access.buffer.strided or guard_names_lane or gathers:
+        yield unmet("it has no registers, no strides, and no guard or lookup that varies by lane")
     else:
         yield site.context.decide(wide_access(access.index, loops[-1]))
 

@@ -43,7 +43,7 @@ class Operation(ABC):
 
     @abstractmethod
     def reads(self, index: Index, shape: Index) -> list[Read]:
-        """For all but Elementwise, the result is the first read whose condition holds."""
+        """But for Elementwise and TakeAlong, the result is the first read whose condition holds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +186,28 @@ class Concat(Operation):
             found.append(Read(operand, inner, within(at, operand.shape[self.axis])))
             at = fold(at - operand.shape[self.axis])
         return found
+
+
+@dataclass(frozen=True, eq=False)
+class TakeAlong(Operation):
+    """The operands are the source and the indices."""
+
+    axis: int
+
+    @property
+    def extent(self) -> Expr:
+        return self.operands[0].shape[self.axis]
+
+    def index_read(self, index: Index) -> Read:
+        return Read(self.operands[1], _broadcast_index(index, self.operands[1].shape))
+
+    def source_read(self, index: Index, named: Expr) -> Read:
+        at = _broadcast_index(index, self.operands[0].shape)
+        return Read(self.operands[0], (*at[: self.axis], named, *at[self.axis + 1 :]))
+
+    def reads(self, index: Index, shape: Index) -> list[Read]:
+        """Only the data tells which element of the source, so the last stands for any."""
+        return [self.source_read(index, self.extent - 1), self.index_read(index)]
 
 
 @dataclass(frozen=True, eq=False)

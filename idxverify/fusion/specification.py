@@ -6,13 +6,14 @@ from weakref import WeakKeyDictionary
 
 from idxverify.expr import ONE, TRUE, Expr
 from idxverify.fusion.fusion import Fusion
-from idxverify.fusion.operations import Elementwise, Index, Input, Range, Reduce, Scalar
+from idxverify.fusion.operations import Elementwise, Index, Input, Range, Reduce, Scalar, TakeAlong
 from idxverify.fusion.tensor import Tensor
 from idxverify.ir import Constant, DType, IndexValue
 from idxverify.ir.definitions import (
     Computed,
     Counted,
     Definition,
+    Gathered,
     Given,
     Moved,
     Operand,
@@ -53,6 +54,8 @@ def _specify(fusion: Fusion) -> Specification:
                 tensors[tensor] = Uniform(shape, dtype, Constant(operation.value, dtype))
             case Range():
                 tensors[tensor] = Counted(shape, dtype, operation.value_at)
+            case TakeAlong():
+                tensors[tensor] = _gathered(tensor, operation, tensors)
             case Reduce():
                 totals[tensor] = _total(tensor, operation, tensors[operation.operands[0]])
                 tensors[tensor] = _converted(_divided(totals[tensor], operation.count), dtype)
@@ -70,6 +73,17 @@ def _from_reads(tensor: Tensor, known: Mapping[Tensor, Definition]) -> Definitio
     if isinstance(tensor.operation, Elementwise):
         return Computed(tensor.shape, tensor.dtype, tensor.operation.function, operands)
     return Moved(tensor.shape, tensor.dtype, operands)
+
+
+def _gathered(tensor: Tensor, take: TakeAlong, known: Mapping[Tensor, Definition]) -> Gathered:
+    source, indices = (known[operand] for operand in take.operands)
+    return Gathered(
+        tensor.shape,
+        tensor.dtype,
+        index=lambda at: Operand(indices, take.index_read(at).index),
+        extent=take.extent,
+        source=lambda at, named: Operand(source, take.source_read(at, named).index),
+    )
 
 
 def _total(tensor: Tensor, reduce: Reduce, operand: Definition) -> Total:

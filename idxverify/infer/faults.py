@@ -13,7 +13,7 @@ from idxverify.infer.misses import never_written
 from idxverify.infer.results import wrong_result
 from idxverify.ir import PARALLEL_AXES, If, Program, statements, stores_in
 from idxverify.ir.faults import Fault
-from idxverify.ir.nodes import has_barrier, loads_within
+from idxverify.ir.nodes import has_barrier, loads_within, lookups_in
 from idxverify.prover.arrays import array_example
 from idxverify.simulator.threads import Focus, Seen, ThreadRun
 
@@ -27,6 +27,9 @@ class FaultFinder:
     def __init__(self, program: Program, budget: int) -> None:
         self._program, self._budget = program, budget
         self._facts = facts_on_sizes(program)
+        self._lookups = {
+            x.name for store in stores_in(program.body) for x in lookups_in(store.value)
+        }
         self._runs: dict[frozenset[tuple[str, int]], ThreadRun] = {}
 
     def find(self, obligation: Obligation) -> Seen | None:
@@ -90,7 +93,9 @@ class FaultFinder:
     def _given(self, point: Point) -> Point | None:
         """The point's sizes and data, if they meet all that is assumed."""
         sizes = {name: point.get(name, 1) for name in self._program.sizes}
-        given = sizes | {name: value for name, value in point.items() if "[" in name}
+        given = sizes | {
+            name: value for name, value in point.items() if "[" in name or name in self._lookups
+        }
         filled = OpenPoint(given, lambda _: 0)
         meets_arrays = all(
             fact.holds_at(filled, _MOST_REPLAYED) for fact in self._program.array_facts

@@ -24,6 +24,8 @@ def wrong_result(program: Program, sizes: Point) -> Seen | None:
         return None
     generator = np.random.default_rng(0)
     arrays = [_random(buffer, shapes[buffer], generator) for buffer in program.inputs]
+    if program.gathers:  # -1 and 0 are within any axis
+        arrays = [np.asarray(-(x & 1)) if x.dtype.kind == "i" else x for x in arrays]
     try:
         results = run(program, arrays, sizes)
         expected = evaluate_specification(program.specification, arrays, sizes)

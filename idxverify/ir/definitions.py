@@ -60,6 +60,15 @@ class Moved(_Tensor):
 
 
 @dataclass(frozen=True, eq=False)
+class Gathered(_Tensor):
+    """An element is a copy of the one that an integer names, as a `Lookup` reads it."""
+
+    index: Callable[[Index], Operand]
+    extent: Expr
+    source: Callable[[Index, Expr], Operand]  # of the element, and of that integer
+
+
+@dataclass(frozen=True, eq=False)
 class Total(_Tensor):
     """An element joins one term for each point of `extents`, in any order."""
 
@@ -111,5 +120,5 @@ class JoinedParts:
 
 
 Definition: TypeAlias = (
-    Given | Uniform | Counted | Computed | Moved | Total | PartTotals | JoinedParts
+    Given | Uniform | Counted | Computed | Moved | Gathered | Total | PartTotals | JoinedParts
 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from idxverify.expr import TRUE, Expr, Op, product, topological, var
+from idxverify.expr import TRUE, Expr, Op, mentions, product, topological, var
 from idxverify.expr.machine import IntType
 from idxverify.expr.walk import reached_when, reads_memory
 from idxverify.ir.dtypes import DType
@@ -83,7 +83,37 @@ class Compute:
     dtype: DType
 
 
-Value: TypeAlias = Load | Constant | IndexValue | Compute
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Names an index that is data, for the values after it in its store.
+
+    A negative one counts from the end. One that is out of range is 0, and an error of the call
+    where the guard holds. So the name is within the extent, whatever the data.
+    """
+
+    name: str
+    value: Value
+    extent: Expr
+    guard: Expr = TRUE
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.dtype
+
+
+@dataclass(frozen=True, eq=False)
+class Gather:
+    """The element, whose indices can name the lookup."""
+
+    lookup: Lookup
+    element: Value
+
+    @property
+    def dtype(self) -> DType:
+        return self.element.dtype
+
+
+Value: TypeAlias = Load | Constant | IndexValue | Compute | Lookup | Gather
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +226,42 @@ def statements(body: Sequence[Statement]) -> Iterator[Statement]:
 
 def values(root: Value) -> list[Value]:
     """Every value that this one needs, operands first."""
-    return topological([root], lambda value: value.operands if isinstance(value, Compute) else ())
+    return topological([root], _operands)
+
+
+def _operands(value: Value) -> tuple[Value, ...]:
+    match value:
+        case Compute():
+            return value.operands
+        case Lookup():
+            return (value.value,)
+        case Gather():
+            return value.lookup, value.element
+    return ()
+
+
+def expressions_of(value: Value) -> tuple[Expr, ...]:
+    match value:
+        case Load():
+            return (value.guard, *value.index)
+        case IndexValue():
+            return (value.expr,)
+        case Lookup():
+            return value.guard, value.extent
+    return ()
+
+
+def lookups_in(root: Value) -> list[Lookup]:
+    return [value for value in values(root) if isinstance(value, Lookup)]
+
+
+def varying_lookups(root: Value, lane: str) -> set[str]:
+    """The names of those that may differ from lane to lane of a vector."""
+    varying = {lane}
+    for lookup in lookups_in(root):
+        if any(mentions(x, varying) for value in values(lookup) for x in expressions_of(value)):
+            varying.add(lookup.name)
+    return varying - {lane}
 
 
 def choice(value: Value) -> tuple[Expr, Value, Value] | None:

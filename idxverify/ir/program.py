@@ -9,7 +9,7 @@ from idxverify.expr.every import Every
 from idxverify.expr.machine import IntType
 from idxverify.ir.definitions import Definition
 from idxverify.ir.hints import Hints
-from idxverify.ir.nodes import Body, Buffer
+from idxverify.ir.nodes import Body, Buffer, lookups_in, stores_in
 
 IndexType: TypeAlias = Literal["int32", "int64"]
 
@@ -83,6 +83,10 @@ class Program:
     def body(self) -> Body:
         """The statements of all launches."""
         return tuple(statement for launch in self.launches for statement in launch.body)
+
+    @property
+    def gathers(self) -> bool:
+        return any(lookups_in(store.value) for store in stores_in(self.body))
 
     @property
     def buffers(self) -> dict[str, Buffer]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 from idxverify.expr import Expr
 from idxverify.ir.nodes import (
@@ -10,9 +11,11 @@ from idxverify.ir.nodes import (
     Evaluate,
     Fits,
     For,
+    Gather,
     If,
     IndexValue,
     Load,
+    Lookup,
     Statement,
     Store,
     Value,
@@ -80,6 +83,11 @@ def _map_value(root: Value, change: Callable[[Expr], Expr]) -> Value:
                 new[value] = replace(value, expr=change(value.expr))
             case Compute():
                 new[value] = replace(value, operands=tuple(new[arg] for arg in value.operands))
+            case Lookup():
+                extent, guard = change(value.extent), change(value.guard)
+                new[value] = Lookup(value.name, new[value.value], extent, guard)
+            case Gather():
+                new[value] = Gather(cast(Lookup, new[value.lookup]), new[value.element])
             case _:
                 new[value] = value
     return new[root]

@@ -2,16 +2,30 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
 from idxverify.check.context import Context
 from idxverify.check.wide_accesses import wide_access
-from idxverify.expr import FALSE, TRUE, Expr, conjunction, flatten, mentions, topological
+from idxverify.expr import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Expr,
+    conjunction,
+    flatten,
+    fold,
+    mentions,
+    substitute,
+    topological,
+    var,
+)
 from idxverify.fusion import Tensor
-from idxverify.fusion.operations import Elementwise, Index, Range, Reduce, Scalar
-from idxverify.ir import Buffer, Compute, Constant, For, IndexValue, Load, Value
+from idxverify.fusion.operations import Elementwise, Index, Range, Read, Reduce, Scalar, TakeAlong
+from idxverify.ir import Buffer, Compute, Constant, For, Gather, IndexValue, Load, Lookup, Value
 from idxverify.ir.hints import Element, Hints, ReadHint
+from idxverify.ir.nodes import varying_lookups
 from idxverify.lower.index_code import guard_code, index_code, with_known_signs
 
 
@@ -23,6 +37,7 @@ class _Use:
     index: Index
     guards: tuple[Expr, ...]
     trail: tuple[Element, ...]
+    lookups: tuple[Lookup, ...] = ()  # those that its index can name
 
 
 class ValueLowering:
@@ -38,22 +53,33 @@ class ValueLowering:
         self._context, self._lanes, self._hints = context, lanes, hints
         self._uses: dict[tuple[object, ...], _Use] = {}
         self._operands: dict[_Use, list[tuple[Expr, _Use]]] = {}
+        self._lowered: dict[_Use, Value] = {}
+        self._lookups: dict[_Use, Lookup] = {}
 
     def element(self, tensor: Tensor, index: Index) -> Value:
         root = _Use(tensor, index, (), ())
-        lowered: dict[_Use, Value] = {}
-        for use in topological([root], self._expand):
-            lowered[use] = self._lower(use, [(c, lowered[arg]) for c, arg in self._operands[use]])
+        return self._value_of(root)
+
+    def _value_of(self, root: _Use) -> Value:
+        lowered = self._lowered
+        for use in topological([root], self._expand, lowered):
+            if use not in lowered:  # as it is if a lookup needed it meanwhile
+                operands = [(condition, lowered[arg]) for condition, arg in self._operands[use]]
+                lowered[use] = self._lower(use, operands)
         return lowered[root]
 
     def _is_loaded(self, tensor: Tensor) -> bool:
         return tensor in self._buffers or tensor in self._on_chip
 
     def _known_at(self, use: _Use, guard: Expr) -> Context:
-        return self._context.guarded(guard).reaching(use.trail)
+        return self._around(use).guarded(guard).reaching(use.trail)
+
+    def _around(self, use: _Use) -> Context:
+        """What is known where it is computed, whatever its guards say."""
+        return reduce(Context.looking_up, use.lookups, self._context)
 
     def _guard(self, use: _Use) -> Expr:
-        return with_known_signs(conjunction(use.guards), self._context)
+        return with_known_signs(conjunction(use.guards), self._around(use))
 
     def _expand(self, use: _Use) -> list[_Use]:
         """The uses of the operands, each with the condition under which it is the one wanted."""
@@ -61,6 +87,9 @@ class ValueLowering:
         operation = use.tensor.operation
         if self._is_loaded(use.tensor) or isinstance(operation, Reduce):
             return []
+        if isinstance(operation, TakeAlong):
+            found.append((TRUE, self._gathered(use, operation)))
+            return [found[0][1]]
         for read in operation.reads(use.index, use.tensor.shape):
             condition = read.condition
             if condition is not TRUE:
@@ -72,16 +101,39 @@ class ValueLowering:
             moved = not isinstance(operation, Elementwise)
             same = not moved and list(map(id, read.tensor.shape)) == list(map(id, use.tensor.shape))
             trail = use.trail if same else (*use.trail, Element(read.index, read.tensor.shape))
-            key = (id(read.tensor), *map(id, read.index), None, *map(id, guards))
+            key = (id(read.tensor), *map(id, read.index), None, *map(id, guards), *use.lookups)
             found.append(
                 (
                     condition,
-                    self._uses.setdefault(key, _Use(read.tensor, read.index, guards, trail)),
+                    self._uses.setdefault(
+                        key, _Use(read.tensor, read.index, guards, trail, use.lookups)
+                    ),
                 )
             )
             if moved and condition is TRUE:
                 break
         return [operand for _, operand in found]
+
+    def _gathered(self, use: _Use, take: TakeAlong) -> _Use:
+        """The use of its source. The index is lowered first, since that use names it."""
+
+        def step(read: Read, lookups: tuple[Lookup, ...]) -> _Use:
+            trail = (*use.trail, Element(read.index, read.tensor.shape))
+            return _Use(read.tensor, read.index, use.guards, trail, lookups)
+
+        read, guard = take.index_read(use.index), self._guard(use)
+        read = replace(read, index=tuple(self._for_all_lanes(at, use) for at in read.index))
+        index = self._value_of(step(read, use.lookups))
+        lookup = Lookup(f"taken.{len(self._lookups)}", index, take.extent, guard)
+        self._lookups[use] = lookup
+        return step(take.source_read(use.index, var(lookup.name)), (*use.lookups, lookup))
+
+    def _for_all_lanes(self, at: Expr, use: _Use) -> Expr:
+        """Without the lane if that makes no difference, so that the source can be read wide."""
+        if self._lanes is None:
+            return at
+        first = fold(substitute(at, {self._lanes.name: ZERO}))
+        return first if self._around(use).scope.holds(first == at) else at
 
     def _lower(self, use: _Use, operands: list[tuple[Expr, Value]]) -> Value:
         operation, dtype = use.tensor.operation, use.tensor.dtype
@@ -93,12 +145,14 @@ class ValueLowering:
             return Constant(operation.value, dtype)
         if isinstance(operation, Range):
             # It is computed whatever the guards say, so they must not tidy it.
-            return IndexValue(index_code(operation.value_at(use.index), self._context), dtype)
+            return IndexValue(index_code(operation.value_at(use.index), self._around(use)), dtype)
+        if isinstance(operation, TakeAlong):
+            return Gather(self._lookups[use], operands[0][1])
         if isinstance(operation, Elementwise):
             return Compute(operation.function, tuple(value for _, value in operands), dtype)
         chosen = operands.pop()[1] if operands else Constant(dtype.type(0), dtype)
         for condition, value in reversed(operands):
-            test = IndexValue(with_known_signs(condition, self._context), np.dtype(bool))
+            test = IndexValue(with_known_signs(condition, self._around(use)), np.dtype(bool))
             zero_anyway = isinstance(value, Load) and value.guard is test.expr and _is_zero(chosen)
             chosen = value if zero_anyway else Compute("where", (test, value, chosen), dtype)
         return chosen
@@ -120,6 +174,7 @@ class ValueLowering:
             and not load.buffer.strided
             and load.buffer.memory != "registers"
             and not mentions(guard, [lanes.name])
+            and not any(varying_lookups(lookup, lanes.name) for lookup in use.lookups)
             and context.scope.holds(wide_access(index, lanes))
         )
         load = replace(load, index=index, guard=guard, wide=wide)

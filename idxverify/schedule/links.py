@@ -115,7 +115,7 @@ def _widths(
             return None
         case ops.Roll() if operation.offsets[position] is not ZERO:
             return None
-        case ops.Concat() if position == operation.axis:
+        case ops.Concat() | ops.TakeAlong() if position == operation.axis:
             return None
         case ops.Swizzled() if position == operation.axes[-1]:
             return None

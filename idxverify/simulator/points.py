@@ -31,6 +31,18 @@ def check_size(points: int) -> None:
         )
 
 
+def looked_up(indices: Array, extent: Any, counts: Any = True) -> Array:
+    """As a `Lookup` names them."""
+    indices = indices.astype(np.int64)
+    inside = (indices >= -extent) & (indices < extent)
+    if (wrong := counts & ~inside).any():
+        raise InputError(
+            f"The index {indices[wrong][0]} of take or take_along_axis is out of range for an axis "
+            f"of {np.max(extent)}."
+        )
+    return np.asarray(np.where(inside, indices % np.maximum(extent, 1), 0))
+
+
 @dataclass(frozen=True)
 class Points:
     """The iterations that have reached a statement. A column is a loop's index, or a tag."""

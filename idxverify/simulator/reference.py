@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from idxverify.expr import Evaluator, Expr, Point, topological, var
+from idxverify.expr import Evaluator, Expr, Point, evaluate, topological, var
 from idxverify.expr.arrays import evaluate_arrays
 from idxverify.ir import Constant
 from idxverify.ir.definitions import (
     Computed,
     Counted,
     Definition,
+    Gathered,
     Given,
     Moved,
     Operand,
@@ -19,7 +20,9 @@ from idxverify.ir.definitions import (
 )
 from idxverify.ir.dtypes import convert
 from idxverify.ir.functions import in_numpy
-from idxverify.simulator.points import Array, check_size
+from idxverify.simulator.points import Array, check_size, looked_up
+
+_NAMED = var("named'")
 
 
 def evaluate_specification(
@@ -51,6 +54,8 @@ def _operands(tensor: Definition) -> Sequence[Operand]:
             return tensor.operands(at)
         case Moved():
             return tensor.sources(at)
+        case Gathered():
+            return [tensor.index(at), tensor.source(at, _NAMED)]
         case Total():
             return [tensor.term(at[:rank], at[rank:])]
     return []
@@ -72,6 +77,9 @@ def _evaluate(tensor: Definition, known: Mapping[Definition, Array], sizes: Poin
         return np.broadcast_to(source[tuple(at)], shape)
 
     operands = _operands(tensor)
+    if isinstance(tensor, Gathered):
+        columns[_NAMED.name] = looked_up(gathered(operands[0]), evaluate(tensor.extent, sizes))
+        return gathered(operands[1])
     arrays = list(map(gathered, operands))
     match tensor:
         case Uniform(value=scalar):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,9 +19,11 @@ from idxverify.ir.nodes import (
     Compute,
     Constant,
     For,
+    Gather,
     If,
     IndexValue,
     Load,
+    Lookup,
     Statement,
     Store,
     Value,
@@ -28,7 +31,7 @@ from idxverify.ir.nodes import (
 )
 from idxverify.ir.program import Program
 from idxverify.simulator.chip_memory import ChipMemory
-from idxverify.simulator.points import Array, Points, SimulationError, check_size
+from idxverify.simulator.points import Array, Points, SimulationError, check_size, looked_up
 
 
 def layout_of(array: Array) -> Layout:
@@ -88,6 +91,8 @@ class _Machine:
         computed: dict[Value, Array] = {}
         for value in values(store.value):
             computed[value] = self._compute(value, computed, points)
+            if isinstance(value, Lookup):
+                points = replace(points, columns=points.columns | {value.name: computed[value]})
         index, result = self._index(store, points), computed[store.value]
         if store.buffer in self._on_chip:
             self._on_chip[store.buffer].write(points, index[0], result, store.accumulate)
@@ -126,6 +131,10 @@ class _Machine:
                 loaded, active = np.zeros(points.count, value.dtype), points(value.guard)
                 loaded[active] = self._load(value, points.where(active))
                 return loaded
+            case Lookup():
+                return looked_up(computed[value.value], points(value.extent), points(value.guard))
+            case Gather():
+                return computed[value.element]
             case Compute(function="astype"):
                 return convert(computed[value.operands[0]], value.dtype)
         result: Array = in_numpy(value.function)(*(computed[arg] for arg in value.operands))

@@ -30,6 +30,7 @@ from idxverify.ir import (
     If,
     IndexValue,
     Load,
+    Lookup,
     Program,
     Statement,
     Store,
@@ -278,6 +279,9 @@ class ThreadRun:
                 self._compute(value.expr, store, runner)
             elif isinstance(value, Load) and self._compute(value.guard, store, runner):
                 self._access(value, store, runner)
+            elif isinstance(value, Lookup):  # it can be anything in range
+                extent = self._compute(value.extent, store, runner)
+                runner.point[value.name] = self._given.get(value.name, 0) % max(extent, 1)
         self._access(store, store, runner)
 
     # Memory
