@@ -30,9 +30,15 @@ class FaultFinder:
         self._lookups = {
             x.name for store in stores_in(program.body) for x in lookups_in(store.value)
         }
+        self._has_found = False
         self._runs: dict[frozenset[tuple[str, int]], ThreadRun] = {}
 
     def find(self, obligation: Obligation) -> Seen | None:
+        seen = self._search(obligation)
+        self._has_found |= seen is not None
+        return seen
+
+    def _search(self, obligation: Obligation) -> Seen | None:
         """Where a step of the proof failed is tried first, and then some small sizes."""
         lead = obligation.verdict.counterexample
 
@@ -76,7 +82,8 @@ class FaultFinder:
 
     def _whole_runs(self, lead: Point | None) -> Iterator[ThreadRun]:
         too_large = 0
-        for given in self._to_try(lead):
+        # Once the program is refuted, a further fault is worth only a quick look.
+        for given in itertools.islice(self._to_try(lead), 2 if self._has_found else None):
             if (key := frozenset(given.items())) not in self._runs:
                 self._runs[key] = ThreadRun(self._program, given)
             yield self._runs[key]
