@@ -121,6 +121,7 @@ class _Comparison:
         elif isinstance(tensor, Gathered) and isinstance(value, Gather):
             lookup, context = value.lookup, pair.context
             yield from _equal(context, [lookup.extent], [tensor.extent])
+            yield from _implied(context, lookup.guard)  # or a bad index might go unreported
             self._expect(lookup.value, tensor.index(pair.at), context)
             source = tensor.source(pair.at, var(lookup.name))
             self._expect(value.element, source, context.looking_up(lookup))

@@ -41,6 +41,8 @@ def _needs(survey: Survey) -> Iterator[str]:
     named = {*variables(*program.assumptions), *(name for x in hinted for name in x.sizes)}
     if not named <= set(program.sizes):
         yield "requirements and hinted domains name only sizes"
+    if any(len({axis.name for axis in domain.loop}) < len(domain.loop) for domain in hinted):
+        yield "no hinted domain has one loop twice"
     for site in survey.sites:
         needs = [*_of_names(survey, site), *_of_threads(survey, site), *_of_access(survey, site)]
         needs += _of_lowered(survey, site) if program.is_lowered else _of_read_program(site)

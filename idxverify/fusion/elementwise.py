@@ -144,7 +144,8 @@ def _float_function(name: str) -> Callable[[Tensor], Tensor]:
     row = FLOAT_FUNCTIONS[name]
 
     def function(x: Tensor) -> Tensor:
-        if row.keeps_integers and not is_float(expect_tensor(x, name).dtype):
+        kinds_kept = "iu" if name == "round" else "iub"  # as NumPy has it
+        if row.keeps_integers and expect_tensor(x, name).dtype.kind in kinds_kept:
             return x
         dtype = as_dtype(_resolved("exp", [_kind(x, name)])[0])  # they all promote alike
         return _combine(name, [promoted(x, dtype)], dtype)
@@ -168,7 +169,12 @@ def abs(x: Tensor) -> Tensor:
 @recorded
 def clip(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
     """Each element raised to `min` and then lowered to `max`. Either may be None."""
-    raised = expect_tensor(x, "clip") if min is None else apply_ufunc("maximum", x, min)
-    if max is None:
-        return raised
-    return apply_ufunc("minimum", raised if raised is x else unnamed(raised), max)
+    if expect_tensor(x, "clip").dtype.kind in "iu":  # a bound past the type's own does nothing
+        limits = np.iinfo(x.dtype)
+        min = None if type(min) is int and min <= limits.min else min
+        max = None if type(max) is int and max >= limits.max else max
+    bounds = {name: at for name, at in (("maximum", min), ("minimum", max)) if at is not None}
+    clipped = as_type(x, common_dtype("clip", x, *bounds.values()))
+    for function, bound in bounds.items():
+        clipped = apply_ufunc(function, clipped if clipped is x else unnamed(clipped), bound)
+    return clipped

@@ -18,7 +18,7 @@ from idxverify.ir import as_dtype, is_float
 
 @recorded
 def arange(
-    start: ExprLike, stop: ExprLike | None = None, step: ExprLike = 1, dtype: Any = "int64"
+    start: ExprLike, stop: ExprLike | None = None, step: ExprLike = 1, dtype: Any = None
 ) -> Tensor:
     """The integers from `start` up to `stop`; with one end, from 0. All three may be sizes."""
     sizes = Sizes([])
@@ -29,7 +29,11 @@ def arange(
     count = sizes.simplify(ceildiv(end - first, stride))
     sizes.require(count >= 1, "arange must not be empty")
     integers = Tensor([count], as_dtype("int64"), Range((), first, stride), sizes.requirements)
-    return integers if as_dtype(dtype) == integers.dtype else astype(unnamed(integers), dtype)
+    return (
+        integers
+        if dtype is None or as_dtype(dtype) == integers.dtype
+        else astype(unnamed(integers), dtype)
+    )
 
 
 @recorded

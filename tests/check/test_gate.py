@@ -12,7 +12,7 @@ from idxverify.api import variants_of
 from idxverify.check import right_element
 from idxverify.check.checker import Checker
 from idxverify.check.gate import Candidate, admit
-from idxverify.expr import ONE, ZERO, fold, var
+from idxverify.expr import ONE, ZERO, const, fold, var
 from idxverify.ir import Allocate, Buffer, Combine, Compute, For, Launch, Load, Requirement, Store
 from idxverify.ir.hints import Hints, ReadHint, StoreHint
 from idxverify.simulator.running import layout_of
@@ -98,6 +98,17 @@ def test_a_block_with_too_few_threads_is_not_admitted(schedule):
 
     assert is_admitted(candidate_of(right), arrays)
     assert not is_admitted(candidate_of(planted(right, For, halved)), arrays)
+
+
+def test_a_hint_cannot_pass_a_reduced_loop_off_as_a_kept_one():
+    def halved(loop):
+        return replace(loop, extent=const(32)) if loop.binding == "threadIdx.x" else loop
+
+    program = planted(variants_of(row_sums(64)).first.program, For, halved)
+    for buffer, hint in list(program.hints.stores.items()):
+        program.hints.stores[buffer] = replace(hint, domain=hint.whole)
+
+    assert "one loop twice" in str(iv.check_program(program))
 
 
 def test_a_proof_that_is_interrupted_starts_again(monkeypatch):

@@ -12,6 +12,7 @@ from workloads import assert_same
 import cuda_backend
 import idxverify as iv
 from idxverify.api import variants_of
+from idxverify.expr import FALSE
 from idxverify.ir import Load, Lookup, loads_in
 
 TABLE, IDS = iv.tensor("table", ["m", "4*n"], "float32"), iv.tensor("ids", ["k"], "int64")
@@ -53,6 +54,7 @@ def from_table(bug):
     ("fusion", "kind", "bug", "words"),
     [
         (ROWS, Lookup, lambda x: replace(x, extent=x.extent + 1), "table is in bounds"),
+        (ROWS, Lookup, lambda x: replace(x, guard=FALSE), "as the fusion defines"),
         (ROWS, Load, lambda x: replace(x, index=(x.index[0] * 0,)), "as the fusion defines"),
         (COLUMNS, Load, from_table(lambda x: replace(x, wide=True)), "valid launch|contiguous and"),
     ],
