@@ -12,6 +12,12 @@ def lower_triangle(xp, x):
     return xp.where(rows[:, None] >= columns, x, -1.0)
 
 
+def causal_softmax(xp, x):
+    at = xp.arange(x.shape[-1])
+    e = xp.where(at[:, None] >= at, xp.exp(x / 64), 0.0)
+    return e / xp.sum(e, axis=-1, keepdims=True)
+
+
 def in_range(indices, x, axis):
     """Half of them negative."""
     return indices % (2 * x.shape[axis]) - x.shape[axis]
@@ -41,6 +47,11 @@ LAYERS = {
     "powers": _one(lambda xp, x: xp.stack([x**2, x**3, x**4.0], axis=-1), "float32 m n"),
     "a cube in halves": _one(lambda xp, x: (x / 8) ** 3, "float16 n"),
     "rounded and clipped": _one(lambda xp, x: xp.clip(xp.round(xp.abs(x)), 3, 20), "float32 m n"),
+    "clipped by a wider tensor": _one(
+        lambda xp, x, y: xp.clip(x, 1e5, y * 1e5), "float16 n", "float32 n"
+    ),
+    "clipped past its type": _one(lambda xp, x: xp.clip(x, 0, 255), "int8 n"),
+    "a causal softmax": _one(causal_softmax, "float32 m n n"),
     "reflected": _one(lambda xp, x: xp.pad(x, ((1, 0), (2, 2)), mode="reflect"), "float16 m+1 n+2"),
     "edges repeated": _one(lambda xp, x: xp.pad(x, ((0, 3), (2, 1)), mode="edge"), "int8 m n"),
     "row minima": _one(lambda xp, x: xp.min(xp.abs(x) + 1, axis=1), "float32 m n"),

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from idxverify.arith import Scope
 from idxverify.auto.common import Shortcut, bound, lanes_of, merged, recomputing_all_but
 from idxverify.auto.pointwise import schedule_output
 from idxverify.expr import TRUE, Expr, conjunction, product
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Reduce, is_unit
 from idxverify.fusion.tensor import loop_shape
-from idxverify.schedule import Schedule
+from idxverify.schedule import Schedule, setup_of
 
 
 class Tiling(NamedTuple):
@@ -25,12 +26,20 @@ class Tiling(NamedTuple):
 
 # By the most loads in a row. With a load or two a thread, a row stays in L1 to be read again.
 _WIDE_ROWS: dict[int | None, Tiling] = {
+    2: Tiling(1, 128, 1),
+    8: Tiling(4, 32, 1),
     32: Tiling(16, 8, 1),
     256: Tiling(32, 4, 2),
     512: Tiling(256, 1, 2),
     None: Tiling(512, 1, 2),
 }
-_NARROW_ROWS: dict[int | None, Tiling] = {256: Tiling(32, 4, 2), 2048: Tiling(128, 1, 4)}
+_NARROW_ROWS: dict[int | None, Tiling] = {
+    16: Tiling(1, 128, 4),
+    128: Tiling(8, 16, 4),
+    512: Tiling(32, 4, 4),
+    2048: Tiling(128, 1, 4),
+    None: Tiling(512, 1, 4),
+}
 _ANY_ROWS, _ROW_IN_PARTS = Tiling(256, 1, 4), Tiling(256, 1, 4, steps=2)
 _FEW_ROWS, _LONG_ROW = 256, 16384
 
@@ -59,10 +68,14 @@ def _along_rows(tensor: Tensor) -> bool:
 def schedule_separately(schedule: Schedule, first: Tiling | None = None) -> Schedule:
     """A launch for each reduction and each output. This suits any fusion."""
     reductions = reductions_of(schedule.fusion)
-    for number, tensor in enumerate(reductions):
+    for tensor in reductions:
         along_rows = _along_rows(tensor)
-        general = _ANY_ROWS if along_rows else _ANY_COLUMNS
-        tiling = first if first is not None and not number else general
+        if first is not None and _are_alike(tensor, reductions[0]):
+            tiling = first
+        elif first is not None and not along_rows:
+            tiling = _columns_in_parts(schedule, tensor)
+        else:
+            tiling = _ANY_ROWS if along_rows else _ANY_COLUMNS
         schedule = (_by_rows if along_rows else _by_columns)(
             schedule, tensor, *_axes(tensor), tiling
         )
@@ -70,6 +83,16 @@ def schedule_separately(schedule: Schedule, first: Tiling | None = None) -> Sche
         if not isinstance(output.operation, Reduce):
             schedule = schedule_output(schedule, output)
     return schedule
+
+
+def _are_alike(a: Tensor, b: Tensor) -> bool:
+    return _axes(a) == _axes(b) and list(map(id, loop_shape(a))) == list(map(id, loop_shape(b)))
+
+
+def _columns_in_parts(schedule: Schedule, tensor: Tensor) -> Tiling:
+    sizes = Scope(need.condition for need in setup_of(schedule).requirements)
+    columns = product(loop_shape(tensor)[k] for k in _axes(tensor)[0])
+    return _FEW_COLUMNS_IN_PARTS if sizes.holds(columns <= 2 * _FEW_COLUMNS) else _COLUMNS_IN_PARTS
 
 
 def reduction_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
@@ -100,7 +123,8 @@ def reduction_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
         yield from (
             way(_ROW_IN_PARTS, n, count < _FEW_ROWS, length > _LONG_ROW) for n in (lanes, 1)
         )
-        wide, narrow = {32: wide[32], 256: wide[256], None: _ANY_ROWS}, {256: narrow[256]}
+        wide = {most: x for most, x in wide.items() if most and most <= 256} | {None: _ANY_ROWS}
+        narrow = {most: x for most, x in narrow.items() if most and most <= 512} | {None: _ANY_ROWS}
     for width, tilings in ((lanes, wide), (1, narrow)):
         for most, tiling in tilings.items():
             yield way(tiling, width, TRUE if most is None else length <= most * width, fused=fused)
@@ -108,22 +132,25 @@ def reduction_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
 
 def _is_one_pass(fusion: Fusion) -> bool:
     """Whether there is more to it than one reduction, and all of it goes row by row."""
-    [output, *others], reductions = fusion.outputs, reductions_of(fusion)
+    outputs, reductions = set(fusion.outputs), reductions_of(fusion)
     rows = _axes(reductions[0])[0]
     alike = all(_axes(tensor)[0] == list(range(len(rows))) for tensor in reductions)
-    more = any(tensor is not output for tensor in reductions)
-    return bool(rows) and alike and more and not others and len(loop_shape(output)) >= len(rows)
+    more = any(tensor not in outputs for tensor in reductions)
+    # An output that something reads ends a launch.
+    are_last = all(outputs.isdisjoint(tensor.operation.operands) for tensor in fusion.tensors)
+    have_rows = all(len(loop_shape(output)) >= len(rows) for output in outputs)
+    return bool(rows) and alike and more and are_last and have_rows
 
 
 def _in_one_pass(schedule: Schedule, first: Tiling) -> Schedule:
     """A block finishes its rows before it goes on, so it reads them again from its cache."""
-    [output], reductions = schedule.fusion.outputs, reductions_of(schedule.fusion)
+    outputs, reductions = schedule.fusion.outputs, reductions_of(schedule.fusion)
     rows = _axes(reductions[0])[0]
-    for tensor in dict.fromkeys([*reductions, output]):
+    for tensor in dict.fromkeys([*reductions, *outputs]):
         rest = list(range(len(rows), len(loop_shape(tensor))))
         schedule = _by_rows(schedule, tensor, rows, rest, first)
     schedule = recomputing_all_but(schedule, reductions)
-    for tensor in (tensor for tensor in reductions if tensor is not output):
+    for tensor in (tensor for tensor in reductions if tensor not in set(outputs)):
         schedule = schedule.inline(tensor, 2)
     return schedule
 

@@ -13,18 +13,21 @@ from idxverify.fusion.specification import specification_of
 from idxverify.ir import Program
 from idxverify.ir.program import Signature
 from idxverify.lower import Variants, Way, lower_schedule
+from idxverify.lower.joining import with_launches_joined
 from idxverify.lower.programs import input_buffers
 from idxverify.prover import find_example
 from idxverify.schedule import Schedule
 
-_MOST_VARIANTS = 8
+_MOST_VARIANTS = 16
 
 
 def automatic_variants(fusion: Fusion) -> Variants:
     def lowered(
         apply: Callable[[Schedule], Schedule], assume: Conditions, strided: bool
     ) -> Program:
-        return lower_schedule(apply(Schedule(fusion, assume)), strided=strided)
+        return with_launches_joined(
+            lower_schedule(apply(Schedule(fusion, assume)), strided=strided)
+        )
 
     if reductions_of(fusion):
         shortcuts = list(reduction_shortcuts(fusion))

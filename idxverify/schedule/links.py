@@ -71,7 +71,9 @@ def links_into(consumer: Tensor, domains: Mapping[Tensor, Domain]) -> Iterator[L
     for producer in dict.fromkeys(consumer.operation.operands):
         link = Link(producer, consumer)
         before, after = visible_axes(producer, domains[producer]), domains[consumer].logical
-        _relate(link, consumer.operation, before, after)
+        # A range is computed where it is used, so its users need have no axis in common.
+        if not isinstance(producer.operation, ops.Range):
+            _relate(link, consumer.operation, before, after)
         yield link
 
 

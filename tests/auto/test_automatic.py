@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from host import run_program
+from layers import LAYERS
 from suite_cases import SUITE, agrees, arrays_for
 from workloads import random_array
 
@@ -16,8 +17,8 @@ VARIANTS = {
     "transpose": 8,
     "transpose_odd": 8,
     "column_sum": 7,
-    "rms_norm": 8,
-    "row_max": 8,
+    "rms_norm": 13,
+    "row_max": 13,
     "cat_odd": 6,
 }
 
@@ -45,6 +46,22 @@ def test_a_normalisation_is_one_launch_with_no_scratch(name):
     assert agrees(run(program, arrays, sizes)[0], SUITE[name].function(np, *arrays))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda xp, x: (x * 2, x + 1, -x),
+        lambda xp, x: (x / xp.sum(x * x, axis=1, keepdims=True), x * 2),
+        lambda xp, x: (LAYERS["a causal softmax"].function(xp, x),),
+    ],
+)
+def test_outputs_on_one_grid_are_one_launch(function):
+    x, array = iv.tensor("x", ["n", "n"], "float32"), random_array([8, 8], "float32")
+    variant, sizes = variants_of(iv.Fusion([x], function(iv, x))).choose([layout_of(array)], {})
+
+    assert len(variant.program.launches) == 1
+    assert all(map(agrees, run(variant.program, [array], sizes), function(np, array)))
+
+
 @pytest.mark.parametrize("name", ["transpose", "transpose_odd"])
 def test_the_transpose_scheduler_leaves_no_bank_conflict(name):
     fusion = SUITE[name].fusion()
@@ -60,7 +77,7 @@ def test_many_shapes_take_few_variants():
 
     used = {variants.choose([layout_of(np.empty(shape, "f4"))], {})[0] for shape in shapes}
 
-    assert 3 < len(used) <= 8
+    assert 3 < len(used) <= 16
 
 
 @pytest.mark.parametrize(
