@@ -81,6 +81,7 @@ class FaultFinder:
         )
 
     def _whole_runs(self, lead: Point | None) -> Iterator[ThreadRun]:
+        yield from list(self._runs.values())
         too_large = 0
         # Once the program is refuted, a further fault is worth only a quick look.
         for given in itertools.islice(self._to_try(lead), 2 if self._has_found else None):

@@ -221,7 +221,7 @@ IN_INDICES = {
         "setdefault(divisor, 0)",
         "pad all round",
     ),
-    "a remainder adds the multiple": ('f"{x} - {self', 'f"{x} + {self', "pad all round"),
+    "a remainder adds the multiple": ('f"{top} - {self', 'f"{top} + {self', "pad all round"),
     "a remainder needs no brackets": ("BINDING[Op.SUB]", "ATOM", "rotate halves"),
     "a divisor needs no brackets": (
         'text if binding == ATOM else f"({text})"',
