@@ -5,31 +5,19 @@ python benchmarks/kernels.py [--only NAME ...] [--peers NAME ...] [--json FILE]
 
 import argparse
 import json
-import os
 import statistics
-import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-# Before PyTorch loads, so that the time to a first result is that of cold caches.
-CACHES = tempfile.TemporaryDirectory()
-for variable in ("IDXVERIFY_CACHE", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
-    os.environ[variable] = f"{CACHES.name}/{variable}"
-os.environ["CUDA_CACHE_DISABLE"] = "1"
+import timing  # before PyTorch, whose caches it moves
+import torch
+from peers import compiled, in_torch, with_static_shapes, without_proofs
+from suite import CORE, MORE, Workload
 
-import torch  # noqa: E402
-from peers import in_torch, without_proofs  # noqa: E402
-from suite import CORE, MORE, Workload  # noqa: E402
+import cuda_backend
 
-import cuda_backend  # noqa: E402
-
-REPEATS, CALLS = 30, 2000
-FLUSHED_BYTES = 256 << 20
-
-
-def compiled(workload, **options):
-    torch.compiler.reset()
-    return torch.compile(in_torch(workload), **options)
+CALLS = 2000
 
 
 def architecture():
@@ -41,52 +29,25 @@ RUNNERS = {
     "unproved": lambda workload, arrays: without_proofs(workload.fusion(), arrays, architecture()),
     "eager": lambda workload, _: in_torch(workload),
     "dynamic": lambda workload, _: compiled(workload, dynamic=True),
-    "static": lambda workload, _: compiled(workload, mode="max-autotune-no-cudagraphs"),
+    "static": lambda workload, _: with_static_shapes(workload),
 }
-
-
-def random_arrays(workload, sizes):
-    shapes = workload.shapes(sizes)
-    return [torch.randn(shape, device="cuda").to(getattr(torch, t)) for t, shape in shapes]
-
-
-def microseconds(call, *arrays):
-    """The median time on the device. The flush empties L2, and hides the host's time to launch."""
-    flush = torch.empty(FLUSHED_BYTES, dtype=torch.uint8, device="cuda")
-    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(REPEATS)]
-    for start, end in events:
-        for _ in range(4):
-            flush.zero_()
-        start.record()
-        call(*arrays)
-        end.record()
-    torch.cuda.synchronize()
-    return 1000 * statistics.median(start.elapsed_time(end) for start, end in events)
 
 
 def measure(workload, runners):
     """For each runner, its share of copy speed and its seconds to a first result."""
-    arrays = random_arrays(workload, workload.sizes)
+    arrays = timing.random_arrays(workload, workload.sizes)
     expected = in_torch(workload)(*arrays)
-    moved = sum(array.nbytes for array in (*arrays, expected))
-    source = torch.randint(0, 256, (moved // 2,), dtype=torch.uint8, device="cuda")
-    copy, figures = microseconds(torch.empty_like(source).copy_, source), {}
-    for name in runners:
-        start = time.perf_counter()
-        result = (call := RUNNERS[name](workload, arrays))(*arrays)
-        torch.cuda.synchronize()
-        seconds = time.perf_counter() - start
-        tolerance = 1e-2 if expected.itemsize == 2 else 1e-4
-        scale = expected.abs().mean().item()
-        torch.testing.assert_close(result, expected, rtol=tolerance, atol=tolerance * scale)
-        figures[name] = {"speed": copy / microseconds(call, *arrays), "first_result": seconds}
-    return figures
+    copy = timing.copy_microseconds(arrays, expected)
+    return {
+        name: timing.checked_run(partial(RUNNERS[name], workload, arrays), arrays, expected, copy)
+        for name in runners
+    }
 
 
 def host_microseconds(runner):
     """What one call on a tiny tensor costs the host."""
     workload = CORE["split_pad"]
-    arrays = random_arrays(workload, {"n": 2})
+    arrays = timing.random_arrays(workload, {"n": 2})
     (call := RUNNERS[runner](workload, arrays))(*arrays)
     rounds = []
     for _ in range(5):
@@ -119,7 +80,7 @@ def main():
     parser.add_argument("--json", type=Path, help="for benchmarks/plot.py")
     arguments = parser.parse_args()
     runners, rows = ["ours", *arguments.peers], {}
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+    print(timing.machine())
     # Imports and start-up are paid here, on a fusion that is in neither table.
     measure(Workload(lambda xp, x: xp.exp(x), ("float32 n",), {"n": 4096}), runners)
     print(f"{'':16}", *(f"{runner:>9}" for runner in runners))

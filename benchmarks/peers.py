@@ -1,5 +1,6 @@
 """What our kernels are timed beside: PyTorch, and themselves without what the proofs allow."""
 
+import re
 from dataclasses import replace
 
 import torch
@@ -23,6 +24,7 @@ class Torch:
     reshape, permute_dims, broadcast_to = torch.reshape, torch.permute, torch.broadcast_to
     exp, sqrt, sum, mean, max = torch.exp, torch.sqrt, torch.sum, torch.mean, torch.amax
     concat, maximum = torch.cat, torch.clamp_min
+    log, tanh, stack = torch.log, torch.tanh, torch.stack
 
     @staticmethod
     def astype(x, dtype):
@@ -36,9 +38,41 @@ class Torch:
     def pad(x, widths):
         return torch.nn.functional.pad(x, [width for pair in reversed(widths) for width in pair])
 
+    @staticmethod
+    def take(x, indices, axis):
+        return x[(slice(None),) * axis + (indices,)]
+
 
 def in_torch(workload):
-    return lambda *arrays: workload.function(Torch, *arrays).contiguous()
+    """Like a kernel, it gives one output as a tensor and several as a tuple."""
+
+    def run(*arrays):
+        results = tuple(result.contiguous() for result in workload.results(Torch, *arrays))
+        return results[0] if len(results) == 1 else results
+
+    return run
+
+
+def compiled(workload, **options):
+    torch.compiler.reset()
+    return torch.compile(in_torch(workload), **options)
+
+
+def with_static_shapes(workload):
+    return compiled(workload, dynamic=False, mode="max-autotune-no-cudagraphs")
+
+
+def with_dynamic_batch(workload, arrays):
+    """Compiled for any value of the first size, and for these arrays' other sizes."""
+    batch = next(iter(workload.sizes))
+    # A mark stays on its tensor, where it would make the other peers dynamic too.
+    aliases = [array.detach() for array in arrays]
+    for alias, (_, _, shape) in zip(aliases, workload.specs(), strict=True):
+        for axis, extent in enumerate(shape):
+            if batch in re.findall(r"\w+", extent):
+                torch._dynamo.mark_dynamic(alias, axis)
+    call = compiled(workload, dynamic=False)
+    return lambda *_: call(*aliases)
 
 
 def _with_baseline_guards(body, hints):

@@ -8,17 +8,30 @@ import idxverify as iv
 
 class Workload(NamedTuple):
     function: Callable
-    inputs: tuple[str, ...]  # each "dtype extent extent ..."
+    inputs: tuple[str, ...]  # each "dtype extent extent ..."; "int64:n" holds integers in [0, n)
     sizes: dict[str, int]  # at which it is timed
 
+    def specs(self):
+        """Each input's type, the bound on its values or "", and its extents."""
+        for head, *shape in map(str.split, self.inputs):
+            dtype, _, bound = head.partition(":")
+            yield dtype, bound, shape
+
+    def results(self, xp, *arrays):
+        results = self.function(xp, *arrays)
+        return results if isinstance(results, tuple) else (results,)
+
     def fusion(self):
-        specs = (spec.split() for spec in self.inputs)
-        tensors = [iv.tensor(f"x{k}", shape, dtype) for k, (dtype, *shape) in enumerate(specs)]
-        return iv.Fusion(tensors, [self.function(iv, *tensors)])
+        specs = enumerate(self.specs())
+        tensors = [iv.tensor(f"x{k}", shape, dtype) for k, (dtype, _, shape) in specs]
+        return iv.Fusion(tensors, self.results(iv, *tensors))
 
     def shapes(self, sizes):
-        specs = (spec.split() for spec in self.inputs)
-        return [(dtype, [eval(extent, {}, sizes) for extent in shape]) for dtype, *shape in specs]
+        specs = self.specs()
+        return [(dtype, [eval(extent, {}, sizes) for extent in shape]) for dtype, _, shape in specs]
+
+    def bounds(self, sizes):
+        return [eval(bound, {}, sizes) if bound else None for _, bound, _ in self.specs()]
 
 
 CORE, MORE = {}, {}

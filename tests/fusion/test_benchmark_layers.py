@@ -1,0 +1,25 @@
+"""The benchmark's held-out layers, in the simulator, against NumPy."""
+
+import numpy as np
+import pytest
+
+import idxverify as iv
+from benchmarks.layers import LAYERS  # plain `layers` is tests/layers.py
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_benchmark_layer_gives_what_numpy_gives(name):
+    layer, generator = LAYERS[name], np.random.default_rng(0)
+    sizes = dict(zip(layer.sizes, (2, 3, 5, 4), strict=False))
+    arrays = [
+        (generator.integers(bound, size=shape) if bound else generator.normal(size=shape)).astype(t)
+        for (t, shape), bound in zip(layer.shapes(sizes), layer.bounds(sizes), strict=True)
+    ]
+
+    results = iv.simulate(layer.fusion(), *arrays)
+
+    results = results if isinstance(results, tuple) else (results,)
+    for got, want in zip(results, layer.results(np, *arrays), strict=True):
+        assert (got.shape, got.dtype) == (want.shape, want.dtype)
+        tolerance = 1e-2 if want.itemsize == 2 else 1e-5
+        np.testing.assert_allclose(got.astype("f8"), want.astype("f8"), tolerance, atol=1e-5)
