@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from layers import LAYERS
+from model_layers import LAYERS
 from suite import CORE, MORE, Workload
 
 import cuda_backend

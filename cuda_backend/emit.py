@@ -1,27 +1,27 @@
 """A program as CUDA source. It prints the IR as it stands, and decides nothing."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from cuda_backend import scalars
 from cuda_backend.indices import IndexPrinter, division_constants
+from cuda_backend.packing import packed_buffers
 from cuda_backend.prelude import prelude_for
 from cuda_backend.scalars import C_TYPES
 from cuda_backend.text import Text
+from cuda_backend.values import ValuePrinter
+from cuda_backend.vectors import VectorPrinter
 from idxverify import limits
+from idxverify.arith import Scope
 from idxverify.expr import (
     ONE,
-    TRUE,
     ZERO,
     Evaluator,
     Expr,
-    Op,
     Point,
     evaluate,
-    fold,
-    mentions,
-    substitute,
+    product,
     var,
 )
 from idxverify.ir import (
@@ -32,24 +32,16 @@ from idxverify.ir import (
     Barrier,
     Buffer,
     Combine,
-    Compute,
-    Constant,
     For,
-    Gather,
     If,
-    IndexValue,
-    Load,
-    Lookup,
     Program,
     Statement,
     Store,
-    Value,
     parallel_extents,
-    values,
 )
 from idxverify.ir.calls import Layout
 from idxverify.ir.footprint import join_of
-from idxverify.ir.nodes import expressions_of, lookups_in, varying_lookups
+from idxverify.ir.nodes import lookups_in
 
 _INDEX_TYPES = {"int32": ("int", "unsigned"), "int64": ("long long", "unsigned long long")}
 
@@ -106,11 +98,12 @@ class _Function:
         self._grid = parallel_extents(body)
         extents = tuple(self._grid.get(axis, ONE) for axis in (*BLOCK_AXES, *THREAD_AXES))
         self._block = extents[3:]
+        self._printer = ValuePrinter(self._text, self._index, packed_buffers(body))
         self._statements(body)
         sizes = tuple(size for size in program.sizes if self._text.has_identifier(var(size)))
         self.entry = Entry(name, program, extents, tuple(self._index.divisors), sizes)
-        threads = fold(extents[3] * extents[4] * extents[5])
-        bounds = threads.value if threads.op is Op.CONST else limits.THREADS
+        threads = Scope(program.assumptions).range(product(self._block))
+        bounds = int(min(threads.high, limits.THREADS))
         parameters = ",\n    ".join(self._parameters(sizes))
         head = (
             f'extern "C" __global__ void __launch_bounds__({bounds}) {name}(\n    {parameters}) {{'
@@ -121,21 +114,16 @@ class _Function:
         program = self._program
         for buffer in (*program.inputs, *program.outputs, *program.scratch):
             const = "const " if buffer in program.inputs else ""
-            yield f"{const}{C_TYPES[buffer.dtype.name]}* __restrict__ {self._pointer(buffer)}"
+            name = self._printer.pointer(buffer)
+            yield f"{const}{C_TYPES[buffer.dtype.name]}* __restrict__ {name}"
         for buffer in (buffer for buffer in program.inputs if buffer.strided):
             for axis in range(len(buffer.shape)):
-                yield f"long long {self._stride(buffer, axis)}"
+                yield f"long long {self._printer.stride(buffer, axis)}"
         yield from (f"Index {self._index(var(size))}" for size in sizes)
         for number in range(len(self._index.divisors)):
             yield from (f"UIndex multiplier{number}", f"int shift{number}")
         if program.gathers:
             yield "int* index_errors"
-
-    def _pointer(self, buffer: Buffer) -> str:
-        return self._text.identifier(buffer, buffer.name)
-
-    def _stride(self, buffer: Buffer, axis: int) -> str:
-        return self._text.identifier((buffer, axis), f"{buffer.name}_stride{axis}")
 
     def _statements(self, body: Sequence[Statement]) -> None:
         text = self._text
@@ -145,15 +133,19 @@ class _Function:
                     for store in statement.body:
                         assert isinstance(store, Store)
                         with self._scope_of(store):
-                            self._vector_store(store, statement)
+                            VectorPrinter(self._printer, statement).store(store)
                 case For() if statement.binding in PARALLEL_AXES:
                     with text.block("") if len(body) > 1 else nullcontext():
                         text.line(
                             f"const Index {self._index(var(statement.name))} = {statement.binding};"
                         )
                         self._statements(statement.body)
+                case For() if statement.extent is ONE:
+                    with text.block("") if len(body) > 1 else nullcontext():
+                        text.variables[var(statement.name)] = self._index(ZERO)
+                        self._statements(statement.body)
                 case For():
-                    with self._loop(statement):
+                    with self._printer.loop(statement):
                         self._statements(statement.body)
                 case If():
                     with text.block(f"if ({self._index(statement.condition)})"):
@@ -163,7 +155,7 @@ class _Function:
                             self._statements(statement.otherwise)
                 case Store():
                     with self._scope_of(statement):
-                        self._assign(statement, self._value(statement.value))
+                        self._printer.store(statement)
                 case Allocate():
                     self._allocate(statement)
                 case Barrier():
@@ -175,144 +167,26 @@ class _Function:
         """Another store can give a lookup the same name."""
         return self._text.block("") if lookups_in(store.value) else nullcontext()
 
-    def _assign(self, store: Store, value: str) -> None:
-        place, dtype = self._element(store), store.buffer.dtype
-        if store.accumulate and store.buffer.memory == "global":
-            self._text.line(f"atomicAdd(&{place}, {value});")
-            return
-        if store.accumulate:
-            value = scalars.operation(store.accumulate, [place, value], dtype, dtype)
-        self._text.line(f"{place} = {value};")
-
     def _allocate(self, allocation: Allocate) -> None:
         buffer, fill = allocation.buffer, allocation.fill
-        place = "alignas(16) __shared__ " if buffer.memory == "shared" else ""
-        array = f"{C_TYPES[buffer.dtype.name]} {self._pointer(buffer)}[{buffer.index_extents[0]}]"
-        self._text.line(f"{place}{array};")
+        name, c_type = self._printer.pointer(buffer), C_TYPES[buffer.dtype.name]
+        [size] = buffer.index_extents
+        if buffer in self._printer.packed:
+            self._text.line(f"Packed<{c_type}, {size}> {name};")
+        else:
+            place = "alignas(16) __shared__ " if buffer.memory == "shared" else ""
+            self._text.line(f"{place}{c_type} {name}[{size}];")
         if fill is not None:
             self._for_each_slot(buffer, scalars.literal(fill.value, fill.dtype))
 
     def _for_each_slot(self, buffer: Buffer, value: str) -> None:
-        self._text.line(f"for (auto& slot : {self._pointer(buffer)}) slot = {value};")
+        self._text.line(f"for (auto& slot : {self._printer.pointer(buffer)}) slot = {value};")
 
     def _combine(self, combine: Combine) -> None:
         join = join_of(combine, self._grid)
-        across = (str(axis in combine.axes).lower() for axis in THREAD_AXES)
+        across = (str(axis in join.axes).lower() for axis in THREAD_AXES)
         template = ", ".join(
             [combine.function.capitalize(), str(join.width), str(join.parts), *across]
         )
         block = ", ".join(f"(int)({self._index(extent)})" for extent in self._block)
         self._for_each_slot(combine.buffer, f"combine<{template}>(slot, {block})")
-
-    @contextmanager
-    def _loop(self, loop: For) -> Iterator[None]:
-        name, extent = self._index(var(loop.name)), self._index(loop.extent)
-        if loop.binding != "serial":
-            self._text.line("#pragma unroll")
-        with self._text.block(f"for (Index {name} = 0; {name} < {extent}; ++{name})"):
-            yield
-
-    def _vector_store(self, store: Store, lanes: For) -> None:
-        """Every load is issued before any is used, so that their latencies overlap."""
-        text, lane = self._text, self._index(var(lanes.name))
-
-        def vector_type(access: Load | Store) -> str:
-            return f"Vector<{C_TYPES[access.buffer.dtype.name]}, {lanes.extent}>"
-
-        def address(access: Load | Store, const: str = "") -> str:
-            first = self._index(fold(substitute(access.index[0], {lanes.name: ZERO})))
-            return f"({const}{vector_type(access)}*)&{self._pointer(access.buffer)}[{first}]"
-
-        # What depends on an index that differs from lane to lane is left to the last loop.
-        varying = varying_lookups(store.value, lanes.name)
-        done: set[Value] = set()
-        for lookup in (x for x in lookups_in(store.value) if x.name not in varying):
-            self._value(lookup)
-            done.update(values(lookup))
-        loads = {
-            value: text.temporary()
-            for value in values(store.value)
-            if isinstance(value, Load)
-            and value not in done
-            and not any(mentions(expr, varying) for expr in expressions_of(value))
-        }
-        for load, name in loads.items():
-            vector = vector_type(load)
-            if not load.wide:
-                text.line(f"{vector} {name} = {{}};")
-            elif load.guard is TRUE:
-                text.line(f"const {vector} {name} = *{address(load, 'const ')};")
-            else:
-                # A branch round the load itself would unpack the lanes, and so wait, inside it.
-                text.line(f"const {vector}* {name}_at = (const {vector}*)zero_bytes;")
-                with self._guarded(load):
-                    text.line(f"{name}_at = {address(load, 'const ')};")
-                text.line(f"const {vector} {name} = *{name}_at;")
-        if gathered := [load for load in loads if not load.wide]:
-            with self._loop(lanes):
-                for load in gathered:
-                    with self._guarded(load):
-                        text.line(f"{loads[load]}.lane[{lane}] = {self._element(load)};")
-        in_lanes = {load: f"{name}.lane[{lane}]" for load, name in loads.items()}
-        if store.buffer.memory == "registers":
-            with self._loop(lanes):
-                text.variables.update(in_lanes.items())
-                self._assign(store, self._value(store.value))
-            return
-        if isinstance(store.value, Load):
-            text.line(f"*{address(store)} = {loads[store.value]};")
-            return
-        text.line(f"{vector_type(store)} {(result := text.temporary())};")
-        with self._loop(lanes):
-            text.variables.update(in_lanes.items())
-            text.line(f"{result}.lane[{lane}] = {self._value(store.value)};")
-        text.line(f"*{address(store)} = {result};")
-
-    @contextmanager
-    def _guarded(self, load: Load) -> Iterator[None]:
-        if load.guard is TRUE:
-            yield
-        else:
-            with self._text.block(f"if ({self._index(load.guard, named=True)})"):
-                yield
-
-    def _element(self, access: Load | Store) -> str:
-        buffer, index = access.buffer, list(map(self._index, access.index))
-        if buffer.strided:
-            index = [f"({at}) * {self._stride(buffer, axis)}" for axis, at in enumerate(index)]
-        return f"{self._pointer(buffer)}[{' + '.join(index) or 0}]"
-
-    def _value(self, root: Value) -> str:
-        text = self._text
-        for value in (value for value in values(root) if value not in text.variables):
-            c_type = C_TYPES[value.dtype.name]
-            match value:
-                case Constant():
-                    text.declare(value, c_type, scalars.literal(value.value, value.dtype))
-                case IndexValue():
-                    text.declare(
-                        value, c_type, scalars.converted(self._index(value.expr), value.dtype)
-                    )
-                case Load():
-                    name = text.variables[value] = text.temporary()
-                    text.line(f"{c_type} {name} = 0;")
-                    with self._guarded(value):
-                        text.line(f"{name} = {self._element(value)};")
-                case Lookup():
-                    index, name = text.variables[value.value], self._index(var(value.name))
-                    bounds = f"{self._index(value.extent)}, {self._index(value.guard)}"
-                    text.line(
-                        f"const Index {name} = checked_index({index}, {bounds}, index_errors);"
-                    )
-                    text.variables[value] = name
-                case Gather():
-                    text.variables[value] = text.variables[value.element]
-                case Compute():
-                    operands = [text.variables[operand] for operand in value.operands]
-                    source = value.operands[-1].dtype
-                    text.declare(
-                        value,
-                        c_type,
-                        scalars.operation(value.function, operands, source, value.dtype),
-                    )
-        return text.variables[root]

@@ -4,6 +4,28 @@
 template <typename T, int N>
 struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector { T lane[N]; };
 
+// Packed
+// Registers that keep narrow elements side by side. In a plain array each would take a register, and
+// unpacking them would wait for each load before the next could start.
+template <typename T, int N> struct Packed {
+  static constexpr int each = 4 / sizeof(T), bits = 8 * sizeof(T);
+  unsigned words[(N + each - 1) / each] = {};
+  __device__ T operator[](int at) const { return (T)(words[at / each] >> at % each * bits); }
+  __device__ void set(int at, T value) {
+    const unsigned mask = (1u << bits) - 1, shift = at % each * bits;
+    words[at / each] = (words[at / each] & ~(mask << shift)) | ((value & mask) << shift);
+  }
+  template <int Lanes> __device__ void load(int first, const Vector<T, Lanes>* from) {
+    const auto all = *(const Vector<unsigned, Lanes / each>*)from;
+    for (int k = 0; k < Lanes / each; ++k) words[first / each + k] = all.lane[k];
+  }
+  template <int Lanes> __device__ void store(int first, Vector<T, Lanes>* to) const {
+    Vector<unsigned, Lanes / each> all;
+    for (int k = 0; k < Lanes / each; ++k) all.lane[k] = words[first / each + k];
+    *(Vector<unsigned, Lanes / each>*)to = all;
+  }
+};
+
 // zero_bytes
 // What a wide load reads where its guard fails. The widest vector is 64 lanes of 8 bytes.
 alignas(16) __device__ char zero_bytes[512];
@@ -45,24 +67,56 @@ __device__ inline Index index_gcd(Index a, Index b) {
   return a < 0 ? -a : a;
 }
 
+// maximum
+// NaN if either is, as NumPy has it. Newer GPUs do that in one instruction.
+template <typename T> __device__ inline T maximum(T a, T b) { return a > b || a != a ? a : b; }
+#if __CUDA_ARCH__ >= 800
+template <> __device__ inline float maximum(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
+
+// minimum
+template <typename T> __device__ inline T minimum(T a, T b) { return a < b || a != a ? a : b; }
+#if __CUDA_ARCH__ >= 800
+template <> __device__ inline float minimum(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
+
 // join
 enum Join { Add, Maximum, Minimum };
 template <Join Kind, typename T> __device__ inline T join(T a, T b) {
-  if (Kind == Maximum) return a > b || a != a ? a : b;
-  if (Kind == Minimum) return a < b || a != a ? a : b;
+  if (Kind == Maximum) return maximum(a, b);
+  if (Kind == Minimum) return minimum(a, b);
   return (T)0.5 == 0 ? (T)((unsigned long long)a + (unsigned long long)b) : a + b;  // integers wrap
+}
+
+// shuffle_join
+template <Join Kind, int Width, typename T> __device__ inline T shuffle_join(T value) {
+  for (int step = Width / 2; step > 0; step /= 2) value = join<Kind>(value, __shfl_xor_sync(~0u, value, step));
+  return value;
 }
 
 // combine
 // Joins a value across the thread axes X, Y and Z of a block of nx * ny * nz. Every thread gets the result.
 template <Join Kind, int Width, int Parts, bool X, bool Y, bool Z, typename T>
 __device__ inline T combine(T value, int nx, int ny, int nz) {
-  for (int step = Width / 2; step > 0; step /= 2) value = join<Kind>(value, __shfl_xor_sync(~0u, value, step));
+  value = shuffle_join<Kind, Width>(value);
   if (Width == (X ? nx : 1) && !Y && !Z) return value;
   __shared__ T parts[Parts];
   const int columns = nx / Width, column = threadIdx.x / Width;
   if (threadIdx.x % Width == 0) parts[(threadIdx.z * ny + threadIdx.y) * columns + column] = value;
   __syncthreads();
+  if (Width == 32 && !Z) {  // at most 32 parts, side by side, so each warp shuffles them
+    const int count = (Y ? ny : 1) * columns, lane = threadIdx.x % 32;
+    value = parts[(threadIdx.z * ny + (Y ? 0 : threadIdx.y)) * columns + (lane < count ? lane : 0)];
+    if (Kind == Add && lane >= count) value = 0;
+    __syncthreads();
+    return shuffle_join<Kind, Width>(value);
+  }
   for (int z = 0; z < (Z ? nz : 1); ++z)
     for (int y = 0; y < (Y ? ny : 1); ++y)
       for (int x = 0; x < (X ? columns : 1); ++x) {

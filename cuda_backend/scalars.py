@@ -45,8 +45,8 @@ _FLOAT = _ANY_TYPE | {
     "power": "pow({0}, {1})",
     "floor_divide": "float_floor_divide({0}, {1})",
     "remainder": "float_remainder({0}, {1})",
-    "maximum": "{0} > {1} || {0} != {0} ? {0} : {1}",
-    "minimum": "{0} < {1} || {0} != {0} ? {0} : {1}",
+    "maximum": "maximum({0}, {1})",
+    "minimum": "minimum({0}, {1})",
 }
 # Signed overflow is undefined in C and wraps in NumPy, so these go through an unsigned type.
 _INTEGER = _ANY_TYPE | {

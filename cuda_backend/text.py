@@ -18,7 +18,7 @@ class Text:
 
     @contextmanager
     def block(self, opening: str) -> Iterator[None]:
-        self.line(f"{opening} {{")
+        self.line(f"{opening} {{".lstrip())
         self.variables = self.variables.new_child()
         yield
         self.variables = self.variables.parents

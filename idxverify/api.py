@@ -183,8 +183,8 @@ def _lowered(target: Runnable) -> Variants:
         program = lower_domain(target)
         return Variants(program.signature, [Way(lambda: program)])
     if isinstance(target, Schedule):
-        program = lower_schedule(target, strided=False)
-        strided = partial(lower_schedule, target, strided=True)
+        program = lower_schedule(target, "contiguous")
+        strided = partial(lower_schedule, target, "strided")
         signature = program.signature._replace(
             specification=specification_of(target.fusion).outputs
         )

@@ -16,7 +16,7 @@ SUITE = {
     for name, w in (CORE | MORE).items()
     if name not in ("rms_norm_short", "softmax_odd", "nchw_nhwc_c256")
 }
-VALUES = (3, 6, 8, 40, 67, 136, 520, 1031, 2056, 16392, 16411)
+VALUES = (3, 6, 8, 40, 67, 136, 520, 1031, 2056, 16392, 16411, 32776, 32779)
 
 
 def arrays_for(workload, program):
@@ -32,9 +32,18 @@ def arrays_for(workload, program):
     sizes = next((point for point in reversed(fitting) if elements(point) < 60_000), fitting[0])
     generator = np.random.default_rng(0)
     arrays = [generator.standard_normal(shape).astype(t) for t, shape in workload.shapes(sizes)]
+    if program.inputs[0].pitched:
+        arrays = list(map(as_a_slice, arrays))
     layouts = list(map(layout_of, arrays))
     assert solve_sizes(program, layouts, {}) == sizes and accepts(program, layouts, sizes)
     return arrays, sizes
+
+
+def as_a_slice(array):
+    """The same values in rows that are further apart, and aligned."""
+    length = array.shape[-1]
+    widths = [(0, 0)] * (array.ndim - 1) + [(0, 32 - length % 16)]
+    return np.pad(array, widths)[..., :length]
 
 
 def agrees(got, want):

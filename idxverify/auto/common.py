@@ -3,19 +3,32 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from idxverify.expr import Expr
-from idxverify.fusion import Tensor
+from idxverify.expr import Conditions, Expr
+from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Leaf
 from idxverify.fusion.tensor import is_unnamed
-from idxverify.ir import VECTOR_BYTES
+from idxverify.ir import VECTOR_BYTES, Program
+from idxverify.ir.calls import InputLayout
+from idxverify.lower import lower_schedule
+from idxverify.lower.joining import with_launches_joined
 from idxverify.schedule import Schedule
 
 
 class Shortcut(NamedTuple):
-    """How to schedule a fusion whose sizes meet a condition."""
+    """How to lower a fusion whose sizes meet a condition, given that condition's parts."""
 
     when: Expr
-    apply: Callable[[Schedule], Schedule]
+    lower: Callable[[Conditions, InputLayout], Program]
+
+
+def lower_with(
+    scheduler: Callable[[Schedule], Schedule],
+    fusion: Fusion,
+    assume: Conditions,
+    layout: InputLayout,
+) -> Program:
+    schedule = scheduler(Schedule(fusion, assume))
+    return with_launches_joined(lower_schedule(schedule, layout))
 
 
 def lanes_of(*tensors: Tensor) -> int:

@@ -1,13 +1,14 @@
 """The scheduler for elementwise work and data movement: one wide store for each thread."""
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import partial, reduce
 
 from idxverify.arith import Scope
-from idxverify.auto.common import Shortcut, bound, lanes_of, merged
+from idxverify.auto.common import Shortcut, bound, lanes_of, lower_with, merged
 from idxverify.expr import TRUE, Expr, Op, conjunction, topological, variables
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Elementwise, Input, Leaf, Reduce
+from idxverify.ir.calls import InputLayout
 from idxverify.schedule import Schedule
 
 _THREADS = 128
@@ -18,21 +19,27 @@ def schedule_pointwise(schedule: Schedule) -> Schedule:
     return reduce(schedule_output, dict.fromkeys(schedule.fusion.outputs), schedule)
 
 
-def pointwise_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
+def pointwise_shortcuts(fusion: Fusion, layout: InputLayout) -> Iterator[Shortcut]:
     """Where no vector crosses a row, its lanes share their divisions, and more loads are wide."""
     output = fusion.outputs[0]
-    shapes = {tuple(map(id, tensor.shape)) for tensor in fusion.tensors if tensor.ndim}
-    if len(shapes) == 1 and all(
-        isinstance(t.operation, Leaf | Elementwise) for t in fusion.tensors
-    ):
+    if layout == "contiguous" and _is_flat(fusion):
         return
     sizes = Scope(need.condition for need in fusion.requirements)
     conditions: dict[Expr, None] = {}
-    for tensors in ((output, *fusion.inputs), (output,)):
+    for tensors in (fusion.tensors, (output, *fusion.inputs), (output,)):
         rows = (tensor.shape[-1] for tensor in tensors if tensor.ndim)
         whole = dict.fromkeys(row % lanes_of(output) == 0 for row in rows if row.op is not Op.CONST)
         conditions[conjunction(part for part in whole if not sizes.holds(part))] = None
-    yield from (Shortcut(when, schedule_pointwise) for when in conditions if when is not TRUE)
+    if layout == "contiguous":
+        conditions.pop(TRUE, None)  # the general variant is the same
+    lower = partial(lower_with, schedule_pointwise, fusion)
+    yield from (Shortcut(when, lower) for when in conditions)
+
+
+def _is_flat(fusion: Fusion) -> bool:
+    shapes = {tuple(map(id, tensor.shape)) for tensor in fusion.tensors if tensor.ndim}
+    operations = (tensor.operation for tensor in fusion.tensors)
+    return len(shapes) == 1 and all(isinstance(each, Leaf | Elementwise) for each in operations)
 
 
 def schedule_output(schedule: Schedule, output: Tensor) -> Schedule:

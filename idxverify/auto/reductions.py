@@ -1,13 +1,13 @@
-"""The schedulers for reductions along rows and along columns, and for normalisations."""
+"""The scheduler for any fusion with reductions: a launch for each, along rows or columns."""
 
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 from idxverify.arith import Scope
-from idxverify.auto.common import Shortcut, bound, lanes_of, merged, recomputing_all_but
+from idxverify.auto.common import Shortcut, bound, lanes_of, lower_with, merged
 from idxverify.auto.pointwise import schedule_output
-from idxverify.expr import TRUE, Expr, conjunction, product
+from idxverify.expr import Expr, conjunction, product
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Reduce, is_unit
 from idxverify.fusion.tensor import loop_shape
@@ -24,24 +24,16 @@ class Tiling(NamedTuple):
     steps: int = 0  # if not 0, a block takes this many unrolled steps, and leaves a partial total
 
 
-# By the most loads in a row. With a load or two a thread, a row stays in L1 to be read again.
-_WIDE_ROWS: dict[int | None, Tiling] = {
+# By the most loads in a row.
+_WIDE_ROWS = {
     2: Tiling(1, 128, 1),
     8: Tiling(4, 32, 1),
     32: Tiling(16, 8, 1),
     256: Tiling(32, 4, 2),
-    512: Tiling(256, 1, 2),
-    None: Tiling(512, 1, 2),
 }
-_NARROW_ROWS: dict[int | None, Tiling] = {
-    16: Tiling(1, 128, 4),
-    128: Tiling(8, 16, 4),
-    512: Tiling(32, 4, 4),
-    2048: Tiling(128, 1, 4),
-    None: Tiling(512, 1, 4),
-}
+_NARROW_ROWS = {16: Tiling(1, 128, 4), 128: Tiling(8, 16, 4), 512: Tiling(32, 4, 4)}
 _ANY_ROWS, _ROW_IN_PARTS = Tiling(256, 1, 4), Tiling(256, 1, 4, steps=2)
-_FEW_ROWS, _LONG_ROW = 256, 16384
+_FEW_ROWS, _LONG_ROW = 64, 32768
 
 _ANY_COLUMNS, _SHORT_COLUMNS = Tiling(8, 32, 4), Tiling(1, 128, 4)
 _COLUMNS_IN_PARTS = Tiling(4, 128, 8, steps=16)
@@ -85,6 +77,10 @@ def schedule_separately(schedule: Schedule, first: Tiling | None = None) -> Sche
     return schedule
 
 
+def schedule_columns(schedule: Schedule, tensor: Tensor) -> Schedule:
+    return _by_columns(schedule, tensor, *_axes(tensor), _columns_in_parts(schedule, tensor))
+
+
 def _are_alike(a: Tensor, b: Tensor) -> bool:
     return _axes(a) == _axes(b) and list(map(id, loop_shape(a))) == list(map(id, loop_shape(b)))
 
@@ -98,61 +94,39 @@ def _columns_in_parts(schedule: Schedule, tensor: Tensor) -> Tiling:
 def reduction_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
     """The conditions are on the first reduction, which as a rule reads the most."""
     first = reductions_of(fusion)[0]
-    shape, (kept, reduced) = loop_shape(first), _axes(first)
-    count, length = (product(shape[k] for k in axes) for axes in (kept, reduced))
+    count, length = _count_and_length(first)
     lanes = lanes_of(*fusion.inputs, *fusion.outputs)
-    innermost = next((extent for extent in reversed(shape) if not is_unit(extent)), shape[-1])
-    whole = innermost % lanes == 0
-
-    def way(tiling: Tiling, width: int, *when: Expr, fused: bool = False) -> Shortcut:
-        apply = partial(
-            _in_one_pass if fused else schedule_separately, first=tiling._replace(lanes=width)
-        )
-        conditions = (whole, *when) if width > 1 else when
-        return Shortcut(conjunction(conditions), apply)
-
     if not _along_rows(first):
-        yield way(_SHORT_COLUMNS, lanes, length <= _SHORT_COLUMN)
-        yield way(_SHORT_COLUMNS, 1, length <= _SHORT_COLUMN)
-        yield way(_WIDE_COLUMNS_IN_PARTS, lanes, count >= _FEW_COLUMNS * lanes)
-        yield way(_COLUMNS_IN_PARTS, 1, count >= _FEW_COLUMNS)
-        yield way(_FEW_COLUMNS_IN_PARTS, 1)
+        yield _shortcut(fusion, _SHORT_COLUMNS, lanes, length <= _SHORT_COLUMN)
+        yield _shortcut(fusion, _SHORT_COLUMNS, 1, length <= _SHORT_COLUMN)
+        yield _shortcut(fusion, _WIDE_COLUMNS_IN_PARTS, lanes, count >= _FEW_COLUMNS * lanes)
+        yield _shortcut(fusion, _COLUMNS_IN_PARTS, 1, count >= _FEW_COLUMNS)
+        yield _shortcut(fusion, _FEW_COLUMNS_IN_PARTS, 1)
         return
-    wide, narrow = _WIDE_ROWS, _NARROW_ROWS
-    if not (fused := _is_one_pass(fusion)):
-        yield from (
-            way(_ROW_IN_PARTS, n, count < _FEW_ROWS, length > _LONG_ROW) for n in (lanes, 1)
-        )
-        wide = {most: x for most, x in wide.items() if most and most <= 256} | {None: _ANY_ROWS}
-        narrow = {most: x for most, x in narrow.items() if most and most <= 512} | {None: _ANY_ROWS}
-    for width, tilings in ((lanes, wide), (1, narrow)):
+    for width, tilings in ((lanes, _WIDE_ROWS), (1, _NARROW_ROWS)):
         for most, tiling in tilings.items():
-            yield way(tiling, width, TRUE if most is None else length <= most * width, fused=fused)
+            yield _shortcut(fusion, tiling, width, length <= most * width)
+        yield few_long_rows(fusion, width)
+        yield _shortcut(fusion, _ANY_ROWS, width)
 
 
-def _is_one_pass(fusion: Fusion) -> bool:
-    """Whether there is more to it than one reduction, and all of it goes row by row."""
-    outputs, reductions = set(fusion.outputs), reductions_of(fusion)
-    rows = _axes(reductions[0])[0]
-    alike = all(_axes(tensor)[0] == list(range(len(rows))) for tensor in reductions)
-    more = any(tensor not in outputs for tensor in reductions)
-    # An output that something reads ends a launch.
-    are_last = all(outputs.isdisjoint(tensor.operation.operands) for tensor in fusion.tensors)
-    have_rows = all(len(loop_shape(output)) >= len(rows) for output in outputs)
-    return bool(rows) and alike and more and are_last and have_rows
+def few_long_rows(fusion: Fusion, lanes: int) -> Shortcut:
+    """With a block for each row most of the GPU would idle, so each row is summed in parts."""
+    count, length = _count_and_length(reductions_of(fusion)[0])
+    return _shortcut(fusion, _ROW_IN_PARTS, lanes, count < _FEW_ROWS, length > _LONG_ROW)
 
 
-def _in_one_pass(schedule: Schedule, first: Tiling) -> Schedule:
-    """A block finishes its rows before it goes on, so it reads them again from its cache."""
-    outputs, reductions = schedule.fusion.outputs, reductions_of(schedule.fusion)
-    rows = _axes(reductions[0])[0]
-    for tensor in dict.fromkeys([*reductions, *outputs]):
-        rest = list(range(len(rows), len(loop_shape(tensor))))
-        schedule = _by_rows(schedule, tensor, rows, rest, first)
-    schedule = recomputing_all_but(schedule, reductions)
-    for tensor in (tensor for tensor in reductions if tensor not in set(outputs)):
-        schedule = schedule.inline(tensor, 2)
-    return schedule
+def _count_and_length(tensor: Tensor) -> tuple[Expr, Expr]:
+    count, length = (product(loop_shape(tensor)[k] for k in axes) for axes in _axes(tensor))
+    return count, length
+
+
+def _shortcut(fusion: Fusion, tiling: Tiling, lanes: int, *when: Expr) -> Shortcut:
+    shape = loop_shape(reductions_of(fusion)[0])
+    innermost = next((extent for extent in reversed(shape) if not is_unit(extent)), shape[-1])
+    conditions = (innermost % lanes == 0, *when) if lanes > 1 else when
+    scheduler = partial(schedule_separately, first=tiling._replace(lanes=lanes))
+    return Shortcut(conjunction(conditions), partial(lower_with, scheduler, fusion))
 
 
 def _by_rows(

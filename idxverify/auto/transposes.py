@@ -1,42 +1,48 @@
 """The scheduler for fusions that read an input across its rows: tiles through shared memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from idxverify.auto.common import Shortcut, bound, lanes_of, merged, recomputing_all_but
+from idxverify.auto.restating import Twins
 from idxverify.banks.accesses import SharedAccess, choose_swizzle
-from idxverify.domain import Axis
-from idxverify.expr import ZERO, Expr, conjunction, flatten, product, substitute, var
+from idxverify.domain import Axis, Cute
+from idxverify.expr import ZERO, Conditions, Expr, conjunction, flatten, product, substitute, var
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Permute, is_unit
+from idxverify.ir import WARP, Program
+from idxverify.ir.calls import InputLayout
+from idxverify.lower import lower_schedule
 from idxverify.schedule import Schedule, setup_of
 from idxverify.schedule.id_model import IdModel
 
 _SHORTEST_SIDE = 24  # below this, most of a tile idles, and a plain gather is faster
 _MOST_STAGED = 2
+_WIDE_ACCESSES_IN_A_LINE = 8
 
 
 class Tile(NamedTuple):
     read: int  # its extent along the input's rows
     written: int  # and along the output's
-    block: tuple[int, int]  # threads along a row, and across rows
+    threads: int = 256
+    wide_loads: bool = False
+    wide_stores: bool = False
+    whole_rows: bool = False  # of the input, which are then one run. `read` is the longest
+    via_registers: bool = True
+    by_runs: bool = False
+    swizzled: bool = True
 
 
-# By the size of an element. Eight wide accesses make a cache line, so a warp takes four rows.
+# By the size of an element.
 _WIDE_TILES = {
-    1: Tile(128, 128, (8, 32)),
-    2: Tile(64, 128, (8, 32)),
-    4: Tile(64, 64, (8, 32)),
-    8: Tile(32, 32, (8, 16)),
+    1: Tile(128, 128, 256, True, True),
+    2: Tile(64, 128, 256, True, True),
+    4: Tile(64, 64, 256, True, True),
+    8: Tile(32, 32, 128, True, True),
 }
 # Long in the output, since a row that starts and ends within a sector costs most when written.
-_NARROW_TILES = {
-    1: Tile(64, 256, (64, 8)),
-    2: Tile(32, 256, (32, 16)),
-    4: Tile(32, 128, (32, 8)),
-    8: Tile(32, 64, (32, 8)),
-}
+_NARROW_TILES = {1: Tile(64, 256, 512), 2: Tile(32, 256, 512), 4: Tile(32, 128), 8: Tile(32, 64)}
 
 
 class Crossing(NamedTuple):
@@ -55,8 +61,11 @@ def transpose_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
     read, written = (product(output.shape[k] for k in axes) for axes in crossing[1:])
     large = [read >= _SHORTEST_SIDE, written >= _SHORTEST_SIDE]
     whole = [read % lanes_of(*crossing.inputs) == 0, written % lanes_of(output) == 0]
-    yield Shortcut(conjunction([*large, *whole]), partial(_tiled, crossing, wide=True))
-    yield Shortcut(conjunction(large), partial(_tiled, crossing, wide=False))
+    size = max(tensor.dtype.itemsize for tensor in crossing.inputs)
+    yield Shortcut(
+        conjunction([*large, *whole]), partial(lower_tiles, fusion, crossing, _WIDE_TILES[size])
+    )
+    yield Shortcut(conjunction(large), partial(lower_tiles, fusion, crossing, _NARROW_TILES[size]))
 
 
 def _crossing(fusion: Fusion) -> Crossing | None:
@@ -85,54 +94,99 @@ def _last_run(axes: list[int], other: list[int]) -> tuple[int, ...]:
     return tuple(axes[-count:])
 
 
-def _tiled(crossing: Crossing, schedule: Schedule, *, wide: bool) -> Schedule:
-    [output], staged = schedule.fusion.outputs, crossing.inputs
-    tile = (_WIDE_TILES if wide else _NARROW_TILES)[max(x.dtype.itemsize for x in staged)]
+def lower_tiles(
+    fusion: Fusion, crossing: Crossing, tile: Tile, assume: Conditions, layout: InputLayout
+) -> Program:
+    """An input goes by way of registers, so that at an edge no load waits for the one before."""
+    twins = Twins(fusion)
+    copies = {tensor: twins.copy(tensor) for tensor in crossing.inputs}
+    twin_of = {tensor: copies.get(tensor, tensor) for tensor in fusion.inputs}
+    for tensor in (tensor for tensor in fusion.tensors if tensor not in twin_of):
+        twin_of[tensor] = twins.rebuilt(tensor, map(twin_of.__getitem__, tensor.operation.operands))
+    schedule = Schedule(twins.fusion([twin_of[fusion.outputs[0]]]), assume)
+    schedule = _tiled(schedule, crossing, tile, copies)
+    return lower_schedule(schedule, layout, contents=twins.contents())
+
+
+def _tiled(
+    schedule: Schedule, crossing: Crossing, tile: Tile, copies: Mapping[Tensor, Tensor]
+) -> Schedule:
+    [output] = schedule.fusion.outputs
     batch = [k for k in range(output.ndim) if k not in (*crossing.read, *crossing.written)]
     at = len(batch)
     schedule = schedule.reorder(output, [*batch, *crossing.read, *crossing.written])
     schedule = merged(schedule, output, at, len(crossing.read))
     schedule = merged(schedule, output, at + 1, len(crossing.written))
-    schedule = schedule.split(output, at + 1, tile.written).split(output, at, tile.read)
-    # Tiles that are neighbours in the output run together, so that L2 joins their partial lines.
-    schedule = schedule.reorder(output, [*range(at + 1), at + 2, at + 1, at + 3])
-    schedule = merged(schedule, output, 0, at + 2).parallelize(output, 0, "blockIdx.x")
-    schedule = recomputing_all_but(schedule.propagate(output), ())
+    schedule = schedule.split(output, at + 1, tile.written)
+    if tile.whole_rows:
+        schedule = schedule.reorder(output, [*range(at), at + 1, at, at + 2])
+    else:
+        # Tiles that are neighbours in the output run together, so that L2 joins partial lines.
+        schedule = schedule.split(output, at, tile.read)
+        schedule = schedule.reorder(output, [*range(at + 1), at + 2, at + 1, at + 3])
+    outer = len(schedule.domain(output).loop) - 2
+    schedule = merged(schedule, output, 0, outer).parallelize(output, 0, "blockIdx.x")
+    schedule = recomputing_all_but(schedule.propagate(output), list(copies.values()))
     _, along_input, along_output = schedule.domain(output).loop
-    schedule = _among_threads(schedule, output, lanes_of(output) if wide else 1, tile)
+    schedule = _among_threads(schedule, output, lanes_of(output) if tile.wide_stores else 1, tile)
     index = schedule.domain(output).indices
-    for tensor in staged:
-        rank, lanes = len(schedule.domain(tensor).loop), lanes_of(tensor) if wide else 1
-        schedule = schedule.store(tensor, "shared").reorder(tensor, [0, *range(3, rank), 2, 1])
-        schedule = _among_threads(merged(schedule, tensor, 1, rank - 2), tensor, lanes, tile)
+    place = index[along_output], index[along_input]
+    for source, tensor in copies.items():
+        rank, lanes = len(schedule.domain(tensor).loop), lanes_of(tensor) if tile.wide_loads else 1
+        for stored, memory in ((source, "registers"), (tensor, "shared"))[not tile.via_registers :]:
+            schedule = schedule.store(stored, memory).reorder(stored, [0, *range(3, rank), 2, 1])
+            schedule = merged(schedule, stored, 1, rank - 2)
+            schedule = (_as_one_run if tile.whole_rows else _among_threads)(
+                schedule, stored, lanes, tile
+            )
+        if tile.whole_rows:
+            if tile.swizzled:
+                schedule = schedule.swizzle(tensor, Cute(3, lanes.bit_length() - 1, 3))
+            continue
         written = schedule.domain(tensor).loop[1:]
         write = flatten([axis.index for axis in written], [axis.extent for axis in written])
-        first_write = substitute(write, {axis.name: ZERO for axis in written[4:]})
-        read = index[along_output] * tile.read + index[along_input]
+        first_write = substitute(write, {written[-1].name: ZERO})
         accesses = [
-            _access(read, tensor, schedule.domain(output).loop[1:], 1),
-            _access(first_write, tensor, written[:4], lanes),
+            _access(_slot(schedule, tensor, *place), tensor, schedule.domain(output).loop[1:], 1),
+            _access(first_write, tensor, written[:-1], lanes),
         ]
         if (swizzle := choose_swizzle(tile.read * tile.written, accesses).swizzle) is not None:
             schedule = schedule.swizzle(tensor, swizzle)
-    for tensor in staged:
-        schedule = schedule.inline(tensor, 1)
     return schedule
 
 
+def _as_one_run(schedule: Schedule, tensor: Tensor, lanes: int, tile: Tile) -> Schedule:
+    schedule = schedule.merge(tensor, 1, 2)
+    for factor in (lanes, tile.threads, tile.read * tile.written // lanes // tile.threads):
+        schedule = schedule.split(tensor, 1, factor)
+    return bound(schedule, tensor, ["serial", "unroll", "threadIdx.x", "vectorize"], 1)
+
+
 def _among_threads(schedule: Schedule, tensor: Tensor, lanes: int, tile: Tile) -> Schedule:
-    """[block, rows, row] -> [block, rows, threadIdx.y, run of a row, threadIdx.x, lane]."""
-    kinds = ["unswitch", "threadIdx.y", "unroll", "threadIdx.x"]
-    if lanes > 1:
-        schedule, kinds = schedule.split(tensor, 2, lanes), [*kinds, "vectorize"]
-    schedule = schedule.split(tensor, 2, tile.block[0]).split(tensor, 1, tile.block[1])
-    return bound(schedule, tensor, kinds, 1)
+    """[block, rows, row] -> [block, rows, run of a row, threadIdx.x, lane]."""
+    row = int(schedule.domain(tensor).loop[2].extent)
+    along = min(row // lanes, _WIDE_ACCESSES_IN_A_LINE if lanes > 1 else WARP)
+    if tile.whole_rows:
+        along = max(along, min(row // 8, tile.threads))
+    schedule = schedule.split(tensor, 2, lanes).split(tensor, 2, along)
+    schedule = schedule.split(tensor, 1, tile.threads // along).reorder(tensor, [0, 1, 3, 2, 4, 5])
+    kinds = ["serial", "unswitch"] if tile.whole_rows else ["unswitch", "unroll"]
+    if tile.by_runs and row // lanes // along >= 4:
+        kinds = ["unroll", "unswitch"]
+    return bound(schedule.merge(tensor, 3, 4), tensor, [*kinds, "threadIdx.x", "vectorize"], 1)
+
+
+def _slot(schedule: Schedule, tensor: Tensor, row: Expr, column: Expr) -> Expr:
+    """Where its loops put this element of the tile."""
+    domain = schedule.domain(tensor)
+    lanes, along, across = (int(step.factor) for step in domain.transforms[-4:-1])
+    thread = row % across * along + column // lanes % along
+    digits = [row // across, column // lanes // along, thread, column % lanes]
+    return flatten(digits, [axis.extent for axis in domain.loop[1:]])
 
 
 def _access(offset: Expr, tensor: Tensor, loops: Sequence[Axis], vector: int) -> SharedAccess:
-    threads = {loops[3].name: var("threadIdx.x"), loops[1].name: var("threadIdx.y")}
-    serial = {axis.name: int(axis.extent) for axis in loops if axis.name not in threads}
-    block = int(loops[3].extent), int(loops[1].extent)
-    return SharedAccess(
-        substitute(offset, threads), tensor.dtype.itemsize, block, serial, vector=vector
-    )
+    threads = loops[2]
+    serial = {axis.name: int(axis.extent) for axis in loops if axis is not threads}
+    offset = substitute(offset, {threads.name: var("threadIdx.x")})
+    return SharedAccess(offset, tensor.dtype.itemsize, int(threads.extent), serial, vector=vector)

@@ -7,8 +7,8 @@ from idxverify.check.obligation import Obligation, unmet
 from idxverify.check.sites import Site
 from idxverify.check.survey import Survey
 from idxverify.evidence.verdict import Verdict
-from idxverify.expr import ZERO, Expr, Op, apply, conjuncts, mentions, substitute, var
-from idxverify.ir import For, Load, Program, Store
+from idxverify.expr import ZERO, Expr, Op, apply, conjunction, conjuncts, mentions, substitute, var
+from idxverify.ir import Buffer, For, Load, Program, Store
 from idxverify.ir.nodes import expressions_of, varying_lookups
 
 
@@ -29,15 +29,27 @@ def layout_obligations(survey: Survey, variant: Program) -> Iterator[Obligation]
 
 
 def wide_access(index: Sequence[Expr], lane: For) -> Expr:
-    """The lanes touch neighbouring elements, starting at a multiple of their number."""
-    first = substitute(index[0], {lane.name: ZERO})
-    return apply(Op.AND, index[0] == first + var(lane.name), first % lane.extent == 0)
+    """The lanes touch neighbours in one row, starting at a multiple of their number."""
+    *row, first = (substitute(part, {lane.name: ZERO}) for part in index)
+    in_one_row = [part == start for part, start in zip(index, row, strict=False)]
+    neighbours = conjunction([*in_one_row, index[-1] == first + var(lane.name)])
+    return apply(Op.AND, neighbours, first % lane.extent == 0)
+
+
+def can_be_wide(buffer: Buffer) -> bool:
+    has_rows = not buffer.strided or (buffer.pitched and bool(buffer.shape))
+    return has_rows and buffer.memory != "registers"
 
 
 def layouts_needed(load: Load) -> list[Expr]:
-    needs = [] if load.buffer.strided else [load.buffer.is_contiguous]
+    buffer = load.buffer
+    needs = [] if buffer.strided else [buffer.is_contiguous]
+    if buffer.pitched:
+        needs.append(buffer.has_contiguous_rows)
     if load.wide:
-        needs.append(load.buffer.is_aligned)
+        needs.append(buffer.is_aligned)
+    if load.wide and buffer.pitched:
+        needs.append(buffer.has_aligned_pitch)
     return needs
 
 
@@ -52,8 +64,8 @@ def _is_aligned(site: Site) -> Iterator[Verdict]:
     assert isinstance(site.statement, Store)
     varying = varying_lookups(site.statement.value, loops[-1].name)
     gathers = isinstance(access, Load) and any(mentions(x, varying) for x in expressions_of(access))
-    if in_registers or access.buffer.strided or guard_names_lane or gathers:
-        yield unmet("it has no registers, no strides, and no guard or lookup that varies by lane")
+    if not can_be_wide(access.buffer) or guard_names_lane or gathers:
+        yield unmet("it is in contiguous rows in memory, and no guard or lookup varies by lane")
     else:
         yield site.context.decide(wide_access(access.index, loops[-1]))
 

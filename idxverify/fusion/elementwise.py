@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from idxverify.errors import InputError
-from idxverify.expr import ONE, Expr, Op
+from idxverify.expr import ONE, Expr, Op, topological
 from idxverify.expr.recipes import recorded
-from idxverify.fusion.operations import Elementwise, Scalar, is_unit
+from idxverify.fusion.operations import Elementwise, Reduce, Scalar, is_unit
 from idxverify.fusion.sizes import Sizes
 from idxverify.fusion.tensor import Tensor, expect_tensor, unnamed
 from idxverify.ir import DType, as_dtype, is_float
@@ -35,6 +35,8 @@ def apply_ufunc(function: str, *operands: Any) -> Tensor:
     if function == "power" and is_float(output) and _is_small_whole(operands[1]):
         return _by_multiplying(promoted(operands[0], as_dtype(output)), int(operands[1]))
     converted = [promoted(x, as_dtype(dtype)) for x, dtype in zip(operands, inputs, strict=True)]
+    if function == "divide" and _divides_by_a_shared_sum(*converted):
+        return _by_reciprocal(*converted)
     return _combine(function, converted, as_dtype(output))
 
 
@@ -58,6 +60,33 @@ def _by_multiplying(base: Tensor, exponent: int) -> Tensor:
     if exponent > 2:
         power = unnamed(power) * (wide if exponent == 3 else power)
     return power if power.dtype == base.dtype else as_type(unnamed(power), base.dtype)
+
+
+def _divides_by_a_shared_sum(dividend: Tensor, divisor: Tensor) -> bool:
+    """A sum of floats depends on their order, so such a quotient is not NumPy's to the last bit."""
+    dividend_axes, divisor_axes = (
+        sum(not is_unit(extent) for extent in x.shape) for x in (dividend, divisor)
+    )
+    return divisor_axes < dividend_axes and any(
+        isinstance(x.operation, Reduce) and x.operation.function == "add" and _adds_floats(x)
+        for x in topological([divisor], lambda tensor: tensor.operation.operands)
+    )
+
+
+def _adds_floats(total: Tensor) -> bool:
+    return is_float(total.operation.operands[0].dtype)
+
+
+def _by_reciprocal(dividend: Tensor, divisor: Tensor) -> Tensor:
+    """The reciprocal of a subnormal number may overflow, so both are scaled up in that case."""
+    dtype = dividend.dtype
+    wide = accumulator_type(dtype)
+    dividend, divisor, limits = promoted(dividend, wide), promoted(divisor, wide), np.finfo(wide)
+    is_subnormal = unnamed(unnamed(abs(divisor)) < limits.smallest_normal)
+    scale = unnamed(where(is_subnormal, 1 / limits.eps, wide.type(1)))
+    reciprocal = unnamed(1.0 / unnamed(divisor * scale))
+    quotient = unnamed(dividend * scale) * reciprocal
+    return quotient if wide == dtype else as_type(unnamed(quotient), dtype)
 
 
 def _power_shortcut(base: Any, exponent: Any) -> Tensor | None:

@@ -82,11 +82,7 @@ class Tensor(Recorded):
         raise TypeError("A tensor cannot be iterated. Index it, or put it in a list.")
 
     def __repr__(self) -> str:
-        operation = self.operation
-        name = getattr(
-            operation, "name", getattr(operation, "function", type(operation).__name__.lower())
-        )
-        return f"{name}: {self.dtype}{list(self.shape)}"
+        return f"{name_of(self)}: {self.dtype}{list(self.shape)}"
 
 
 @recorded
@@ -101,6 +97,13 @@ def tensor(name: str, shape: Iterable[ExprLike], dtype: Any) -> Tensor:
     for extent in extents:
         sizes.require(extent >= 1, f"{name} must not be empty")
     return Tensor(extents, as_dtype(dtype), Input((), name), sizes.requirements)
+
+
+def name_of(tensor: Tensor) -> str:
+    """An input's own, or else that of its operation."""
+    operation = tensor.operation
+    function = getattr(operation, "function", type(operation).__name__.lower())
+    return str(getattr(operation, "name", function))
 
 
 def unnamed(step: Tensor) -> Tensor:

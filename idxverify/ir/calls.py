@@ -1,14 +1,20 @@
 """Matching a call's arrays to a program: solving the sizes, and checking the assumptions."""
 
+import math
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import numpy as np
 
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import show_point
 from idxverify.expr import Evaluator, Expr, Point, evaluate, variables
 from idxverify.ir.nodes import Buffer
 from idxverify.ir.program import Program, Signature
+
+# What a program assumes of its inputs: all that, only that their rows are contiguous, or nothing.
+InputLayout = Literal["contiguous", "pitched", "strided"]
 
 
 class Layout(NamedTuple):
@@ -27,6 +33,17 @@ class Layout(NamedTuple):
                 return False
             expected *= extent
         return True
+
+    @property
+    def has_contiguous_rows(self) -> bool:
+        return not self.shape or self.shape[-1] == 1 or self.strides[-1] == 1
+
+    @property
+    def pitch(self) -> int:
+        """The most bytes that divide the distance between any two rows."""
+        axes = zip(self.shape[:-1], self.strides, strict=False)
+        steps = (stride for extent, stride in axes if extent > 1)
+        return math.gcd(*steps) * np.dtype(self.dtype).itemsize
 
 
 def given_sizes(sizes: object) -> Point:
@@ -120,6 +137,8 @@ def accepts(program: Program, layouts: Sequence[Layout], sizes: Point) -> bool:
     for buffer, layout in zip(program.inputs, layouts, strict=True):
         point[variables(buffer.is_contiguous)[0]] = layout.is_contiguous
         point[variables(buffer.is_aligned)[0]] = layout.misalignment
+        point[variables(buffer.has_contiguous_rows)[0]] = layout.has_contiguous_rows
+        point[variables(buffer.has_aligned_pitch)[0]] = layout.pitch
     return bool(evaluate(program.condition, point))
 
 

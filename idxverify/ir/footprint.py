@@ -37,13 +37,14 @@ class JoinPlan(NamedTuple):
 
 def join_of(combine: Combine, grid: Mapping[str, Expr]) -> JoinPlan:
     """Shuffles take as much of threadIdx.x as lies within whole warps."""
-    block, axes = [grid.get(axis, ONE) for axis in THREAD_AXES], frozenset(combine.axes)
-    width, threads = 1, limits.THREADS
-    if all(extent.op is Op.CONST for extent in block):
-        threads = math.prod(extent.value for extent in block)
-        if "threadIdx.x" in axes and threads % WARP == 0:
-            width = math.gcd(block[0].value, WARP)
-    suffice = axes == {"threadIdx.x"} and block[0].op is Op.CONST and block[0].value == width
+    block = [grid.get(axis, ONE) for axis in THREAD_AXES]
+    axes = frozenset(axis for axis in combine.axes if grid[axis] is not ONE)
+    constants = [extent.value for extent in block if extent.op is Op.CONST]
+    threads = math.prod(constants) if len(constants) == len(block) else limits.THREADS
+    is_whole_warps = block[0].op is Op.CONST and math.prod(constants) % WARP == 0
+    width = math.gcd(block[0].value, WARP) if "threadIdx.x" in axes and is_whole_warps else 1
+    in_one_warp = block[0].op is Op.CONST and block[0].value == width
+    suffice = not axes or (axes == {"threadIdx.x"} and in_one_warp)
     return JoinPlan(combine.function, combine.buffer.dtype, axes, width, threads // width, suffice)
 
 

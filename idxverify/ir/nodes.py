@@ -31,6 +31,7 @@ class Buffer:
     strided: bool = False
     memory: Memory = "global"
     tensor: object = None  # the one that it holds, for reports
+    pitched: bool = False  # strided, but its last axis is contiguous, as in a slice
 
     @property
     def index_extents(self) -> tuple[Expr, ...]:
@@ -44,6 +45,14 @@ class Buffer:
     @property
     def is_aligned(self) -> Expr:
         return var(f"{self.name}.address") % VECTOR_BYTES == 0
+
+    @property
+    def has_contiguous_rows(self) -> Expr:
+        return var(f"{self.name}.contiguous_rows") == 1
+
+    @property
+    def has_aligned_pitch(self) -> Expr:
+        return var(f"{self.name}.pitch") % VECTOR_BYTES == 0
 
 
 @dataclass(frozen=True, eq=False)

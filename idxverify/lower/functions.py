@@ -71,7 +71,7 @@ def _access(name: str, side: Access, iterators: Sequence[str]) -> tuple[Buffer, 
 
 
 def as_function(fusion: Fusion) -> Program:
-    inputs = input_buffers(fusion, strided=False)
+    inputs = input_buffers(fusion, "contiguous")
     assumptions = tuple(need.condition for need in fusion.requirements)
     root, outputs, body = Context.of(assumptions), [], list[Statement]()
     for number, y in enumerate(fusion.outputs):

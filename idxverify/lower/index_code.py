@@ -11,6 +11,7 @@ from idxverify.arith.facts import LONG
 from idxverify.check.context import Context
 from idxverify.expr import (
     FALSE,
+    ONE,
     TRUE,
     ZERO,
     Expr,
@@ -38,6 +39,11 @@ _UNSIGNED = {Op.DIV: Op.UDIV, Op.TRUNCDIV: Op.UDIV, Op.MOD: Op.UMOD, Op.TRUNCMOD
 def index_code(expr: Expr, context: Context) -> Expr:
     """The tidied expression, with the cheapest division that the proved signs allow."""
     return with_known_signs(tidy(expr, context), context)
+
+
+def settled(extent: Expr, sizes: Context) -> Expr:
+    """1, if the sizes leave a loop no other extent."""
+    return ONE if extent.args and sizes.shows(extent == 1) else extent
 
 
 def tidy(expr: Expr, context: Context) -> Expr:

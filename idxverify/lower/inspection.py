@@ -10,7 +10,7 @@ from idxverify.errors import ScheduleError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, product
 from idxverify.fusion import Tensor
-from idxverify.ir import PARALLEL_AXES, THREAD_AXES
+from idxverify.ir import THREAD_AXES
 from idxverify.lower.need import Need, need_of
 from idxverify.lower.nest import all_stages
 from idxverify.lower.programs import global_tensors, size_facts
@@ -19,6 +19,7 @@ from idxverify.schedule import Schedule, Setup, setup_of
 from idxverify.schedule.graph import IdGraph
 from idxverify.schedule.id_model import IdModel
 from idxverify.schedule.promotion import Promoter
+from idxverify.schedule.setup import LAUNCH_LOOPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class PromotedLoops:
 
         def is_stored(position: int, own: Axis) -> bool:
             bindings = {setup.binding(member) for member in promoter.loop.group(own)}
-            if promoter.kinds[own] != "iteration" or not bindings.isdisjoint(PARALLEL_AXES):
+            if promoter.kinds[own] != "iteration" or not bindings.isdisjoint(LAUNCH_LOOPS):
                 threads = memory == "shared" and not bindings.isdisjoint(THREAD_AXES)
                 return threads and promoter.kinds[own] == "iteration"
             return position >= setup.positions.get(self._tensor, 0)
@@ -106,7 +107,7 @@ class Promotion(Mapping[Tensor, PromotedLoops]):
         facts = dict.fromkeys(need.condition for need in size_facts(self._setup))
         stages = Stages(self._setup, list(facts), shrink=False)
         finals = (stages.launch(tensor)[0] for tensor in global_tensors(self._setup))
-        return stages, [stage for final in finals for stage in all_stages(final)]
+        return stages, [stage for launch in finals for stage in all_stages(launch)]
 
     def __getitem__(self, tensor: Tensor) -> PromotedLoops:
         if not isinstance(tensor, Tensor) or tensor not in self._loops:

@@ -1,8 +1,9 @@
 """The loop nest of one launch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from idxverify import limits
@@ -26,6 +27,7 @@ from idxverify.expr import (
 )
 from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Index, Reduce
+from idxverify.fusion.tensor import name_of
 from idxverify.ir import (
     BLOCK_AXES,
     PARALLEL_AXES,
@@ -51,23 +53,24 @@ from idxverify.ir.footprint import buffer_bytes, join_bytes
 from idxverify.ir.hints import Hints, ReadHint, StoreHint
 from idxverify.ir.nodes import Memory
 from idxverify.ir.rewriting import nested
-from idxverify.lower.index_code import index_code
+from idxverify.lower.index_code import index_code, settled
 from idxverify.lower.stages import Loop, Stage, Stages
 from idxverify.lower.storage import plain_layout, size_of, slot_of, stored_loops, swizzled_layout
 from idxverify.lower.values import ValueLowering
 from idxverify.lower.writes import Write, kept_bounds
 from idxverify.plan.hoisting import hoisted_guard
+from idxverify.schedule.setup import LAUNCH_LOOPS, SWEEP
 
 
-def all_stages(final: Stage) -> list[Stage]:
-    return topological([final], lambda stage: stage.producers.values())
+def all_stages(finals: Iterable[Stage]) -> list[Stage]:
+    return topological(finals, lambda stage: stage.producers.values())
 
 
-def grid_of(final: Stage, root: Context) -> dict[str, Expr]:
-    """The extent of each block and thread axis: the largest of those that are bound to it."""
+def grid_of(finals: Iterable[Stage], root: Context) -> dict[str, Expr]:
+    """The extent of each launch loop: the largest of the axes that are bound to it."""
     widest: dict[str, tuple[Axis, Tensor]] = {}
-    for stage in reversed(all_stages(final)):
-        for loop in (loop for loop in stage.path[stage.depth :] if loop.binding in PARALLEL_AXES):
+    for stage in reversed(all_stages(finals)):
+        for loop in (loop for loop in stage.path[stage.depth :] if loop.binding in LAUNCH_LOOPS):
             axis, owner = widest.setdefault(loop.binding, (loop.axis, stage.tensor))
             if axis.extent is loop.axis.extent or root.shows(axis.extent >= loop.axis.extent):
                 continue
@@ -77,7 +80,7 @@ def grid_of(final: Stage, root: Context) -> dict[str, Expr]:
                     f"{stage.tensor}, and neither is known to be the larger. Split them alike."
                 )
             widest[loop.binding] = loop.axis, stage.tensor
-    return {kind: widest[kind][0].extent for kind in PARALLEL_AXES if kind in widest}
+    return {kind: widest[kind][0].extent for kind in LAUNCH_LOOPS if kind in widest}
 
 
 def partial_axes(final: Stage) -> list[Axis]:
@@ -85,11 +88,16 @@ def partial_axes(final: Stage) -> list[Axis]:
     return [axis for axis in final.reduced.loop if axis.name in BLOCK_AXES] if final.reduced else []
 
 
+def _is_swept(stage: Stage) -> bool:
+    return any(loop.reduces and loop.binding == SWEEP for loop in stage.path)
+
+
 class Contents(NamedTuple):
     """What a launch's buffers should hold: each tensor's, and each reduction's accumulator."""
 
     tensors: Mapping[Tensor, Definition]
     totals: Mapping[Tensor, Definition]
+    originals: Mapping[Tensor, Tensor]  # the user's, for those of a restated fusion
 
 
 class Nest:
@@ -98,8 +106,7 @@ class Nest:
     def __init__(
         self,
         stages: Stages,
-        final: Stage,
-        target: Buffer,
+        targets: Mapping[Stage, Buffer],
         sources: Mapping[Tensor, Buffer],
         root: Context,
         contents: Contents,
@@ -107,28 +114,44 @@ class Nest:
     ) -> None:
         """It adds to the hints as it builds."""
         self._contents, self._hints = contents, hints
-        self._stages, self._final, self._sources, self._root = stages, final, sources, root
-        self._grid = grid_of(final, root)
+        self._stages, self._sources, self._root = stages, sources, root
+        self._finals = list(targets)
+        self._grid = grid_of(targets, root)
         # A stage under an unswitched loop is emitted twice, and these hold the later one's.
-        self._buffers = {final: target}
+        self._buffers = dict(targets)
         self._accumulators: dict[Stage, tuple[Buffer, StoreHint]] = {}
         self._read_across: set[Buffer] = set()
-        self._store_hints = {stage: self._store_hint(stage) for stage in all_stages(final)}
+        self._store_hints = {stage: self._store_hint(stage) for stage in all_stages(targets)}
 
     def build(self, outermost: Sequence[Stage]) -> Body:
-        loops = [For(kind, index_code(n, self._root), (), kind) for kind, n in self._grid.items()]
+        extents = {kind: self._extent_code(extent) for kind, extent in self._grid.items()}
+        sweep = [For(SWEEP, extents.pop(SWEEP), ())] if SWEEP in extents else []
+        loops = [For(kind, extent, (), kind) for kind, extent in extents.items()]
         context = self._root.inside(*loops)
-        body = self._after(outermost, context, False, partial(self._rest, self._final, 0))
-        _check_capacity(launch := nested(loops, body))
+        # What is reduced along the sweep has its accumulator outside it.
+        swept = [final for final in self._finals if _is_swept(final)]
+        before = [self._accumulator(final, 0) for final in swept]
+        body = self._after(outermost, context.inside(*sweep), False, self._each_final)
+        after = chain.from_iterable(self._result(final, 0, context) for final in swept)
+        _check_capacity(launch := nested(loops, (*before, *nested(sweep, body), *after)))
         return launch
+
+    def _each_final(self, context: Context, fast: bool) -> Body:
+        nests = (self._rest(final, 0, context, fast) for final in self._finals)
+        return tuple(chain.from_iterable(nests))
+
+    def _as_held(self, stage: Stage, element: Index) -> Index:
+        """The element by its place in row-major order, if the definition has another shape."""
+        own, held = stage.tensor.shape, self._contents.tensors[stage.tensor].shape
+        is_same = list(map(id, own)) == list(map(id, held))
+        return element if is_same else unflatten(flatten(element, own), held)
 
     def _store_hint(self, stage: Stage) -> StoreHint:
         holds = self._contents.tensors[stage.tensor]
-        if stage is self._final:
+        if stage in self._finals:
             parts = partial_axes(stage)
-            element = (*(axis.index for axis in parts), *stage.element)
-            if not parts and holds.shape is not stage.tensor.shape:  # it joins parts, in flat order
-                element = unflatten(flatten(element, stage.tensor.shape), holds.shape)
+            in_parts = (*(axis.index for axis in parts), *stage.element)
+            element = in_parts if parts else self._as_held(stage, stage.element)
             domain = side_by_side(Domain._of(parts, parts, (), ()), stage.domain)
             return StoreHint(domain, element, holds)
         if parts := partial_axes(stage):
@@ -136,18 +159,24 @@ class Nest:
                 f"{stage.tensor} is reduced across {parts[0].name}, so it cannot stay on chip. "
                 "Store it in global memory."
             )
+        if _is_swept(stage):
+            raise ScheduleError(
+                f"{stage.tensor} is reduced along the sweep, so it is ready only when the launch "
+                "ends. Store it in global memory."
+            )
         layout = plain_layout(stage, stored_loops(stage, stage.memory, stage.depth), self._root)
         if (swizzle := self._stages.setup.data_swizzles.get(stage.tensor)) is not None:
             layout = swizzled_layout(stage, layout, swizzle, self._root)
-        return StoreHint(stage.domain, stage.element, holds, layout)
+        return StoreHint(stage.domain, self._as_held(stage, stage.element), holds, layout)
 
     def _on_chip(
         self, stage: Stage, suffix: str, dtype: DType, layout: Domain | None, memory: Memory
     ) -> Buffer:
         assert layout is not None
+        tensor, size = self._contents.originals.get(stage.tensor, stage.tensor), size_of(layout)
         number = [*map(id, self._stages.setup.fusion.tensors)].index(id(stage.tensor))
-        size = (const(size_of(layout)),)
-        return Buffer(f"T{number}{suffix}", dtype, size, memory=memory, tensor=stage.tensor)
+        name = f"{name_of(tensor)}_{number}{suffix}"
+        return Buffer(name, dtype, (const(size),), memory=memory, tensor=tensor)
 
     def _after(
         self,
@@ -180,15 +209,17 @@ class Nest:
         first = next(
             (k for k, loop in enumerate(stage.path) if loop.reduces and k >= stage.depth), None
         )
-        if depth == first:
-            return self._reduction(stage, depth, context, fast)
+        if depth == first and not _is_swept(stage):
+            accumulator = self._accumulator(stage, depth)
+            terms = self._loops(stage, depth, context, fast)
+            return (accumulator, *terms, *self._result(stage, depth, context))
         return self._loops(stage, depth, context, fast)
 
     def _loops(self, stage: Stage, depth: int, context: Context, fast: bool) -> Body:
         if depth == len(stage.path):
             return self._write(stage, fast).guarded(context)
         loop, inner = stage.path[depth], partial(self._rest, stage, depth + 1)
-        if loop.binding in PARALLEL_AXES:
+        if loop.binding in LAUNCH_LOOPS:
             return self._after(loop.placed, context, fast, inner)
         header = self._header(loop)
         if loop.binding == "vectorize":
@@ -219,41 +250,49 @@ class Nest:
         binding = loop.binding
         if binding == "unswitch":
             binding = "serial" if loop.axis.extent.args or loop.axis.extent.name else "unroll"
-        return For(loop.name, index_code(loop.axis.extent, self._root), (), binding)
+        return For(loop.name, self._extent_code(loop.axis.extent), (), binding)
+
+    def _extent_code(self, extent: Expr) -> Expr:
+        return index_code(settled(extent, self._root), self._root)
 
     def _no_predicate_needed(self, stage: Stage, depth: int) -> Expr:
         loop = stage.path[depth]
         within = [other for other in self._store_hints if loop in other.path]
+        # A stage joins across threads after its outermost reduced loop.
+        is_reducing = any(x.reduces for x in stage.path[stage.depth : depth + 1])
         waits = any(
             (other.memory == "shared" and other is not stage)
             or any(x.reduces and x.binding in THREAD_AXES for x in other.path[other.depth :])
             for other in within
+            if other is not stage or not is_reducing
         )
         parts = []
         for other in within:
-            names = {x.name for x in other.path[depth:] if x.binding not in PARALLEL_AXES}
+            names = {x.name for x in other.path[depth:] if x.binding not in LAUNCH_LOOPS}
             names.update(THREAD_AXES if waits else ())  # all threads must take the same branch
             inner = [axis for axis in other.whole.loop if axis.name in names]
             parts.append(hoisted_guard(other.whole, kept_bounds(other.whole), inner))
         return conjunction(dict.fromkeys(parts))
 
-    def _reduction(self, stage: Stage, depth: int, context: Context, fast: bool) -> Body:
-        reduce, inner = stage.tensor.operation, stage.path[depth:]
+    def _accumulator(self, stage: Stage, depth: int) -> Allocate:
+        reduce, dtype = stage.tensor.operation, accumulator_type(stage.tensor.dtype)
         assert isinstance(reduce, Reduce)
-        parts, dtype = partial_axes(stage), accumulator_type(stage.tensor.dtype)
         layout = plain_layout(stage, stored_loops(stage, "registers", depth), self._root)
-        element = (*(axis.index for axis in parts), *stage.element)
+        element = (*(axis.index for axis in partial_axes(stage)), *stage.element)
         total = self._on_chip(stage, "_total", dtype, layout, "registers")
         holds = self._contents.totals[stage.tensor]
-        self._accumulators[stage] = (
-            total,
-            StoreHint(stage.domain, element, holds, layout, stage.reduced),
-        )
+        hint = StoreHint(stage.domain, element, holds, layout, stage.reduced)
+        self._accumulators[stage] = total, hint
+        return Allocate(total, Constant(neutral(reduce.function, dtype), dtype))
+
+    def _result(self, stage: Stage, depth: int, context: Context) -> Body:
+        """Once the accumulator has all of a thread's terms: joining it, and writing it out."""
+        reduce, inner = stage.tensor.operation, stage.path[depth:]
+        total, hint = self._accumulators[stage]
+        parts, dtype, element, layout = partial_axes(stage), total.dtype, hint.element, hint.layout
+        assert isinstance(reduce, Reduce) and layout is not None
         across = tuple(x.binding for x in inner if x.reduces and x.binding in THREAD_AXES)
-        body: list[Statement] = [Allocate(total, Constant(neutral(reduce.function, dtype), dtype))]
-        body += self._loops(stage, depth, context, fast)
-        if across:
-            body.append(Combine(total, reduce.function, across))
+        body = [Combine(total, reduce.function, across)] if across else []
         load = Load(total, (position_in(layout),))
         self._hints.reads[load] = ReadHint(element, {axis.name: axis.index for axis in layout.loop})
         result: Value = load
@@ -263,7 +302,7 @@ class Nest:
         write = self._write_of(
             stage, self._buffers[stage], self._store_hints[stage], lambda *_: result, False
         )
-        loops = [self._header(x) for x in inner if not x.reduces and x.binding not in PARALLEL_AXES]
+        loops = [self._header(x) for x in inner if not x.reduces and x.binding not in LAUNCH_LOOPS]
         return (*body, *write.under(loops, context))
 
     def _write(self, stage: Stage, fast: bool) -> Write:
@@ -284,8 +323,8 @@ class Nest:
     ) -> Write:
         self._hints.stores[buffer] = hint
         extents = {loop.name: loop.axis.extent for loop in stage.path} | self._grid
-        used = {axis.name for axis in hint.whole.loop}
-        common = {"global": PARALLEL_AXES, "shared": THREAD_AXES}.get(buffer.memory, ())
+        used = {axis.name for axis in hint.whole.loop} | ({SWEEP} if _is_swept(stage) else set())
+        common = {"global": LAUNCH_LOOPS, "shared": THREAD_AXES}.get(buffer.memory, ())
         guards = [var(kind) == 0 for kind in self._grid if kind in common and kind not in used]
         guards += [a.index < a.extent for a in hint.whole.loop if a.extent is not extents[a.name]]
         guards += () if fast else kept_bounds(hint.whole)
@@ -308,7 +347,7 @@ class Nest:
         )
         if buffer.memory == "shared" and not context.scope.holds(conjunction(threads)):
             self._read_across.add(buffer)
-        return Load(buffer, (slot,)), hint
+        return Load(buffer, (slot,)), replace(hint, element=self._as_held(writer, element))
 
 
 def _check_capacity(launch: Body) -> None:

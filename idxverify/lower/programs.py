@@ -1,8 +1,7 @@
 """Whole programs: a launch for each global tensor, or one to count a domain's visits."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -28,6 +27,7 @@ from idxverify.ir import (
     Program,
     Requirement,
 )
+from idxverify.ir.calls import InputLayout
 from idxverify.ir.definitions import Definition, JoinedParts, PartTotals, Total
 from idxverify.ir.hints import Hints, StoreHint
 from idxverify.lower.index_code import index_code
@@ -37,23 +37,38 @@ from idxverify.lower.writes import Write, kept_bounds
 from idxverify.prover import find_example
 from idxverify.schedule import Schedule, Setup, setup_of
 
-_THREADS_FOR_PARTS = 8
+_THREADS_FOR_FEW_TOTALS = 256
+_PARTS_IN_FLIGHT = 4
 
 
-def input_buffers(fusion: Fusion, *, strided: bool) -> dict[Tensor, Buffer]:
-    return {x: Buffer(input_name(x), x.dtype, x.shape, strided) for x in fusion.inputs}
+def input_buffers(fusion: Fusion, layout: InputLayout) -> dict[Tensor, Buffer]:
+    strided, pitched = layout != "contiguous", layout == "pitched"
+    return {
+        x: Buffer(input_name(x), x.dtype, x.shape, strided, pitched=pitched) for x in fusion.inputs
+    }
 
 
-def lower_schedule(schedule: Schedule, *, strided: bool) -> Program:
-    fusion = schedule.fusion
-    inputs = input_buffers(fusion, strided=strided)
-    outputs = [Buffer(f"out{k}", y.dtype, y.shape) for k, y in enumerate(fusion.outputs)]
-    launches = _Launches(setup_of(schedule).requirements)
-    specification = specification_of(fusion)
-    contents = Contents(specification.tensors, specification.totals)
-    launches.add(
-        setup_of(schedule), inputs, list(zip(fusion.outputs, outputs, strict=True)), contents
-    )
+def lower_schedule(
+    schedule: Schedule,
+    layout: InputLayout,
+    *,
+    contents: Contents | None = None,
+    together: Sequence[Tensor] = (),
+) -> Program:
+    """The first launch writes all of `together`, and computes once what they share.
+
+    A fusion that restates another brings its own `contents`, in the other's definitions.
+    """
+    fusion, setup = schedule.fusion, setup_of(schedule)
+    if contents is None:
+        known = specification_of(fusion)
+        contents = Contents(known.tensors, known.totals, {})
+    specification = tuple(contents.tensors[output] for output in fusion.outputs)
+    inputs = input_buffers(fusion, layout)
+    outputs = [Buffer(f"out{k}", y.dtype, y.shape) for k, y in enumerate(specification)]
+    launches = _Launches(setup.requirements)
+    written = list(zip(fusion.outputs, outputs, strict=True))
+    launches.add(setup, inputs, written, contents, together)
     return Program(
         name="kernel",
         parameters=(*inputs.values(), *outputs),
@@ -63,7 +78,7 @@ def lower_schedule(schedule: Schedule, *, strided: bool) -> Program:
         launches=tuple(Launch(f"kernel{k}", body) for k, body in enumerate(launches.bodies)),
         requirements=tuple(launches.needs.values()),
         is_lowered=True,
-        specification=specification.outputs,
+        specification=specification,
         hints=launches.hints,
     )
 
@@ -93,26 +108,45 @@ class _Launches:
         inputs: Mapping[Tensor, Buffer],
         outputs: list[tuple[Tensor, Buffer]],
         contents: Contents,
+        together: Sequence[Tensor] = (),
     ) -> None:
-        root, sources = self._require(size_facts(setup)), dict(inputs)
-        stages = Stages(setup, root.facts)
-        for written in global_tensors(setup):
-            targets = [buffer for output, buffer in outputs if output is written]
-            for target in targets or [self._scratch(written.dtype, written.shape)]:
-                final, outermost = stages.launch(written)
-                shaped = (need for stage in all_stages(final) for need in _well_formed(stage.whole))
-                root = self._require([*shaped, *_launch_limits(grid_of(final, root), written)])
-                nest = partial(Nest, stages, final, sources=sources, root=root, hints=self.hints)
-                if (parts := _part_totals(final, contents)) is None:
-                    self.bodies.append(nest(target, contents=contents).build(outermost))
-                    continue
-                shape = (product(axis.extent for axis in parts.loops), product(written.shape))
-                scratch = self._scratch(parts.dtype, shape)
-                in_parts = Contents(*({**each, written: parts} for each in contents))
-                self.bodies.append(nest(scratch, contents=in_parts).build(outermost))
-                self._join(written, scratch, target, contents.tensors[written], JoinedParts(parts))
-            if written in setup.memories:
-                sources[written] = target
+        stages = Stages(setup, self._require(size_facts(setup)).facts)
+        sources, first = dict(inputs), set(together)
+        targets = [
+            (written, buffer)
+            for written in global_tensors(setup)
+            for buffer in [buffer for output, buffer in outputs if output is written]
+            or [self._scratch(written.dtype, written.shape)]
+        ]
+        in_first = [pair for pair in targets if pair[0] in first]
+        for launch in filter(None, [in_first, *([x] for x in targets if x[0] not in first)]):
+            self._launch(stages, launch, dict(sources), contents)
+            sources |= {written: buffer for written, buffer in launch if written in setup.memories}
+
+    def _launch(
+        self,
+        stages: Stages,
+        written: list[tuple[Tensor, Buffer]],
+        sources: Mapping[Tensor, Buffer],
+        contents: Contents,
+    ) -> None:
+        """And after it, one for each total that it leaves in parts."""
+        finals, outermost = stages.launch(*(tensor for tensor, _ in written))
+        shaped = [need for stage in all_stages(finals) for need in _well_formed(stage.whole)]
+        grid = grid_of(finals, Context.of(list(self.needs)))
+        root = self._require([*shaped, *_launch_limits(grid, finals[0].tensor)])
+        targets, joins, held = {}, [], contents
+        for final, (result, target) in zip(finals, written, strict=True):
+            targets[final] = target
+            if (parts := _part_totals(final, contents)) is not None:
+                shape = (product(axis.extent for axis in parts.loops), product(result.shape))
+                targets[final] = self._scratch(parts.dtype, shape)
+                tensors, totals = {**held.tensors, result: parts}, {**held.totals, result: parts}
+                held = Contents(tensors, totals, held.originals)
+                joins.append((result, targets[final], target, JoinedParts(parts)))
+        self.bodies.append(Nest(stages, targets, sources, root, held, self.hints).build(outermost))
+        for result, scratch, target, total in joins:
+            self._join(result, scratch, target, contents.tensors[result], total)
 
     def _require(self, needs: Iterable[Requirement]) -> Context:
         before, known = len(self.needs), Scope(self.needs)
@@ -148,16 +182,17 @@ class _Launches:
         result = Tensor(totals.shape[1:], target.dtype, operation, totals.requirements)
         schedule = Schedule(Fusion([totals], [result], list(self.needs))).reorder(result, [1, 0])
         few = result.shape[0].op is Op.CONST and result.shape[0].value < WARP
-        columns, rows = (1, _THREADS_FOR_PARTS * WARP) if few else (WARP, _THREADS_FOR_PARTS)
-        schedule = schedule.split(result, 1, rows).split(result, 0, columns)
-        kinds = ("threadIdx.y", "threadIdx.x") if few else ("threadIdx.x", "threadIdx.y")
-        for position, kind in ((0, "blockIdx.x"), (1, kinds[0]), (3, kinds[1])):
+        columns, rows = (1, _THREADS_FOR_FEW_TOTALS) if few else (WARP, WARP)
+        schedule = schedule.split(result, 1, rows).split(result, 1, _PARTS_IN_FLIGHT)
+        schedule = schedule.split(result, 0, columns)
+        beside, across = ("threadIdx.y", "threadIdx.x") if few else ("threadIdx.x", "threadIdx.y")
+        for position, kind in enumerate(["blockIdx.x", beside, "serial", "unswitch", across]):
             schedule = schedule.parallelize(result, position, kind)
         self.add(
             setup_of(schedule),
             {totals: parts},
             [(result, target)],
-            Contents({result: holds}, {result: total}),
+            Contents({result: holds}, {result: total}, {}),
         )
 
 
@@ -175,7 +210,7 @@ def _well_formed(domain: Domain) -> Iterator[Requirement]:
 
 def _launch_limits(grid: Mapping[str, Expr], owner: object) -> Iterator[Requirement]:
     for kind, extent in grid.items():
-        if (limit := limits.GRID[kind]) != limits.THREADS:  # that one is checked below
+        if (limit := limits.GRID.get(kind, limits.THREADS)) != limits.THREADS:  # checked below
             reason = f"For {owner}, {kind} cannot go past {limit}; split that loop further"
             yield Requirement(extent <= limit, reason)
     threads = product(extent for kind, extent in grid.items() if kind in THREAD_AXES)

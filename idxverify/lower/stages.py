@@ -13,7 +13,6 @@ from idxverify.errors import ScheduleError
 from idxverify.expr import ZERO, Expr, Op, conjunction, topological, var
 from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Index
-from idxverify.ir import PARALLEL_AXES
 from idxverify.ir.nodes import Memory
 from idxverify.lower.paths import path_between
 from idxverify.schedule import Setup
@@ -21,6 +20,7 @@ from idxverify.schedule.id_model import IdModel
 from idxverify.schedule.links import made_of, visible_axes
 from idxverify.schedule.promotion import Promoter
 from idxverify.schedule.rules import extent_fault
+from idxverify.schedule.setup import LAUNCH_LOOPS
 
 
 @dataclass(eq=False)
@@ -62,12 +62,12 @@ class Stages:
         names = (f"iS{number}" for number in itertools.count())
         self._names = (name for name in names if name not in taken)
 
-    def launch(self, tensor: Tensor) -> tuple[Stage, list[Stage]]:
-        """The stage that writes the tensor to global memory, and those before its loops."""
-        final = self._stage(tensor, "global", [], own=True)
+    def launch(self, *tensors: Tensor) -> tuple[list[Stage], list[Stage]]:
+        """The stages that write the tensors to global memory, and those before their loops."""
+        finals = [self._stage(tensor, "global", [], own=True) for tensor in tensors]
         outermost: list[Stage] = []
         made: dict[tuple[int, bool, Loop | None], Stage] = {}
-        pending = [final]
+        pending = list(finals)
         while pending:
             consumer = pending.pop()
             for producer in self._on_chip_producers(consumer.tensor):
@@ -82,7 +82,7 @@ class Stages:
                     siblings.append(stage)
                     pending.append(stage)
                 consumer.producers[producer] = made[key]
-        return final, outermost
+        return finals, outermost
 
     def in_order(self, stages: Sequence[Stage]) -> list[Stage]:
         order = {tensor: number for number, tensor in enumerate(self.setup.fusion.tensors)}
@@ -237,7 +237,7 @@ class Stages:
         binding = self._binding(axis)
         if fault := extent_fault(axis, binding):
             raise ScheduleError(f"In {tensor}, once its loops are promoted: {fault}")
-        name = binding if binding in PARALLEL_AXES else next(self._names)
+        name = binding if binding in LAUNCH_LOOPS else next(self._names)
         return Loop(name=name, axis=axis, binding=binding, reduces=reduces)
 
     def _binding(self, axis: Axis) -> str:

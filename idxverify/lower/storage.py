@@ -12,11 +12,13 @@ from idxverify.domain.swizzles import swizzle_of
 from idxverify.errors import ScheduleError
 from idxverify.expr import ZERO, Evaluator, Expr, const, fold, substitute, var
 from idxverify.fusion.operations import Index
-from idxverify.ir import PARALLEL_AXES, THREAD_AXES
+from idxverify.ir import THREAD_AXES
 from idxverify.ir.hints import ReadHint
+from idxverify.lower.index_code import settled
 from idxverify.lower.paths import steps_from
 from idxverify.lower.stages import Loop, Stage, Stages
 from idxverify.schedule.links import visible_axes
+from idxverify.schedule.setup import LAUNCH_LOOPS
 
 
 def stored_loops(stage: Stage, memory: str, depth: int) -> list[Loop]:
@@ -27,7 +29,7 @@ def stored_loops(stage: Stage, memory: str, depth: int) -> list[Loop]:
         loop
         for k, loop in sorted(mine.values(), key=lambda pair: pair[0])
         if (loop.binding in THREAD_AXES and memory == "shared")
-        or (loop.binding not in PARALLEL_AXES and k >= depth)
+        or (loop.binding not in LAUNCH_LOOPS and k >= depth)
     ]
 
 
@@ -35,7 +37,7 @@ def plain_layout(stage: Stage, loops: Sequence[Loop], root: Context) -> Domain:
     """Row-major, with room for the largest extent that each loop can have."""
     extents, axes = {axis.name: axis.extent for axis in stage.domain.loop}, []
     for loop in loops:
-        if (most := root.scope.range(extents[loop.name]).high) == INF:
+        if (most := root.scope.range(settled(extents[loop.name], root)).high) == INF:
             raise ScheduleError(
                 f"The buffer of {stage.tensor} spans {loop.axis}, which no constant bounds. Split "
                 "that loop and inline deeper, assume a bound, or store it in global memory."
@@ -109,7 +111,7 @@ def slot_of(
     """The slot that holds the element, and the hint that says which loop point put it there."""
     at = writer_point(stages, reader, writer, element, context)
     slots = {axis.name for axis in layout.loop}
-    for name in (name for name in at if name in PARALLEL_AXES and name not in slots):
+    for name in (name for name in at if name in LAUNCH_LOOPS and name not in slots):
         point = context.decide(at[name] == var(name)).counterexample
         if point is not None:
             wanted, owner = Evaluator(*element)(point), Evaluator(at[name])(point)[0]

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from idxverify.check.context import Context
-from idxverify.check.wide_accesses import wide_access
+from idxverify.check.wide_accesses import can_be_wide, wide_access
 from idxverify.expr import (
     FALSE,
     TRUE,
@@ -171,8 +171,7 @@ class ValueLowering:
         index = tuple(index_code(part, context) for part in load.index)
         wide = (
             lanes is not None
-            and not load.buffer.strided
-            and load.buffer.memory != "registers"
+            and can_be_wide(load.buffer)
             and not mentions(guard, [lanes.name])
             and not any(varying_lookups(lookup, lanes.name) for lookup in use.lookups)
             and context.scope.holds(wide_access(index, lanes))

@@ -9,10 +9,10 @@ from idxverify.check.gate import LOCK, Candidate, admit
 from idxverify.check.overflow import fitting
 from idxverify.check.wide_accesses import layouts_needed
 from idxverify.errors import ScheduleError
-from idxverify.expr import FALSE, TRUE, Expr, Point, conjunction, evaluate, fold
+from idxverify.expr import FALSE, TRUE, Expr, Point, conjunction, evaluate, fold, negate
 from idxverify.infer.report import Report, report_on
 from idxverify.ir import Program, Requirement, loads_in
-from idxverify.ir.calls import Layout
+from idxverify.ir.calls import InputLayout, Layout
 from idxverify.ir.program import Signature
 from idxverify.prover import DEFAULT_BUDGET
 
@@ -35,6 +35,17 @@ class Way:
 
     lower: Callable[[], Program]
     when: Expr | None = None
+    layout: InputLayout = "strided"
+
+    def may_suit(self, layouts: Sequence[Layout], sizes: Point) -> bool:
+        """This only saves lowering it in vain. The gate decides what runs."""
+        are_contiguous = all(layout.is_contiguous for layout in layouts)
+        is_laid_out = {
+            "contiguous": are_contiguous,
+            "pitched": not are_contiguous and all(x.has_contiguous_rows for x in layouts),
+            "strided": True,
+        }[self.layout]
+        return is_laid_out and (self.when is None or bool(evaluate(self.when, sizes)))
 
 
 class Variants:
@@ -55,9 +66,7 @@ class Variants:
         """The first proved variant that accepts the call, and the call's sizes."""
 
         def suited_to(sizes: Point) -> Iterator[Variant]:
-            return self._variants(
-                [x for x in self._ways if x.when is None or evaluate(x.when, sizes)]
-            )
+            return self._variants([way for way in self._ways if way.may_suit(layouts, sizes)])
 
         return admit(self._signature, suited_to, layouts, given)
 
@@ -80,6 +89,8 @@ class Variants:
         program = _by_index_type(checker)[0]
         given = {requirement.condition for requirement in self._signature.requirements}
         extra = [fact for fact in program.assumptions if fact not in given]
+        if way.layout == "pitched":  # so that it leaves contiguous inputs to later variants
+            extra.append(negate(conjunction(x.is_contiguous for x in program.inputs)))
         variant = Variant(
             replace(program, condition=conjunction([*extra, program.condition])), checker
         )

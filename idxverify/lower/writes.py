@@ -9,7 +9,7 @@ from idxverify.check.exactly_once import position_in
 from idxverify.check.wide_accesses import wide_access
 from idxverify.domain import Domain
 from idxverify.errors import ScheduleError
-from idxverify.expr import TRUE, Expr, conjunction, const, mentions, negate, substitute
+from idxverify.expr import TRUE, ZERO, Expr, conjunction, const, fold, mentions, negate, substitute
 from idxverify.ir import Body, Buffer, For, If, Store, Value
 from idxverify.ir.hints import StoreHint
 from idxverify.ir.nodes import Join
@@ -54,8 +54,16 @@ class Write:
         store = self._store(context.taking(fast).inside(lanes), lanes)
         slow, one_by_one = context.taking(negate(fast)), replace(lanes, binding="serial")
         needs_tail = fast is not TRUE and not slow.inside(lanes).shows(negate(guard))
-        tail = (replace(one_by_one, body=self.guarded(slow.inside(lanes))),) if needs_tail else ()
+        tail = self._lane_by_lane(slow, one_by_one, guard) if needs_tail else ()
         return _branch(fast, (replace(lanes, body=(store,)),), tail)
+
+    def _lane_by_lane(self, context: Context, lanes: For, guard: Expr) -> Body:
+        """A buffer on chip may be mostly empty, so there one test skips a vector past the end."""
+        any_lane, first = TRUE, fold(substitute(guard, {lanes.name: ZERO}))
+        if self.buffer.memory != "global" and context.inside(lanes).given(guard).shows(first):
+            any_lane = index_code(first, context)
+        body = self.guarded(context.taking(any_lane).inside(lanes))
+        return _branch(any_lane, (replace(lanes, body=body),))
 
     def _aligned(self, context: Context, lanes: For) -> Expr:
         if self.buffer.memory == "registers":

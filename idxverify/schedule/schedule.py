@@ -18,16 +18,15 @@ from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.fusion import with_assumptions
 from idxverify.fusion.operations import Input, Reduce, Scalar
 from idxverify.fusion.tensor import is_unnamed, loop_shape
-from idxverify.ir import PARALLEL_AXES
 from idxverify.ir.nodes import Memory
 from idxverify.schedule.id_model import IdModel
 from idxverify.schedule.inlining import check_inlining, deepest
 from idxverify.schedule.links import links_into
 from idxverify.schedule.propagation import propagated
 from idxverify.schedule.rules import check_tensor
-from idxverify.schedule.setup import Binding, Setup, Tail
+from idxverify.schedule.setup import LAUNCH_LOOPS, Binding, Setup, Tail
 
-_KINDS = ("serial", "unroll", "unswitch", "vectorize", *PARALLEL_AXES)
+_KINDS = ("serial", "unroll", "unswitch", "vectorize", *LAUNCH_LOOPS)
 
 
 class Schedule(Recorded):
@@ -83,7 +82,7 @@ class Schedule(Recorded):
     def parallelize(
         self, tensor: Tensor, position: int, kind: str, tail: Tail = "scalar"
     ) -> Schedule:
-        """Bind a loop to a block or thread axis, or to "vectorize", "unroll" or "unswitch".
+        """Bind a loop to a block or thread axis, "vectorize", "unroll", "unswitch" or "sweep".
 
         Where a vector is not whole, tail="scalar" takes a guarded path. With tail="validate" the
         launcher instead refuses sizes that the width does not divide.

@@ -12,11 +12,14 @@ from idxverify.expr import topological
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Input, Reduce
 from idxverify.fusion.tensor import is_unnamed
-from idxverify.ir import Requirement
+from idxverify.ir import PARALLEL_AXES, Requirement
 from idxverify.ir.nodes import Memory
 from idxverify.schedule.links import Kind, Link, kinds_of
 
 Tail = Literal["scalar", "validate"]
+
+SWEEP = "sweep"  # a serial loop around all that a launch does
+LAUNCH_LOOPS = (*PARALLEL_AXES, SWEEP)  # each is one loop, for all tensors that bind it
 
 
 class Binding(NamedTuple):

@@ -1,4 +1,4 @@
-import itertools
+import random
 
 import numpy as np
 import pytest
@@ -10,16 +10,17 @@ from workloads import random_array
 import cuda_backend
 import idxverify as iv
 from idxverify.api import variants_of
+from idxverify.ir.calls import Layout
 from idxverify.simulator.running import layout_of, run
 
 # How many variants each has. A shortcut that stops being proved drops out, and shows here.
 VARIANTS = {
-    "transpose": 8,
-    "transpose_odd": 8,
-    "column_sum": 7,
-    "rms_norm": 13,
-    "row_max": 13,
-    "cat_odd": 6,
+    "transpose": 14,
+    "transpose_odd": 14,
+    "column_sum": 12,
+    "rms_norm": 34,
+    "row_max": 34,
+    "cat_odd": 10,
 }
 
 
@@ -71,11 +72,12 @@ def test_the_transpose_scheduler_leaves_no_bank_conflict(name):
     assert tensor is fusion.inputs[0] and (conflicts.read_ways, conflicts.write_ways) == (1, 1)
 
 
-def test_many_shapes_take_few_variants():
-    variants = variants_of(SUITE["row_max"].fusion())
-    shapes = itertools.product((1, 7, 300), (1, 5, 64, 999, 1024, 20_000))
+def test_a_thousand_shapes_take_few_variants():
+    variants, rng = variants_of(SUITE["row_max"].fusion()), random.Random(0)
+    shapes = [[round(2 ** rng.uniform(0, most)) for most in (12, 17)] for _ in range(1000)]
 
-    used = {variants.choose([layout_of(np.empty(shape, "f4"))], {})[0] for shape in shapes}
+    layouts = (Layout("float32", (m, n), (n, 1), 0) for m, n in shapes)
+    used = {variants.choose([layout], {})[0] for layout in layouts}
 
     assert 3 < len(used) <= 16
 

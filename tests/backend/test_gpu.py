@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from layers import LAYERS
 from random_fusions import on_gpu, trial
+from row_layers import ROW_LAYERS, calls
 from schedules import CASES, assert_close
 from suite_cases import SUITE, agrees, arrays_for
 from workloads import WORKLOADS, assert_same, every_operation, random_array
@@ -127,13 +128,32 @@ def test_every_variant_of_an_automatic_kernel_runs(name):
     for variant in kernel.variants:
         program = variant._lowered.program
         arrays, sizes = arrays_for(workload, program)
-        on_device = [torch.from_numpy(array.reshape(-1).view("u1")).cuda() for array in arrays]
+        whole = (array if array.base is None else array.base for array in arrays)
+        on_device = [torch.from_numpy(array.reshape(-1).view("u1")).cuda() for array in whole]
         layouts = list(map(layout_of, arrays))
         plan = LaunchPlan(program, variant._emitted, variant.cubin, layouts, sizes, 0)
         [result] = plan.run(library, on_device, ())
         expected = workload.function(np, *arrays)
         got = result.reshape(-1).view(torch.uint8).cpu().numpy().view(expected.dtype)
         assert agrees(got.reshape(result.shape), expected), variant
+
+
+@pytest.mark.parametrize("name", ROW_LAYERS)
+@pytest.mark.parametrize("padding", [0, 16])
+def test_rows_of_every_length_give_what_numpy_gives(name, padding):
+    torch = pytest.importorskip("torch")
+    layer = ROW_LAYERS[name]
+    kernel = cuda_backend.compile(layer.fusion())
+
+    def on_device(view):
+        whole = torch.from_numpy(view.base.view("u1")).cuda()
+        return whole.view(getattr(torch, view.dtype.name))[..., : view.shape[-1]]
+
+    for arrays in calls(layer, padding):
+        results = kernel(*map(on_device, arrays))
+        results = results if isinstance(results, tuple) else (results,)
+        for got, want in zip(results, layer.results(np, *arrays), strict=True):
+            assert agrees(got.view(torch.uint8).cpu().numpy().view(want.dtype), want), want.shape
 
 
 def test_out_takes_the_result_and_must_be_memory_of_its_own():

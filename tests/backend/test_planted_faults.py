@@ -16,6 +16,7 @@ import host
 import numpy as np
 import pytest
 from extremes import EXTREMES, visits_of_identical_blocks
+from row_layers import ROW_LAYERS, arrays_at
 from schedules import CASES, assert_close
 from ties import cast, near_ties, rounded
 from workloads import WORKLOADS, assert_same, every_operation, random_array
@@ -58,8 +59,8 @@ IN_EMIT = {
     "an else is left out": ("if statement.otherwise:", "if False:", "split then pad"),
     "an else runs after its if as well": ('text.block("else")', 'text.block("")', "split then pad"),
     "a scalar load loses its guard": (
-        "with self._guarded(value):",
-        "with nullcontext():",
+        "with self.guarded(load):",
+        "if True:",
         "split then pad",
     ),
     "a scalar load gives 1 where its guard fails": (
@@ -68,34 +69,35 @@ IN_EMIT = {
         "split then pad",
     ),
     "a gathered lane loses its guard": (
-        "in gathered:\n                    with self._guarded(load):",
-        "in gathered:\n                    with nullcontext():",
+        "in gathered:\n                    with printer.guarded(load):",
+        "in gathered:\n                    if True:",
         "split then pad",
     ),
     "a wide load loses its guard": ("elif load.guard is TRUE:", "elif True:", "pad inner rows"),
     "a vector's address is that of its second lane": (
-        "{lanes.name: ZERO}",
-        "{lanes.name: ONE}",
+        "{self._lanes.name: ZERO}",
+        "{self._lanes.name: ZERO + 1}",
         "split then pad",
     ),
     "a vector's address counts in vectors": (
-        'f"({const}{vector_type(access)}*)&{self._pointer(access.buffer)}[{first}]"',
-        'f"&(({const}{vector_type(access)}*){self._pointer(access.buffer)})[{first}]"',
+        "({const}{self._type(access)}*)&{self._printer.element(self._first_lane(access))}",
+        "&(({const}{self._type(access)}*){self._printer.pointer(access.buffer)})"
+        "[{self._first_slot(access)}]",
         "mask",
     ),
     "every lane computes from the first": (
-        'f"{name}.lane[{lane}]"',
+        'f"{name}.lane[{self._lane}]"',
         'f"{name}.lane[0]"',
         "pad all round",
     ),
     "every lane is gathered into the first": (
-        "{loads[load]}.lane[{lane}]",
+        "{loads[load]}.lane[{self._lane}]",
         "{loads[load]}.lane[0]",
         "split then pad",
     ),
     "lanes are stored in reverse": (
-        "{result}.lane[{lane}]",
-        "{result}.lane[{lanes.extent} - 1 - {lane}]",
+        "{result}.lane[{self._lane}]",
+        "{result}.lane[{self._lanes.extent} - 1 - {self._lane}]",
         "pad all round",
     ),
     "strides are passed in reverse": (
@@ -104,13 +106,13 @@ IN_EMIT = {
         "transposed view",
     ),
     "a stride multiplies only an index's last term": (
-        'f"({at}) * ',
-        'f"{at} * ',
+        'f"({index[axis]}) * ',
+        'f"{index[axis]} * ',
         "transposed view",
     ),
     "a stride has 32 bits": (
-        'f"long long {self._stride',
-        'f"int {self._stride',
+        'f"long long {self._printer.stride',
+        'f"int {self._printer.stride',
         "elements far apart",
     ),
     "a contiguous input is asked for strides": (
@@ -149,8 +151,8 @@ IN_EMIT = {
         "max of negatives",
     ),
     "lanes overwrite their accumulator": (
-        "self._assign(store, self._value(store.value))",
-        'text.line(f"{self._element(store)} = {self._value(store.value)};")',
+        "printer.store(store)",
+        'text.line(f"{printer.element(store)} = {printer.value(store.value)};")',
         "sums row after row",
     ),
     "threads join a maximum by adding": (
@@ -165,7 +167,7 @@ IN_EMIT = {
     ),
     "an atomic adds to the first element": (
         "atomicAdd(&{place},",
-        "atomicAdd({self._pointer(store.buffer)},",
+        "atomicAdd({self.pointer(store.buffer)},",
         "identical blocks",
     ),
     "an atomic is a plain store": (
@@ -203,6 +205,11 @@ IN_EMIT = {
         'f"UIndex multiplier{number}", f"int shift{number}"',
         'f"int shift{number}", f"UIndex multiplier{number}"',
         "pad all round",
+    ),
+    "a slice's rows are taken to be contiguous in full": (
+        "len(index) - 1 if buffer.pitched",
+        "0 if buffer.pitched",
+        "a slice",
     ),
 }
 IN_INDICES = {
@@ -263,7 +270,7 @@ IN_SCALARS = {
     "a two-byte float is not widened": ('f"from_{dtype.name}({text})"', "text", "rotate halves"),
     "where's branches change places": ('"{} ? {} : {}"', '"{0} ? {2} : {1}"', "pad all round"),
     "floats subtract in reverse": ('"{0} - {1}"', '"{1} - {0}"', "every operation, float32"),
-    "maximum drops a NaN": ("{0} > {1} || {0} != {0}", "{0} > {1}", "every operation, float32"),
+    "a maximum is a minimum": ('"maximum({0}', '"minimum({0}', "every operation, float32"),
     "less_equal is strict": ("{0} <= {1}", "{0} < {1}", "every operation, float32"),
     "integers add with a sign": ("({unsigned}){0} + {1}", "{0} + {1}", "every operation, int64"),
 }
@@ -286,7 +293,7 @@ IN_PRELUDE = {
         "every operation, int64",
     ),
     "ceil_div steps up whatever the signs": (" && (a < 0) == (b < 0)", "", "negative sizes"),
-    "a join drops a NaN": ("a > b || a != a", "a > b", "max with NaNs"),
+    "maximum drops a NaN": ("a > b || a != a", "a > b", "max with NaNs"),
     "shuffles stop a step early": ("step > 0;", "step > 1;", "sum over 16 threads"),
     "shuffles never stop": ("step > 0;", "step >= 0;", "sum over 7 threads"),
     "shuffles start a step too far": ("step = Width / 2", "step = Width", "sum over 7 threads"),
@@ -308,26 +315,46 @@ IN_PRELUDE = {
     ),
     "a thread's own part counts twice": ("x + y + z == 0 ? part : ", "", "sum over 7 threads"),
     "a join along z stops short": ("(Z ? nz : 1)", "(Z ? nz - 1 : 1)", "mean across blocks"),
+    "packed elements are read a byte along": (
+        ">> at % each * bits",
+        ">> at % each * 8",
+        "a softmax in teams",
+    ),
+    "packed words all go to the first vector": (
+        "words[first / each + k] = all",
+        "words[k] = all",
+        "a softmax in teams",
+    ),
+    "lanes with no part add one": (
+        "if (Kind == Add && lane >= count) value = 0;",
+        "",
+        "a softmax in teams",
+    ),
+    "only the first warp's part counts": (
+        "(Y ? ny : 1) * columns",
+        "columns",
+        "a softmax in teams",
+    ),
     "bfloat16 rounds ties up": ("0x7fff + (bits >> 16 & 1)", "0x8000", "near ties, bfloat16"),
     "bfloat16 rounds twice": ("odd_float(number)", "(float)number", "near ties, bfloat16"),
     "float16 rounds twice": ("(_Float16)x", "(_Float16)(float)x", "near ties, float16"),
 }
 FILES = {
-    "emit.py": IN_EMIT,
-    "indices.py": IN_INDICES,
-    "scalars.py": IN_SCALARS,
-    "prelude.cuh": IN_PRELUDE,
+    ("emit.py", "values.py", "vectors.py"): IN_EMIT,
+    ("indices.py",): IN_INDICES,
+    ("scalars.py",): IN_SCALARS,
+    ("prelude.cuh",): IN_PRELUDE,
 }
 
 
 class Fault(NamedTuple):
-    file: str
+    files: tuple[str, ...]  # one of which holds `old`
     old: str
     new: str
     workload: str
 
 
-FAULTS = {name: Fault(file, *rest) for file in FILES for name, rest in FILES[file].items()}
+FAULTS = {name: Fault(files, *rest) for files in FILES for name, rest in FILES[files].items()}
 
 
 class Run(NamedTuple):
@@ -370,7 +397,18 @@ def of_near_ties(dtype):
     return chosen(cast("float64", dtype), [np.array(numbers)], expected)
 
 
+def of_a_softmax(length, padding=0):
+    def compare(got, want):
+        assert_same(got, want, 2e-2)
+
+    layer = ROW_LAYERS["softmax"]
+    arrays = arrays_at(layer, 3, length, padding)
+    return chosen(layer.fusion(), arrays, layer.function(np, *arrays), compare)
+
+
 OTHER_RUNS = {
+    "a softmax in teams": lambda: of_a_softmax(2056),
+    "a slice": lambda: of_a_softmax(24, padding=8),
     "transposed view": of_a_transposed_view,
     "identical blocks": of_identical_blocks,
     "every operation, float32": lambda: of_every_operation("float32"),
@@ -393,13 +431,13 @@ def runs_of(name):
 
 def plant(fault):
     """For good, so only in a child. Each module runs again after those that it imports from."""
-    for name in ("scalars", "indices", "emit"):
+    for name in ("scalars", "indices", "values", "vectors", "emit"):
         module, source = sys.modules[f"cuda_backend.{name}"], (BACKEND / f"{name}.py").read_text()
-        if fault.file == f"{name}.py":
+        if f"{name}.py" in fault.files:
             source = source.replace(fault.old, fault.new)
         exec(source, vars(module))
     host.emit = module.emit
-    if fault.file == "prelude.cuh":
+    if "prelude.cuh" in fault.files:
         paragraphs = prelude._paragraphs()
         for name, definition in paragraphs.items():
             paragraphs[name] = definition.replace(fault.old, fault.new)
@@ -452,7 +490,7 @@ def test_a_workload_passes_with_no_fault_planted(workload):
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_planted_in_the_emitter_is_caught(name):
     fault = FAULTS[name]
-    source = (BACKEND / fault.file).read_text()
+    source = "".join((BACKEND / file).read_text() for file in fault.files)
     assert source.count(fault.old) == 1, "the source has changed: plant this fault anew"
 
     assert exit_code(fault.workload, fault) in CAUGHT
@@ -460,6 +498,6 @@ def test_a_fault_planted_in_the_emitter_is_caught(name):
 
 @pytest.mark.parametrize(("new", "code"), [("__syncthreads( );", 0), ("__syncthreads(;", 1)])
 def test_a_harmless_edit_and_text_that_does_not_compile_are_not_caught(new, code):
-    edit = Fault("emit.py", "__syncthreads();", new, "tiles in a loop")
+    edit = Fault(("emit.py",), "__syncthreads();", new, "tiles in a loop")
 
     assert exit_code(edit.workload, edit) == code and code not in CAUGHT

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from model_layers import LAYERS
 
 import idxverify as iv
-from benchmarks.layers import LAYERS  # plain `layers` is tests/layers.py
 
 
 @pytest.mark.parametrize("name", LAYERS)

@@ -1,0 +1,100 @@
+"""A store in a vector loop as CUDA text. Its loads go out before any is used, and so overlap."""
+
+from cuda_backend.packing import is_whole_words, loads_words
+from cuda_backend.scalars import C_TYPES
+from cuda_backend.values import ValuePrinter
+from idxverify.expr import TRUE, ZERO, fold, mentions, substitute, var
+from idxverify.ir import For, Load, Store, Value, values
+from idxverify.ir.nodes import expressions_of, lookups_in, varying_lookups
+
+
+class VectorPrinter:
+    def __init__(self, printer: ValuePrinter, lanes: For) -> None:
+        self._printer, self._text, self._lanes = printer, printer.text, lanes
+        self._lane = printer.index(var(lanes.name))
+
+    def store(self, store: Store) -> None:
+        printer, text = self._printer, self._text
+        if (copy := self._copy_of_words(store)) is not None:
+            text.line(copy)
+            return
+        loads = self._loads(store.value)
+        in_lanes = {load: f"{name}.lane[{self._lane}]" for load, name in loads.items()}
+        if store.buffer.memory == "registers":
+            with printer.loop(self._lanes):
+                text.variables.update(in_lanes.items())
+                printer.store(store)
+            return
+        if isinstance(store.value, Load):
+            text.line(f"*{self._address(store)} = {loads[store.value]};")
+            return
+        text.line(f"{self._type(store)} {(result := text.temporary())};")
+        with printer.loop(self._lanes):
+            text.variables.update(in_lanes.items())
+            text.line(f"{result}.lane[{self._lane}] = {printer.value(store.value)};")
+        text.line(f"*{self._address(store)} = {result};")
+
+    def _copy_of_words(self, store: Store) -> str | None:
+        """Into packed registers or out of them, if the lanes need no unpacking on the way."""
+        printer, source = self._printer, store.value
+        if not isinstance(source, Load):
+            return None
+        if store.buffer in printer.packed and loads_words(store, self._lanes):
+            registers = printer.pointer(store.buffer)
+            return f"{registers}.load({self._first_slot(store)}, {self._address(source)});"
+        is_wide = store.buffer.memory != "registers" and source.guard is TRUE
+        if source.buffer in printer.packed and is_wide and is_whole_words(source, self._lanes):
+            registers = printer.pointer(source.buffer)
+            return f"{registers}.store({self._first_slot(source)}, {self._address(store)});"
+        return None
+
+    def _loads(self, root: Value) -> dict[Load, str]:
+        """A vector for each, but for those at an index that is looked up lane by lane."""
+        printer, text = self._printer, self._text
+        varying = varying_lookups(root, self._lanes.name)
+        done: set[Value] = set()
+        for lookup in (x for x in lookups_in(root) if x.name not in varying):
+            printer.value(lookup)
+            done.update(values(lookup))
+        loads = {
+            value: text.temporary()
+            for value in values(root)
+            if isinstance(value, Load)
+            and value not in done
+            and not any(mentions(expr, varying) for expr in expressions_of(value))
+        }
+        for load, name in loads.items():
+            self._declare(load, name)
+        if gathered := [load for load in loads if not load.wide]:
+            with printer.loop(self._lanes):
+                for load in gathered:
+                    with printer.guarded(load):
+                        text.line(f"{loads[load]}.lane[{self._lane}] = {printer.element(load)};")
+        return loads
+
+    def _declare(self, load: Load, name: str) -> None:
+        text, vector = self._text, self._type(load)
+        if not load.wide:
+            text.line(f"{vector} {name} = {{}};")
+        elif load.guard is TRUE:
+            text.line(f"const {vector} {name} = *{self._address(load)};")
+        else:
+            # A branch round the load itself would unpack the lanes, and so wait, inside it.
+            text.line(f"const {vector}* {name}_at = (const {vector}*)zero_bytes;")
+            with self._printer.guarded(load):
+                text.line(f"{name}_at = {self._address(load)};")
+            text.line(f"const {vector} {name} = *{name}_at;")
+
+    def _type(self, access: Load | Store) -> str:
+        return f"Vector<{C_TYPES[access.buffer.dtype.name]}, {self._lanes.extent}>"
+
+    def _first_lane(self, access: Load | Store) -> Load:
+        index = (fold(substitute(part, {self._lanes.name: ZERO})) for part in access.index)
+        return Load(access.buffer, tuple(index))
+
+    def _first_slot(self, access: Load | Store) -> str:
+        return self._printer.index(self._first_lane(access).index[0])
+
+    def _address(self, access: Load | Store) -> str:
+        const = "const " if isinstance(access, Load) else ""
+        return f"({const}{self._type(access)}*)&{self._printer.element(self._first_lane(access))}"
