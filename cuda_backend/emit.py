@@ -103,7 +103,9 @@ class _Function:
         sizes = tuple(size for size in program.sizes if self._text.has_identifier(var(size)))
         self.entry = Entry(name, program, extents, tuple(self._index.divisors), sizes)
         threads = Scope(program.assumptions).range(product(self._block))
-        bounds = int(min(threads.high, limits.THREADS))
+        bounds = str(int(min(threads.high, limits.THREADS)))
+        if program.hints.is_alone:
+            bounds += ", 1"
         parameters = ",\n    ".join(self._parameters(sizes))
         head = (
             f'extern "C" __global__ void __launch_bounds__({bounds}) {name}(\n    {parameters}) {{'
@@ -180,6 +182,8 @@ class _Function:
             self._for_each_slot(buffer, scalars.literal(fill.value, fill.dtype))
 
     def _for_each_slot(self, buffer: Buffer, value: str) -> None:
+        if buffer.index_extents[0] is not ONE:
+            self._text.line("#pragma unroll")
         self._text.line(f"for (auto& slot : {self._printer.pointer(buffer)}) slot = {value};")
 
     def _combine(self, combine: Combine) -> None:

@@ -106,6 +106,9 @@ template <Join Kind, int Width, int Parts, bool X, bool Y, bool Z, typename T>
 __device__ inline T combine(T value, int nx, int ny, int nz) {
   value = shuffle_join<Kind, Width>(value);
   if (Width == (X ? nx : 1) && !Y && !Z) return value;
+  // Where a warp holds several whole rows of threads, shuffles join those too.
+  const int rows = Y && (!X || Width == nx) && 32 % nx == 0 && nx * ny % 32 == 0 ? 32 / nx : 1;
+  for (int step = rows / 2; step > 0; step /= 2) value = join<Kind>(value, __shfl_xor_sync(~0u, value, step * nx));
   __shared__ T parts[Parts];
   const int columns = nx / Width, column = threadIdx.x / Width;
   if (threadIdx.x % Width == 0) parts[(threadIdx.z * ny + threadIdx.y) * columns + column] = value;
@@ -118,7 +121,7 @@ __device__ inline T combine(T value, int nx, int ny, int nz) {
     return shuffle_join<Kind, Width>(value);
   }
   for (int z = 0; z < (Z ? nz : 1); ++z)
-    for (int y = 0; y < (Y ? ny : 1); ++y)
+    for (int y = 0; y < (Y ? ny : 1); y += rows)
       for (int x = 0; x < (X ? columns : 1); ++x) {
         T part = parts[((Z ? z : threadIdx.z) * ny + (Y ? y : threadIdx.y)) * columns + (X ? x : column)];
         value = x + y + z == 0 ? part : join<Kind>(value, part);
@@ -228,6 +231,12 @@ template <typename T> __device__ inline T float_floor_divide(T a, T b) {
   T rest = fmod(a, b);
   T whole = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
   return whole == 0 ? copysign((T)0, a / b) : floor(whole) + (whole - floor(whole) > (T)0.5);
+}
+
+// float_rank
+__device__ inline int float_rank(float x) {
+  const int bits = bit_cast<int>(x + 0.0f);
+  return x != x ? 0x7fffffff : bits ^ (bits >> 31 & 0x7fffffff);
 }
 
 // checked_index

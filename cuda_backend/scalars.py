@@ -42,6 +42,7 @@ _FLOAT = _ANY_TYPE | {
     "negative": "-{0}",
     "absolute": "fabs({0})",
     **{name: f"{row.cuda}({{0}})" for name, row in FLOAT_FUNCTIONS.items()},
+    "float_rank": "float_rank({0})",
     "power": "pow({0}, {1})",
     "floor_divide": "float_floor_divide({0}, {1})",
     "remainder": "float_remainder({0}, {1})",

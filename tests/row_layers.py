@@ -7,8 +7,9 @@ from idxverify.api import variants_of
 from idxverify.simulator.running import layout_of
 
 # Within each tiling's range, and ragged at its last step.
-WIDE_LENGTHS = (8, 16, 48, 208, 784, 2064, 8208, 16400, 65552)
-ODD_LENGTHS = (1, 5, 19, 101, 333, 1031, 4099, 8193, 16411)
+WIDE_LENGTHS = (8, 48, 208, 784, 2064, 16400, 65552)
+EVEN_LENGTHS = (6, 98, 1030, 16390)
+ODD_LENGTHS = (1, 13, 19, 333, 1031, 16411)
 
 
 def softmax(xp, x):
@@ -58,7 +59,7 @@ def arrays_at(layer, rows, length, padding=0):
 
 def calls(layer, padding=0):
     """Several blocks' worth of short rows, and a few long ones."""
-    for length in (*WIDE_LENGTHS, *ODD_LENGTHS):
+    for length in (*WIDE_LENGTHS, *EVEN_LENGTHS, *ODD_LENGTHS):
         yield arrays_at(layer, 2 + 3000 // length, length, padding)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from suite import CORE, MORE
 
 from idxverify.expr import Evaluator
+from idxverify.ir import parallel_extents
 from idxverify.ir.calls import accepts, solve_sizes
 from idxverify.simulator.running import layout_of
 
@@ -16,20 +17,24 @@ SUITE = {
     for name, w in (CORE | MORE).items()
     if name not in ("rms_norm_short", "softmax_odd", "nchw_nhwc_c256")
 }
-VALUES = (3, 6, 8, 40, 67, 136, 520, 1031, 2056, 16392, 16411, 32776, 32779)
+VALUES = (3, 6, 8, 40, 67, 136, 520, 1031, 2056, 16392, 16411)
 
 
 def arrays_for(workload, program):
     """The largest of a modest size that meet the variant's requirements."""
     meets = Evaluator(*program.assumptions)
+    threads = Evaluator(*parallel_extents(program.launches[0].body).values())
     grid = itertools.product(VALUES, repeat=len(workload.sizes))
     points = (dict(zip(workload.sizes, at, strict=True)) for at in grid)
 
     def elements(sizes):
         return max(math.prod(shape) for _, shape in workload.shapes(sizes))
 
+    def is_modest(sizes):
+        return elements(sizes) < 60_000 and math.prod(threads(sizes)) < 200_000
+
     fitting = sorted((point for point in points if all(meets(point))), key=elements)
-    sizes = next((point for point in reversed(fitting) if elements(point) < 60_000), fitting[0])
+    sizes = next(filter(is_modest, reversed(fitting)), fitting[0])
     generator = np.random.default_rng(0)
     arrays = [generator.standard_normal(shape).astype(t) for t, shape in workload.shapes(sizes)]
     if program.inputs[0].pitched:

@@ -8,6 +8,7 @@ from idxverify.auto.common import Shortcut, bound, lanes_of, lower_with, merged
 from idxverify.expr import TRUE, Expr, Op, conjunction, topological, variables
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Elementwise, Input, Leaf, Reduce
+from idxverify.ir import VECTOR_BYTES, is_float
 from idxverify.ir.calls import InputLayout
 from idxverify.schedule import Schedule
 
@@ -15,8 +16,13 @@ _THREADS = 128
 _CACHE_LINE_BYTES = 128
 
 
-def schedule_pointwise(schedule: Schedule) -> Schedule:
-    return reduce(schedule_output, dict.fromkeys(schedule.fusion.outputs), schedule)
+def schedule_pointwise(schedule: Schedule, may_gather: bool = True) -> Schedule:
+    """Lanes that gather from a wider input would each hit other lines, so then there are fewer."""
+    fusion = schedule.fusion
+    floats = [x.dtype.itemsize for x in fusion.inputs if is_float(x.dtype)]
+    widest = max(floats, default=1) if may_gather and not _is_flat(fusion) else 1
+    scheduled = partial(schedule_output, most_lanes=VECTOR_BYTES // widest)
+    return reduce(scheduled, dict.fromkeys(fusion.outputs), schedule)
 
 
 def pointwise_shortcuts(fusion: Fusion, layout: InputLayout) -> Iterator[Shortcut]:
@@ -30,10 +36,10 @@ def pointwise_shortcuts(fusion: Fusion, layout: InputLayout) -> Iterator[Shortcu
         rows = (tensor.shape[-1] for tensor in tensors if tensor.ndim)
         whole = dict.fromkeys(row % lanes_of(output) == 0 for row in rows if row.op is not Op.CONST)
         conditions[conjunction(part for part in whole if not sizes.holds(part))] = None
-    if layout == "contiguous":
-        conditions.pop(TRUE, None)  # the general variant is the same
-    lower = partial(lower_with, schedule_pointwise, fusion)
-    yield from (Shortcut(when, lower) for when in conditions)
+    for number, when in enumerate(conditions):
+        scheduler = partial(schedule_pointwise, may_gather=number > 0)
+        if when is not TRUE or layout != "contiguous":  # where the general variant is the same
+            yield Shortcut(when, partial(lower_with, scheduler, fusion))
 
 
 def _is_flat(fusion: Fusion) -> bool:
@@ -42,12 +48,16 @@ def _is_flat(fusion: Fusion) -> bool:
     return len(shapes) == 1 and all(isinstance(each, Leaf | Elementwise) for each in operations)
 
 
-def schedule_output(schedule: Schedule, output: Tensor) -> Schedule:
+def schedule_output(schedule: Schedule, output: Tensor, most_lanes: int = VECTOR_BYTES) -> Schedule:
     if not output.ndim:
         return schedule
     schedule = schedule.reorder(output, _order_for_reuse(schedule, output))
     schedule = merged(schedule, output, 0, output.ndim)
-    schedule = schedule.split(output, 0, lanes_of(output)).split(output, 0, _THREADS)
+    lanes = min(lanes_of(output), most_lanes)
+    schedule = schedule.split(output, 0, lanes).split(output, 0, _THREADS)
+    if (steps := lanes_of(output) // lanes) > 1:
+        kinds = ("blockIdx.x", "unswitch", "threadIdx.x", "vectorize")
+        return bound(schedule.split(output, 0, steps), output, kinds)
     return bound(schedule, output, ("blockIdx.x", "threadIdx.x", "vectorize"))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from idxverify.arith import Scope
 from idxverify.auto.common import Shortcut, bound, lanes_of, lower_with, merged
 from idxverify.auto.pointwise import schedule_output
-from idxverify.expr import Expr, conjunction, product
+from idxverify.expr import Expr, Op, conjunction, fold, product
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Reduce, is_unit
 from idxverify.fusion.tensor import loop_shape
@@ -33,12 +33,14 @@ _WIDE_ROWS = {
 }
 _NARROW_ROWS = {16: Tiling(1, 128, 4), 128: Tiling(8, 16, 4), 512: Tiling(32, 4, 4)}
 _ANY_ROWS, _ROW_IN_PARTS = Tiling(256, 1, 4), Tiling(256, 1, 4, steps=2)
-_FEW_ROWS, _LONG_ROW = 64, 32768
+_FEW_ROWS, _LONG_ROW = 256, 16384
 
 _ANY_COLUMNS, _SHORT_COLUMNS = Tiling(8, 32, 4), Tiling(1, 128, 4)
-_COLUMNS_IN_PARTS = Tiling(4, 128, 8, steps=16)
-_WIDE_COLUMNS_IN_PARTS, _FEW_COLUMNS_IN_PARTS = Tiling(8, 32, 4, steps=8), Tiling(32, 8, 8, steps=8)
+_COLUMNS_IN_PARTS = Tiling(8, 64, 16, steps=4)
+_WIDE_COLUMNS_IN_PARTS, _FEW_COLUMNS_IN_PARTS = Tiling(8, 32, 8, steps=8), Tiling(32, 8, 8, steps=8)
 _FEW_COLUMNS, _SHORT_COLUMN = 64, 256
+
+_WINDOWS, _LARGEST_WINDOW = Tiling(1, 128, 4, lanes=2), 16
 
 
 def reductions_of(fusion: Fusion) -> list[Tensor]:
@@ -52,9 +54,18 @@ def _axes(tensor: Tensor) -> tuple[list[int], list[int]]:
     return [k for k in range(len(loop_shape(tensor))) if k not in reduced], reduced
 
 
+def _is_a_window(tensor: Tensor) -> bool:
+    """A few elements over several axes, as in pooling. A thread takes whole windows."""
+    length = fold(_count_and_length(tensor)[1])
+    is_small = length.op is Op.CONST and length.value <= _LARGEST_WINDOW
+    return is_small and all(len(axes) > 1 for axes in _axes(tensor))
+
+
 def _along_rows(tensor: Tensor) -> bool:
     kept, reduced = _axes(tensor)
-    return all(is_unit(loop_shape(tensor)[k]) for k in kept if k > reduced[-1])
+    return not _is_a_window(tensor) and all(
+        is_unit(loop_shape(tensor)[k]) for k in kept if k > reduced[-1]
+    )
 
 
 def schedule_separately(schedule: Schedule, first: Tiling | None = None) -> Schedule:
@@ -77,10 +88,6 @@ def schedule_separately(schedule: Schedule, first: Tiling | None = None) -> Sche
     return schedule
 
 
-def schedule_columns(schedule: Schedule, tensor: Tensor) -> Schedule:
-    return _by_columns(schedule, tensor, *_axes(tensor), _columns_in_parts(schedule, tensor))
-
-
 def _are_alike(a: Tensor, b: Tensor) -> bool:
     return _axes(a) == _axes(b) and list(map(id, loop_shape(a))) == list(map(id, loop_shape(b)))
 
@@ -96,6 +103,9 @@ def reduction_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
     first = reductions_of(fusion)[0]
     count, length = _count_and_length(first)
     lanes = lanes_of(*fusion.inputs, *fusion.outputs)
+    if _is_a_window(first):
+        yield _shortcut(fusion, _WINDOWS, 1)
+        return
     if not _along_rows(first):
         yield _shortcut(fusion, _SHORT_COLUMNS, lanes, length <= _SHORT_COLUMN)
         yield _shortcut(fusion, _SHORT_COLUMNS, 1, length <= _SHORT_COLUMN)
@@ -106,14 +116,8 @@ def reduction_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
     for width, tilings in ((lanes, _WIDE_ROWS), (1, _NARROW_ROWS)):
         for most, tiling in tilings.items():
             yield _shortcut(fusion, tiling, width, length <= most * width)
-        yield few_long_rows(fusion, width)
+        yield _shortcut(fusion, _ROW_IN_PARTS, width, count < _FEW_ROWS, length > _LONG_ROW)
         yield _shortcut(fusion, _ANY_ROWS, width)
-
-
-def few_long_rows(fusion: Fusion, lanes: int) -> Shortcut:
-    """With a block for each row most of the GPU would idle, so each row is summed in parts."""
-    count, length = _count_and_length(reductions_of(fusion)[0])
-    return _shortcut(fusion, _ROW_IN_PARTS, lanes, count < _FEW_ROWS, length > _LONG_ROW)
 
 
 def _count_and_length(tensor: Tensor) -> tuple[Expr, Expr]:
@@ -125,7 +129,7 @@ def _shortcut(fusion: Fusion, tiling: Tiling, lanes: int, *when: Expr) -> Shortc
     shape = loop_shape(reductions_of(fusion)[0])
     innermost = next((extent for extent in reversed(shape) if not is_unit(extent)), shape[-1])
     conditions = (innermost % lanes == 0, *when) if lanes > 1 else when
-    scheduler = partial(schedule_separately, first=tiling._replace(lanes=lanes))
+    scheduler = partial(schedule_separately, first=tiling._replace(lanes=max(lanes, tiling.lanes)))
     return Shortcut(conjunction(conditions), partial(lower_with, scheduler, fusion))
 
 

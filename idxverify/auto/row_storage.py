@@ -18,15 +18,15 @@ class Restated(NamedTuple):
     in_registers: list[Tensor]
     row_outputs: list[Tensor]  # each a copy of a copy, which can go through shared memory
     columns: list[Tensor]
+    totals: list[Tensor]  # of each row
 
 
-def restated(rows: Rows, *, holds_rows: bool, holds_results: bool, sweeps: bool) -> Restated:
+def restated(rows: Rows, *, holds_rows: bool, holds_results: bool) -> Restated:
     """If it `holds_rows`, what is read along a row is copied to registers once.
 
-    With `holds_results`, so is a costly result that several passes over the row need. If it
-    `sweeps`, totals over the rows are in the same launch, and so can read those registers too.
+    With `holds_results`, so is a costly result that several passes over the row need.
     """
-    twins = _RowTwins(rows, holds_rows, sweeps)
+    twins = _RowTwins(rows, holds_rows)
     outputs = [twins.output(tensor) for tensor in rows.fusion.outputs]
     fusion = twins.fusion(outputs)
     return Restated(
@@ -35,15 +35,16 @@ def restated(rows: Rows, *, holds_rows: bool, holds_results: bool, sweeps: bool)
         _in_registers(fusion, rows, twins, holds_results),
         row_outputs=[y for y in outputs if rows.written_with_the_rows(twins.originals[y])],
         columns=list(map(twins.nearest, rows.columns)),
+        totals=[tensor for tensor in fusion.tensors if rows.reduces_rows(tensor)],
     )
 
 
 class _RowTwins(Twins):
     """Each tensor has a twin for the thread whose place it is, and one for any other reader."""
 
-    def __init__(self, rows: Rows, holds_rows: bool, sweeps: bool) -> None:
+    def __init__(self, rows: Rows, holds_rows: bool) -> None:
         super().__init__(rows.fusion)
-        self._rows, self._swept = rows, set(rows.columns if sweeps else ())
+        self._rows = rows
         self.loaded: set[Tensor] = set()
         self.costly: set[Tensor] = set()
         self._in_place: dict[Tensor, Tensor] = {}
@@ -65,12 +66,15 @@ class _RowTwins(Twins):
         operands = tensor.operation.operands
         if isinstance(tensor.operation, Input):
             return tensor
-        if self._rows.reduces_rows(tensor) or tensor in self._swept:
+        if isinstance(tensor.operation, Reduce):
             return self.rebuilt(tensor, map(self.nearest, operands))
         return self.rebuilt(tensor, map(self._anywhere.__getitem__, operands))
 
     def _twin_in_place(self, tensor: Tensor) -> Tensor | None:
         rows, operation = self._rows, tensor.operation
+        if isinstance(operation, Input) and rows.is_one_a_row(tensor.shape):
+            self.loaded.add(copy := self.copy(tensor))
+            return copy
         if isinstance(operation, Reduce | Broadcast | Range) or not rows.fills_rows(tensor.shape):
             return None
         if isinstance(operation, Elementwise | Reshape):

@@ -1,80 +1,122 @@
-"""Which tiling a fusion of rows gets, for each range of lengths."""
+"""Which tiling a fusion of rows gets, for each range of lengths and each width of load."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from idxverify.auto.common import Shortcut
-from idxverify.auto.reductions import few_long_rows
 from idxverify.auto.row_fusions import Rows
 from idxverify.auto.rows import Tiling, lower_rows
-from idxverify.expr import Expr, conjunction, product
+from idxverify.expr import TRUE, Expr, conjunction, product
 from idxverify.fusion import Tensor
 from idxverify.ir import VECTOR_BYTES
+from idxverify.ir.calls import InputLayout
 
-# Shortest rows first. The last of each table holds no row, and so takes any length.
-_WIDE = (
-    Tiling(across=1, steps=2, beside=128),
-    Tiling(across=2, steps=4, beside=64),
-    Tiling(across=8, steps=4, beside=16),
-    Tiling(across=32, steps=4, beside=4),
-    Tiling(across=32, steps=4, teams=8),
-    Tiling(across=32, steps=4, teams=32),
-    Tiling(across=1024, steps=2, teams=0, unguarded=2),
-)
-_NARROW = (
-    Tiling(across=1, steps=8, beside=256, stages_outputs=True),
-    Tiling(across=4, steps=8, beside=64, stages_outputs=True),
-    Tiling(across=8, steps=16, beside=16, unguarded=4),
-    Tiling(across=32, steps=16, beside=4, unguarded=4),
-    Tiling(across=32, steps=16, teams=8, unguarded=4),
-    Tiling(across=32, steps=16, teams=32, unguarded=4),
-    Tiling(across=1024, steps=8, teams=0, unguarded=8),
-)
-# A thread also keeps a total for each of its columns, so it takes fewer.
-_WIDE_WITH_COLUMNS = (
-    Tiling(across=1, steps=2, beside=128, sweeps=16),
-    Tiling(across=4, steps=2, beside=32, sweeps=16),
-    Tiling(across=16, steps=2, beside=8, sweeps=16),
-    Tiling(across=32, steps=2, teams=8, sweeps=32),
-    Tiling(across=32, steps=2, teams=16, sweeps=32),
-    Tiling(across=32, steps=4, teams=32),
-    _WIDE[-1],
-)
-_NARROW_WITH_COLUMNS = (
-    Tiling(across=2, steps=4, beside=128, sweeps=32),
-    Tiling(across=8, steps=4, beside=32, sweeps=32),
-    Tiling(across=32, steps=8, beside=4, unguarded=4, sweeps=16),
-    Tiling(across=32, steps=8, teams=8, unguarded=4, sweeps=64),
-    Tiling(across=32, steps=8, teams=32, unguarded=4, sweeps=32),
-    Tiling(across=32, steps=16, teams=32, unguarded=4),
-    _NARROW[-1],
-)
-_MOST_HELD_INPUTS = 4  # past these, a block of 1,024 threads runs out of registers
+_WORD_BYTES = 4
+_MULTIPROCESSORS = 132  # an H100's. On another card, blocks that sweep share it less evenly
+_FEW_ROWS = 128  # fewer leave some of those idle, if a block takes a whole row
+_MOST_HELD_WORDS = 32  # of the 64 registers that each of 1,024 threads has
 
 
-def row_shortcuts(rows: Rows) -> Iterator[Shortcut]:
+class Table(NamedTuple):
+    """A thread with no element costs as much as one with, so each range is half the next."""
+
+    held: Sequence[Tiling]  # shortest rows first
+    streamed: Sequence[tuple[int | None, Tiling]]  # by the most loads in a row
+    in_parts: Tiling
+    words: int = 1  # the registers that a load fills
+
+
+_WIDE = Table(
+    held=[
+        *(Tiling(across, steps=2, beside=128 // across) for across in (1, 2, 4)),
+        *(Tiling(across, steps=4, beside=128 // across) for across in (4, 8, 16)),
+        Tiling(32, steps=4, beside=2, teams=2),
+        Tiling(32, steps=4, teams=16),
+        Tiling(32, steps=4, teams=32, holds_results=False),
+        Tiling(32, steps=8, teams=32, holds_results=False),
+    ],
+    streamed=[(None, Tiling(1024, steps=4, teams=0, unguarded=4, alone=True))],
+    in_parts=Tiling(128, steps=4, teams=0, unguarded=4, in_parts=True),
+    words=4,
+)
+_WORDS = Table(
+    held=[
+        Tiling(1, steps=4, beside=256),
+        *(Tiling(across, steps=4, beside=256 // across) for across in (2, 4, 8)),
+        *(Tiling(across, steps=8, beside=128 // across) for across in (8, 16, 32)),
+        Tiling(32, steps=16, beside=4, unguarded=2),
+        Tiling(32, steps=16, teams=16, unguarded=4),
+        Tiling(32, steps=32, teams=32, unguarded=8, holds_results=False),
+    ],
+    streamed=[(65536, Tiling(1024, steps=16, teams=0, unguarded=16, alone=True))],
+    in_parts=Tiling(128, steps=8, teams=0, unguarded=8, in_parts=True),
+)
+_NARROW = Table(
+    held=[
+        Tiling(1, steps=8, beside=256, stages_outputs=True),
+        Tiling(1, steps=16, beside=128, stages_outputs=True),
+        *(Tiling(across, steps=8, beside=256 // across) for across in (4, 8, 16)),
+        *(Tiling(across, steps=16, beside=128 // across, unguarded=4) for across in (16, 32)),
+        Tiling(32, steps=16, beside=2, teams=2, unguarded=4),
+        Tiling(32, steps=16, teams=32, unguarded=4),
+    ],
+    streamed=[
+        (57344, Tiling(1024, steps=8, teams=0, unguarded=8)),
+        (131072, Tiling(1024, steps=16, teams=0, unguarded=16, alone=True)),
+    ],
+    in_parts=Tiling(128, steps=16, teams=0, unguarded=8, in_parts=True),
+)
+
+
+def _sweeping(steps: int, unguarded: int, in_parts: Tiling) -> Table:
+    """With totals over the rows. Two blocks of 512 threads fill each multiprocessor, and stay."""
+    shared = Tiling(32, steps, unguarded=unguarded, blocks=2 * _MULTIPROCESSORS)
+    held = [
+        *(shared._replace(across=n, beside=512 // n, unguarded=1) for n in (1, 2, 4, 8, 16)),
+        *(shared._replace(teams=n, beside=16 // n) for n in (1, 2, 4, 8, 16)),
+        shared._replace(teams=32, blocks=_MULTIPROCESSORS),
+    ]
+    return Table(held, [], in_parts._replace(teams=0, in_parts=True, sweeps=32))
+
+
+_WITH_COLUMNS = (
+    _sweeping(2, 1, Tiling(128, steps=2, unguarded=2))._replace(words=4),
+    _sweeping(4, 2, Tiling(128, steps=4, unguarded=4)),
+    _sweeping(8, 4, Tiling(128, steps=8, unguarded=8)),
+)
+
+
+def row_shortcuts(rows: Rows, layout: InputLayout) -> Iterator[Shortcut]:
+    """Slices are rarer, so they get every other tiling, and no table for words."""
     fusion = rows.fusion
     full = [x for x in (*fusion.inputs, *fusion.outputs) if rows.fills_rows(x.shape)]
-    lanes = VECTOR_BYTES // max((x.dtype.itemsize for x in full), default=4)
-    wide, narrow = (_WIDE_WITH_COLUMNS, _NARROW_WITH_COLUMNS) if rows.columns else (_WIDE, _NARROW)
-    whole = [run % lanes == 0 for run in _runs(rows, full)]
-    yield from _by_length(rows, [tiling._replace(lanes=lanes) for tiling in wide], whole)
-    yield from _by_length(rows, narrow, [])
+    itemsize = max((x.dtype.itemsize for x in full), default=_WORD_BYTES)
+    wide, words, narrow = _WITH_COLUMNS if rows.columns else (_WIDE, _WORDS, _NARROW)
+    tables = [(wide, VECTOR_BYTES // itemsize, list(_runs(rows, full)))]
+    if itemsize < _WORD_BYTES and layout == "contiguous":
+        tables.append((words, _WORD_BYTES // itemsize, [rows.length]))
+    for table, lanes, runs in (*tables, (narrow, 1, [])):
+        whole = dict.fromkeys(run % lanes == 0 for run in runs)
+        for tiling, fits in _by_length(rows, table, lanes, 1 if layout == "contiguous" else 2):
+            lower = partial(lower_rows, rows, tiling._replace(lanes=lanes))
+            yield Shortcut(conjunction([*whole, fits]), lower)
+            if rows.sizes.holds(fits):
+                break
 
 
-def _by_length(rows: Rows, tilings: Sequence[Tiling], whole: Sequence[Expr]) -> Iterator[Shortcut]:
+def _by_length(rows: Rows, table: Table, lanes: int, every: int) -> Iterator[tuple[Tiling, Expr]]:
     inputs = sum(rows.fills_rows(x.shape) for x in rows.fusion.inputs)
-    for tiling in tilings:
-        if tiling.teams > 8 and inputs > _MOST_HELD_INPUTS:
-            continue
-        if not tiling.teams and not rows.columns:
-            yield few_long_rows(rows.fusion, tiling.lanes)
-        fits = [rows.length <= tiling.longest_row] if tiling.teams else []
-        yield Shortcut(
-            conjunction(dict.fromkeys([*whole, *fits])), partial(lower_rows, rows, tiling)
-        )
-        if rows.sizes.holds(conjunction(fits)):
-            return
+
+    def has_room(tiling: Tiling) -> bool:
+        return tiling.teams < 32 or inputs * tiling.steps * table.words <= _MOST_HELD_WORDS
+
+    for tiling in [*filter(has_room, table.held)][::-every][::-1]:
+        yield tiling, rows.length <= tiling.most_loads * lanes
+    for most, tiling in table.streamed:
+        fits = [] if most is None else [rows.length <= most * lanes]
+        yield tiling, conjunction([rows.count >= _FEW_ROWS, *fits])
+    yield table.in_parts, TRUE
 
 
 def _runs(rows: Rows, full: Sequence[Tensor]) -> Iterator[Expr]:

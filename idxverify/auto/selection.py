@@ -1,68 +1,57 @@
 """Which schedules a fusion gets, in order of preference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from idxverify.auto.common import Shortcut, lower_with
 from idxverify.auto.pointwise import pointwise_shortcuts, schedule_pointwise
-from idxverify.auto.reductions import (
-    reduction_shortcuts,
-    reductions_of,
-    schedule_separately,
-)
+from idxverify.auto.reductions import reduction_shortcuts, reductions_of, schedule_separately
 from idxverify.auto.row_fusions import rows_of
 from idxverify.auto.row_tilings import row_shortcuts
 from idxverify.auto.transposes import transpose_shortcuts
-from idxverify.errors import InputError
+from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import Expr, conjuncts, variables
 from idxverify.fusion import Fusion
 from idxverify.fusion.specification import specification_of
+from idxverify.ir import Program
 from idxverify.ir.calls import InputLayout
 from idxverify.ir.program import Signature
 from idxverify.lower import Variants, Way
 from idxverify.lower.programs import input_buffers
 from idxverify.prover import find_example
 
-_MOST_SHORTCUTS = 20  # for each of two layouts. With the general ones, that is 44 variants
-
 
 def automatic_variants(fusion: Fusion) -> Variants:
     facts = [need.condition for need in fusion.requirements]
-
-    def shortcut_ways(shortcuts: Sequence[Shortcut], layout: InputLayout) -> list[Way]:
-        possible = [each for each in shortcuts if _can_hold(each.when, facts)][:_MOST_SHORTCUTS]
-        return [
-            Way(partial(lower, conjuncts(when), layout), when, layout) for when, lower in possible
-        ]
-
-    if reductions_of(fusion):
-        rows = rows_of(fusion)
-        shortcuts = list(reduction_shortcuts(fusion) if rows is None else row_shortcuts(rows))
-        ways = [
-            *shortcut_ways(shortcuts, "contiguous"),
-            *shortcut_ways(shortcuts, "pitched"),
-            Way(partial(lower_with, schedule_separately, fusion, (), "strided")),
-        ]
-    else:
-        tiles, general = (
-            list(transpose_shortcuts(fusion)),
-            partial(lower_with, schedule_pointwise, fusion, ()),
-        )
-        ways = [
-            *shortcut_ways([*tiles, *pointwise_shortcuts(fusion, "contiguous")], "contiguous"),
-            *shortcut_ways([*tiles, *pointwise_shortcuts(fusion, "pitched")], "pitched"),
-            Way(partial(general, "contiguous"), layout="contiguous"),
-            Way(partial(general, "strided")),
-        ]
+    layouts: tuple[InputLayout, ...] = "contiguous", "pitched"
+    ways = [
+        Way(partial(_lower_if_possible, shortcut, facts, layout), shortcut.when, layout)
+        for layout in layouts
+        for shortcut in _shortcuts(fusion, layout)
+    ]
     names = tuple(variables(*fusion.size_expressions, *facts))
     inputs = tuple(input_buffers(fusion, "strided").values())
     signature = Signature(inputs, names, fusion.requirements, specification_of(fusion).outputs)
-    return Variants(signature, ways)
+    return Variants(signature, [*ways, *_general_ways(fusion)])
 
 
-def _can_hold(condition: Expr, facts: Sequence[Expr]) -> bool:
+def _shortcuts(fusion: Fusion, layout: InputLayout) -> Iterable[Shortcut]:
+    if not reductions_of(fusion):
+        return [*transpose_shortcuts(fusion), *pointwise_shortcuts(fusion, layout)]
+    rows = rows_of(fusion)
+    return reduction_shortcuts(fusion) if rows is None else row_shortcuts(rows, layout)
+
+
+def _general_ways(fusion: Fusion) -> list[Way]:
+    if reductions_of(fusion):
+        return [Way(partial(lower_with, schedule_separately, fusion, (), "strided"))]
+    lower = partial(lower_with, schedule_pointwise, fusion, ())
+    return [Way(partial(lower, "contiguous"), layout="contiguous"), Way(partial(lower, "strided"))]
+
+
+def _lower_if_possible(shortcut: Shortcut, facts: Sequence[Expr], layout: InputLayout) -> Program:
     try:
-        find_example([*facts, condition])
+        find_example([*facts, shortcut.when])
     except InputError:  # which is how it says that no values meet them
-        return False
-    return True
+        raise ScheduleError(f"No sizes have {shortcut.when}.") from None
+    return shortcut.lower(conjuncts(shortcut.when), layout)

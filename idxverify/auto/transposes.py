@@ -7,8 +7,18 @@ from typing import NamedTuple
 from idxverify.auto.common import Shortcut, bound, lanes_of, merged, recomputing_all_but
 from idxverify.auto.restating import Twins
 from idxverify.banks.accesses import SharedAccess, choose_swizzle
-from idxverify.domain import Axis, Cute
-from idxverify.expr import ZERO, Conditions, Expr, conjunction, flatten, product, substitute, var
+from idxverify.domain import Axis, Cute, Split
+from idxverify.expr import (
+    ZERO,
+    Conditions,
+    Expr,
+    conjunction,
+    flatten,
+    negate,
+    product,
+    substitute,
+    var,
+)
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Permute, is_unit
 from idxverify.ir import WARP, Program
@@ -17,9 +27,9 @@ from idxverify.lower import lower_schedule
 from idxverify.schedule import Schedule, setup_of
 from idxverify.schedule.id_model import IdModel
 
-_SHORTEST_SIDE = 24  # below this, most of a tile idles, and a plain gather is faster
 _MOST_STAGED = 2
 _WIDE_ACCESSES_IN_A_LINE = 8
+_SHORT_INPUT_ROW = 4096
 
 
 class Tile(NamedTuple):
@@ -29,9 +39,7 @@ class Tile(NamedTuple):
     wide_loads: bool = False
     wide_stores: bool = False
     whole_rows: bool = False  # of the input, which are then one run. `read` is the longest
-    via_registers: bool = True
-    by_runs: bool = False
-    swizzled: bool = True
+    follows_input: bool = False  # the next block's tile is its neighbour there, not in the output
 
 
 # By the size of an element.
@@ -42,7 +50,13 @@ _WIDE_TILES = {
     8: Tile(32, 32, 128, True, True),
 }
 # Long in the output, since a row that starts and ends within a sector costs most when written.
-_NARROW_TILES = {1: Tile(64, 256, 512), 2: Tile(32, 256, 512), 4: Tile(32, 128), 8: Tile(32, 64)}
+_NARROW_TILES = {
+    1: Tile(64, 256, 512),
+    2: Tile(32, 256, 512),
+    4: Tile(32, 256, 512),
+    8: Tile(32, 64),
+}
+_FOR_SHORT_OUTPUT_ROWS = Tile(64, 32, 128)
 
 
 class Crossing(NamedTuple):
@@ -59,13 +73,28 @@ def transpose_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
         return
     [output] = fusion.outputs
     read, written = (product(output.shape[k] for k in axes) for axes in crossing[1:])
-    large = [read >= _SHORTEST_SIDE, written >= _SHORTEST_SIDE]
-    whole = [read % lanes_of(*crossing.inputs) == 0, written % lanes_of(output) == 0]
     size = max(tensor.dtype.itemsize for tensor in crossing.inputs)
-    yield Shortcut(
-        conjunction([*large, *whole]), partial(lower_tiles, fusion, crossing, _WIDE_TILES[size])
-    )
-    yield Shortcut(conjunction(large), partial(lower_tiles, fusion, crossing, _NARROW_TILES[size]))
+    for tile, when in _tiles(read, written, size, lanes_of(*crossing.inputs), lanes_of(output)):
+        yield Shortcut(conjunction(when), partial(lower_tiles, fusion, crossing, tile))
+
+
+def _tiles(
+    read: Expr, written: Expr, size: int, loaded: int, stored: int
+) -> Iterator[tuple[Tile, list[Expr]]]:
+    """Each with its conditions. Where most of any tile would idle, a plain gather is faster."""
+    for longest, rows in ((16, 1024 // size), (64, min(128, 512 // size))):
+        tile = Tile(longest, rows, wide_loads=True, whole_rows=True)
+        yield tile, [read <= longest, written >= 128]
+    is_whole = [read % loaded == 0, written % stored == 0]
+    for tile, when in (
+        (_WIDE_TILES[size], [read >= 24, written >= 40, *is_whole]),
+        (_NARROW_TILES[size], [read >= 24, written >= 192]),
+    ):
+        # Blocks that run together share the lines of L2 where their tiles meet.
+        yield tile._replace(follows_input=True), [*when, read <= _SHORT_INPUT_ROW]
+        yield tile, when
+    gathers_well = conjunction([written <= 64, written % stored == 0])
+    yield _FOR_SHORT_OUTPUT_ROWS, [read >= 96, written >= 28, negate(gathers_well)]
 
 
 def _crossing(fusion: Fusion) -> Crossing | None:
@@ -121,9 +150,9 @@ def _tiled(
     if tile.whole_rows:
         schedule = schedule.reorder(output, [*range(at), at + 1, at, at + 2])
     else:
-        # Tiles that are neighbours in the output run together, so that L2 joins partial lines.
         schedule = schedule.split(output, at, tile.read)
-        schedule = schedule.reorder(output, [*range(at + 1), at + 2, at + 1, at + 3])
+        tiles = [at + 2, at] if tile.follows_input else [at, at + 2]
+        schedule = schedule.reorder(output, [*range(at), *tiles, at + 1, at + 3])
     outer = len(schedule.domain(output).loop) - 2
     schedule = merged(schedule, output, 0, outer).parallelize(output, 0, "blockIdx.x")
     schedule = recomputing_all_but(schedule.propagate(output), list(copies.values()))
@@ -132,27 +161,34 @@ def _tiled(
     index = schedule.domain(output).indices
     place = index[along_output], index[along_input]
     for source, tensor in copies.items():
-        rank, lanes = len(schedule.domain(tensor).loop), lanes_of(tensor) if tile.wide_loads else 1
-        for stored, memory in ((source, "registers"), (tensor, "shared"))[not tile.via_registers :]:
-            schedule = schedule.store(stored, memory).reorder(stored, [0, *range(3, rank), 2, 1])
-            schedule = merged(schedule, stored, 1, rank - 2)
-            schedule = (_as_one_run if tile.whole_rows else _among_threads)(
-                schedule, stored, lanes, tile
-            )
-        if tile.whole_rows:
-            if tile.swizzled:
-                schedule = schedule.swizzle(tensor, Cute(3, lanes.bit_length() - 1, 3))
-            continue
-        written = schedule.domain(tensor).loop[1:]
-        write = flatten([axis.index for axis in written], [axis.extent for axis in written])
-        first_write = substitute(write, {written[-1].name: ZERO})
-        accesses = [
-            _access(_slot(schedule, tensor, *place), tensor, schedule.domain(output).loop[1:], 1),
-            _access(first_write, tensor, written[:-1], lanes),
-        ]
-        if (swizzle := choose_swizzle(tile.read * tile.written, accesses).swizzle) is not None:
-            schedule = schedule.swizzle(tensor, swizzle)
+        lanes = lanes_of(tensor) if tile.wide_loads else 1
+        schedule = _loaded(schedule.store(source, "registers"), source, lanes, tile)
+        schedule = _loaded(schedule.store(tensor, "shared"), tensor, lanes, tile)
+        if tile.whole_rows:  # whose length is a size, so no one swizzle is best
+            swizzle: Cute | None = Cute(3, lanes.bit_length() - 1, 3)
+        else:
+            swizzle = _best_swizzle(schedule, tensor, place, lanes, tile)
+        schedule = schedule if swizzle is None else schedule.swizzle(tensor, swizzle)
     return schedule
+
+
+def _loaded(schedule: Schedule, tensor: Tensor, lanes: int, tile: Tile) -> Schedule:
+    """With the threads along the input's rows."""
+    rank = len(schedule.domain(tensor).loop)
+    schedule = merged(schedule.reorder(tensor, [0, *range(3, rank), 2, 1]), tensor, 1, rank - 2)
+    return (_as_one_run if tile.whole_rows else _among_threads)(schedule, tensor, lanes, tile)
+
+
+def _best_swizzle(
+    schedule: Schedule, tensor: Tensor, place: tuple[Expr, Expr], lanes: int, tile: Tile
+) -> Cute | None:
+    [output], written = schedule.fusion.outputs, schedule.domain(tensor).loop[1:]
+    write = flatten([axis.index for axis in written], [axis.extent for axis in written])
+    accesses = [
+        _access(_slot(schedule, tensor, *place), tensor, schedule.domain(output).loop[1:], 1),
+        _access(substitute(write, {written[-1].name: ZERO}), tensor, written[:-1], lanes),
+    ]
+    return choose_swizzle(tile.read * tile.written, accesses).swizzle
 
 
 def _as_one_run(schedule: Schedule, tensor: Tensor, lanes: int, tile: Tile) -> Schedule:
@@ -171,15 +207,14 @@ def _among_threads(schedule: Schedule, tensor: Tensor, lanes: int, tile: Tile) -
     schedule = schedule.split(tensor, 2, lanes).split(tensor, 2, along)
     schedule = schedule.split(tensor, 1, tile.threads // along).reorder(tensor, [0, 1, 3, 2, 4, 5])
     kinds = ["serial", "unswitch"] if tile.whole_rows else ["unswitch", "unroll"]
-    if tile.by_runs and row // lanes // along >= 4:
-        kinds = ["unroll", "unswitch"]
     return bound(schedule.merge(tensor, 3, 4), tensor, [*kinds, "threadIdx.x", "vectorize"], 1)
 
 
 def _slot(schedule: Schedule, tensor: Tensor, row: Expr, column: Expr) -> Expr:
     """Where its loops put this element of the tile."""
     domain = schedule.domain(tensor)
-    lanes, along, across = (int(step.factor) for step in domain.transforms[-4:-1])
+    splits = (step for step in domain.transforms[-4:] if isinstance(step, Split))
+    lanes, along, across = (int(split.factor) for split in splits)
     thread = row % across * along + column // lanes % along
     digits = [row // across, column // lanes // along, thread, column % lanes]
     return flatten(digits, [axis.extent for axis in domain.loop[1:]])

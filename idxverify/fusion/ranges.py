@@ -10,10 +10,12 @@ from idxverify.expr.recipes import recorded
 from idxverify.fusion import reductions
 from idxverify.fusion.elementwise import apply_ufunc, astype, where
 from idxverify.fusion.movement import normalized_axes, reshape
-from idxverify.fusion.operations import Range
+from idxverify.fusion.operations import Elementwise, Range
 from idxverify.fusion.sizes import Sizes
 from idxverify.fusion.tensor import Tensor, expect_tensor, unnamed
 from idxverify.ir import as_dtype, is_float
+
+_HALF_KEY = 2**32
 
 
 @recorded
@@ -58,9 +60,29 @@ def _position_of(
     if not isinstance(axis, numbers.Integral):
         raise InputError(f"{name} takes one axis, not {axis!r}.")
     [along] = normalized_axes(axis, rank, name)
+    length = a.shape[along]
+    positions = unnamed(reshape(unnamed(arange(length)), [length, *[1] * (rank - along - 1)]))
+    if a.dtype.itemsize <= 4:
+        return _by_one_reduction(a, positions, along, keepdims, extreme is reductions.max)
     is_it = unnamed(apply_ufunc("equal", a, extreme(a, along, keepdims=True)))
     if is_float(a.dtype):
         is_it = unnamed(is_it | unnamed(apply_ufunc("not_equal", a, a)))
-    length = a.shape[along]
-    positions = unnamed(reshape(unnamed(arange(length)), [length, *[1] * (rank - along - 1)]))
     return reductions.min(unnamed(where(is_it, positions, length)), along, keepdims=keepdims)
+
+
+def _by_one_reduction(
+    a: Tensor, positions: Tensor, along: int, keepdims: bool, wants_largest: bool
+) -> Tensor:
+    """The largest of keys with an element's rank in the upper half, and its position below."""
+    sizes = Sizes([a])
+    sizes.require(a.shape[along] <= _HALF_KEY, "argmax and argmin have a longest axis")
+    if is_float(a.dtype):
+        floats = unnamed(astype(a, "float32")) if a.dtype.itemsize < 4 else a
+        ordered = Elementwise((floats if wants_largest else unnamed(-floats),), "float_rank")
+    else:
+        integers = unnamed(astype(a, "int32")) if a.dtype.name != "int32" else a
+        ordered = Elementwise((integers,), "astype" if wants_largest else "invert")
+    ranks = unnamed(Tensor(a.shape, as_dtype("int32"), ordered, sizes.requirements))
+    upper = unnamed(unnamed(astype(ranks, "int64")) * _HALF_KEY)
+    keys = unnamed(upper | unnamed(_HALF_KEY - 1 - positions))
+    return unnamed(~reductions.max(keys, along, keepdims=keepdims)) & _HALF_KEY - 1

@@ -37,7 +37,13 @@ FLOAT_FUNCTIONS = {
 }
 
 
+def _float_rank(x: NDArray[Any]) -> NDArray[Any]:
+    """For each float32, an int32 in the same order. Both zeros are one, and a NaN is highest."""
+    bits = np.asarray(x + np.float32(0)).view("int32")
+    return np.where(x != x, np.int32(0x7FFFFFFF), bits ^ (bits >> 31 & 0x7FFFFFFF))
+
+
 def in_numpy(function: str) -> Callable[..., Any]:
-    return (
-        FLOAT_FUNCTIONS[function].evaluate if function in FLOAT_FUNCTIONS else getattr(np, function)
-    )
+    if function in FLOAT_FUNCTIONS:
+        return FLOAT_FUNCTIONS[function].evaluate
+    return _float_rank if function == "float_rank" else getattr(np, function)

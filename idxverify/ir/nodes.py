@@ -85,7 +85,7 @@ class IndexValue:
 
 @dataclass(frozen=True, eq=False)
 class Compute:
-    """A ufunc, a row of `FLOAT_FUNCTIONS`, "astype" or "where". The operands are promoted."""
+    """A function that `in_numpy` knows, "astype" or "where". The operands are promoted."""
 
     function: str
     operands: tuple[Value, ...]

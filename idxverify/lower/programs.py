@@ -53,9 +53,9 @@ def lower_schedule(
     layout: InputLayout,
     *,
     contents: Contents | None = None,
-    together: Sequence[Tensor] = (),
+    together: Sequence[Sequence[Tensor]] = (),
 ) -> Program:
-    """The first launch writes all of `together`, and computes once what they share.
+    """The first launches each write a group of `together`, and compute once what it shares.
 
     A fusion that restates another brings its own `contents`, in the other's definitions.
     """
@@ -108,18 +108,18 @@ class _Launches:
         inputs: Mapping[Tensor, Buffer],
         outputs: list[tuple[Tensor, Buffer]],
         contents: Contents,
-        together: Sequence[Tensor] = (),
+        together: Sequence[Sequence[Tensor]] = (),
     ) -> None:
         stages = Stages(setup, self._require(size_facts(setup)).facts)
-        sources, first = dict(inputs), set(together)
+        sources, first = dict(inputs), {tensor for group in together for tensor in group}
         targets = [
             (written, buffer)
             for written in global_tensors(setup)
             for buffer in [buffer for output, buffer in outputs if output is written]
             or [self._scratch(written.dtype, written.shape)]
         ]
-        in_first = [pair for pair in targets if pair[0] in first]
-        for launch in filter(None, [in_first, *([x] for x in targets if x[0] not in first)]):
+        groups = [[x for x in targets if x[0] in group] for group in map(set, together)]
+        for launch in filter(None, [*groups, *([x] for x in targets if x[0] not in first)]):
             self._launch(stages, launch, dict(sources), contents)
             sources |= {written: buffer for written, buffer in launch if written in setup.memories}
 

@@ -85,8 +85,13 @@ class Stages:
         return finals, outermost
 
     def in_order(self, stages: Sequence[Stage]) -> list[Stage]:
+        """Those that only load go first, so that no load waits for a reduction."""
         order = {tensor: number for number, tensor in enumerate(self.setup.fusion.tensors)}
-        return sorted(stages, key=lambda stage: order[stage.tensor])
+
+        def waits(stage: Stage) -> bool:
+            return bool(stage.producers) or stage.reduced is not None
+
+        return sorted(stages, key=lambda stage: (waits(stage), order[stage.tensor]))
 
     def _on_chip_producers(self, tensor: Tensor) -> list[Tensor]:
         memories = self.setup.memories

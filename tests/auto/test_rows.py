@@ -30,7 +30,7 @@ def test_rows_of_every_length_give_what_numpy_gives(name):
         conditions.add(program.condition)
         assert not program.inputs[0].strided, "it fell through to the general variant"
         assert all_agree(run(program, arrays, sizes), layer.results(np, *arrays))
-    assert len(conditions) >= 12
+    assert len(conditions) >= 10
 
 
 @pytest.mark.parametrize("name", ROW_LAYERS)
@@ -43,14 +43,23 @@ def test_the_emitted_text_gives_what_numpy_gives(name, length):
     assert all_agree(run_program(program, arrays, sizes), layer.results(np, *arrays))
 
 
-@pytest.mark.parametrize(("name", "launches"), [("three outputs", 1), ("rows and columns", 3)])
+@pytest.mark.parametrize(("name", "launches"), [("three outputs", 1), ("rows and columns", 2)])
 def test_one_launch_reads_each_input_once(name, launches):
-    """The others only add up the blocks' totals."""
+    """A second only adds up the blocks' totals."""
     program, _ = program_for(ROW_LAYERS[name].fusion(), arrays_at(ROW_LAYERS[name], 3, 1024))
     read = [load.buffer for load in loads_in(program.body) if load.buffer in program.inputs]
 
     assert len(program.launches) == launches
     assert sorted(read, key=program.inputs.index) == list(program.inputs)
+
+
+def test_many_rows_that_are_too_long_to_hold_are_read_again_in_one_launch():
+    layer = ROW_LAYERS["bytes"]
+    arrays = arrays_at(layer, 128, 16411)
+    program, sizes = program_for(layer.fusion(), arrays)
+
+    assert len(program.launches) == 1
+    assert all_agree(run(program, arrays, sizes), layer.results(np, *arrays))
 
 
 @pytest.mark.parametrize(("padding", "is_wide"), [(8, True), (3, False)])

@@ -1,5 +1,6 @@
 """The operations that model layers use, in the simulator and as emitted, against NumPy."""
 
+import itertools
 import math
 
 import numpy as np
@@ -54,6 +55,21 @@ def test_of_equal_extremes_the_first_counts_and_so_does_a_nan(name):
     assert_same(
         iv.simulate(iv.Fusion([X], [getattr(iv, name)(X, 1)]), array), getattr(np, name)(array, 1)
     )
+
+
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "int32", "uint8", "bool"])
+def test_the_position_of_an_extreme_is_numpys_for_every_three_awkward_values(name, dtype):
+    if "float" in dtype:
+        values = [-np.inf, -2.5, -1e-7, -0.0, 0.0, 1e-7, np.inf, np.nan, -np.nan]
+    else:
+        values = [0, 1] if dtype == "bool" else [np.iinfo(dtype).min, 1, np.iinfo(dtype).max]
+    array = np.array(list(itertools.product(values, repeat=3)), dtype)
+    x = iv.tensor("x", ["m", 3], dtype)
+    fusion = iv.Fusion([x], [getattr(iv, name)(x, 1)])
+
+    assert_same(iv.simulate(fusion, array), getattr(np, name)(array, 1))
+    assert_same(run_on_host(fusion, array), getattr(np, name)(array, 1))
 
 
 def test_a_small_power_is_a_product():
