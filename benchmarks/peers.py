@@ -16,6 +16,7 @@ from idxverify.ir.rewriting import map_expressions, replace_statements
 from idxverify.plan.baseline import baseline_bounds
 
 C_DIVISION = {Op.UDIV: Op.TRUNCDIV, Op.UMOD: Op.TRUNCMOD, Op.DIV: Op.TRUNCDIV, Op.MOD: Op.TRUNCMOD}
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 class Torch:
@@ -25,6 +26,11 @@ class Torch:
     exp, sqrt, sum, mean, max = torch.exp, torch.sqrt, torch.sum, torch.mean, torch.amax
     concat, maximum = torch.cat, torch.clamp_min
     log, tanh, stack = torch.log, torch.tanh, torch.stack
+    sin, where = torch.sin, torch.where
+
+    @staticmethod
+    def arange(stop):
+        return torch.arange(stop, device=DEVICE)
 
     @staticmethod
     def astype(x, dtype):
@@ -41,6 +47,10 @@ class Torch:
     @staticmethod
     def take(x, indices, axis):
         return x[(slice(None),) * axis + (indices,)]
+
+    @staticmethod
+    def take_along_axis(x, indices, axis):
+        return torch.gather(x, axis, indices)
 
 
 def in_torch(workload):

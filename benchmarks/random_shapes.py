@@ -14,13 +14,14 @@ import time
 from pathlib import Path
 
 import numpy as np
+from held_out_layers import HELD_OUT
 from model_layers import LAYERS
 from suite import CORE, MORE, Workload
 
 import cuda_backend
 from idxverify.expr import evaluate
 
-TABLES = {"CORE": CORE, "MORE": MORE, "LAYERS": LAYERS}
+TABLES = {"CORE": CORE, "MORE": MORE, "LAYERS": LAYERS, "HELD_OUT": HELD_OUT}
 PEERS = ("batch", "static")
 MOVED_BYTES = 256 << 20
 

@@ -1,15 +1,18 @@
-"""The benchmark's held-out layers, in the simulator, against NumPy."""
+"""The benchmark's model layers, tuned on and held out, in the simulator, against NumPy."""
 
 import numpy as np
 import pytest
+from held_out_layers import HELD_OUT
 from model_layers import LAYERS
 
 import idxverify as iv
 
+ALL_LAYERS = LAYERS | HELD_OUT
 
-@pytest.mark.parametrize("name", LAYERS)
+
+@pytest.mark.parametrize("name", ALL_LAYERS)
 def test_a_benchmark_layer_gives_what_numpy_gives(name):
-    layer, generator = LAYERS[name], np.random.default_rng(0)
+    layer, generator = ALL_LAYERS[name], np.random.default_rng(0)
     sizes = dict(zip(layer.sizes, (2, 3, 5, 4), strict=False))
     arrays = [
         (generator.integers(bound, size=shape) if bound else generator.normal(size=shape)).astype(t)
