@@ -36,8 +36,9 @@ class ValuePrinter:
     def element(self, access: Load | Store) -> str:
         buffer, index = access.buffer, list(map(self.index, access.index))
         if buffer.strided:
+            index = [f"({at})" for at in index]
             for axis in range(len(index) - 1 if buffer.pitched else len(index)):
-                index[axis] = f"({index[axis]}) * {self.stride(buffer, axis)}"
+                index[axis] += f" * {self.stride(buffer, axis)}"
         return f"{self.pointer(buffer)}[{' + '.join(index) or 0}]"
 
     @contextmanager

@@ -57,9 +57,9 @@ def arrays_at(layer, rows, length, padding=0):
     return arrays
 
 
-def calls(layer, padding=0):
+def calls(layer, padding=0, every=1):
     """Several blocks' worth of short rows, and a few long ones."""
-    for length in (*WIDE_LENGTHS, *EVEN_LENGTHS, *ODD_LENGTHS):
+    for length in (*WIDE_LENGTHS, *EVEN_LENGTHS, *ODD_LENGTHS)[::every]:
         yield arrays_at(layer, 2 + 3000 // length, length, padding)
 
 

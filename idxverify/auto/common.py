@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from idxverify.expr import Conditions, Expr
+from idxverify.expr import Conditions, Expr, topological
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Leaf
 from idxverify.fusion.tensor import is_unnamed
@@ -48,6 +48,15 @@ def bound(schedule: Schedule, tensor: Tensor, kinds: Sequence[str], start: int =
         if kind != "vectorize" or int(schedule.domain(tensor).loop[position].extent) > 1:
             schedule = schedule.parallelize(tensor, position, kind)
     return schedule
+
+
+def in_rounds(totals: Sequence[Tensor]) -> list[list[Tensor]]:
+    """Each needs only those of the rounds before its own."""
+    round_of: dict[Tensor, int] = {}
+    for total in totals:
+        needed = topological(total.operation.operands, lambda x: x.operation.operands)
+        round_of[total] = max((round_of[x] + 1 for x in needed if x in round_of), default=0)
+    return [[x for x in totals if round_of[x] == k] for k in sorted(set(round_of.values()))]
 
 
 def recomputing_all_but(schedule: Schedule, kept: Sequence[Tensor]) -> Schedule:

@@ -1,6 +1,6 @@
 """The scheduler for elementwise work and data movement: one wide store for each thread."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
 from idxverify.arith import Scope
@@ -10,17 +10,20 @@ from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Elementwise, Input, Leaf, Reduce
 from idxverify.ir import VECTOR_BYTES, is_float
 from idxverify.ir.calls import InputLayout
-from idxverify.schedule import Schedule
+from idxverify.schedule import Schedule, setup_of
 
 _THREADS = 128
 _CACHE_LINE_BYTES = 128
 
 
-def schedule_pointwise(schedule: Schedule, may_gather: bool = True) -> Schedule:
+def schedule_pointwise(schedule: Schedule) -> Schedule:
     """Lanes that gather from a wider input would each hit other lines, so then there are fewer."""
-    fusion = schedule.fusion
-    floats = [x.dtype.itemsize for x in fusion.inputs if is_float(x.dtype)]
-    widest = max(floats, default=1) if may_gather and not _is_flat(fusion) else 1
+    fusion, widest = schedule.fusion, 1
+    sizes = Scope(need.condition for need in setup_of(schedule).requirements)
+    if not _is_flat(fusion) and not sizes.holds(_no_vector_crosses(fusion, fusion.tensors)):
+        rows = {id(output.shape[-1]) for output in fusion.outputs if output.ndim}
+        along = (x for x in fusion.inputs if x.ndim and id(x.shape[-1]) in rows)
+        widest = max((x.dtype.itemsize for x in along if is_float(x.dtype)), default=1)
     scheduled = partial(schedule_output, most_lanes=VECTOR_BYTES // widest)
     return reduce(scheduled, dict.fromkeys(fusion.outputs), schedule)
 
@@ -30,16 +33,18 @@ def pointwise_shortcuts(fusion: Fusion, layout: InputLayout) -> Iterator[Shortcu
     output = fusion.outputs[0]
     if layout == "contiguous" and _is_flat(fusion):
         return
-    sizes = Scope(need.condition for need in fusion.requirements)
-    conditions: dict[Expr, None] = {}
-    for tensors in (fusion.tensors, (output, *fusion.inputs), (output,)):
-        rows = (tensor.shape[-1] for tensor in tensors if tensor.ndim)
-        whole = dict.fromkeys(row % lanes_of(output) == 0 for row in rows if row.op is not Op.CONST)
-        conditions[conjunction(part for part in whole if not sizes.holds(part))] = None
-    for number, when in enumerate(conditions):
-        scheduler = partial(schedule_pointwise, may_gather=number > 0)
+    groups = fusion.tensors, (output, *fusion.inputs), (output,)
+    for when in dict.fromkeys(_no_vector_crosses(fusion, tensors) for tensors in groups):
         if when is not TRUE or layout != "contiguous":  # where the general variant is the same
-            yield Shortcut(when, partial(lower_with, scheduler, fusion))
+            yield Shortcut(when, partial(lower_with, schedule_pointwise, fusion))
+
+
+def _no_vector_crosses(fusion: Fusion, tensors: Sequence[Tensor]) -> Expr:
+    """The condition for that on their rows, less what is known."""
+    sizes, lanes = Scope(x.condition for x in fusion.requirements), lanes_of(fusion.outputs[0])
+    rows = (tensor.shape[-1] for tensor in tensors if tensor.ndim)
+    whole = dict.fromkeys(row % lanes == 0 for row in rows if row.op is not Op.CONST)
+    return conjunction(part for part in whole if not sizes.holds(part))
 
 
 def _is_flat(fusion: Fusion) -> bool:

@@ -1,16 +1,21 @@
 """The scheduler for any fusion with reductions: a launch for each, along rows or columns."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
+from itertools import takewhile
 from typing import NamedTuple
 
 from idxverify.arith import Scope
-from idxverify.auto.common import Shortcut, bound, lanes_of, lower_with, merged
+from idxverify.auto.common import Shortcut, bound, in_rounds, lanes_of, merged
 from idxverify.auto.pointwise import schedule_output
-from idxverify.expr import Expr, Op, conjunction, fold, product
+from idxverify.expr import Conditions, Expr, Op, conjunction, fold, product
 from idxverify.fusion import Fusion, Tensor
-from idxverify.fusion.operations import Reduce, is_unit
+from idxverify.fusion.operations import Elementwise, Reduce, is_unit
 from idxverify.fusion.tensor import loop_shape
+from idxverify.ir import Program
+from idxverify.ir.calls import InputLayout
+from idxverify.lower import lower_schedule
+from idxverify.lower.joining import with_launches_joined
 from idxverify.schedule import Schedule, setup_of
 
 
@@ -70,7 +75,7 @@ def _along_rows(tensor: Tensor) -> bool:
 
 def schedule_separately(schedule: Schedule, first: Tiling | None = None) -> Schedule:
     """A launch for each reduction and each output. This suits any fusion."""
-    reductions = reductions_of(schedule.fusion)
+    fusion, reductions = schedule.fusion, reductions_of(schedule.fusion)
     for tensor in reductions:
         along_rows = _along_rows(tensor)
         if first is not None and _are_alike(tensor, reductions[0]):
@@ -82,10 +87,48 @@ def schedule_separately(schedule: Schedule, first: Tiling | None = None) -> Sche
         schedule = (_by_rows if along_rows else _by_columns)(
             schedule, tensor, *_axes(tensor), tiling
         )
-    for output in dict.fromkeys(schedule.fusion.outputs):
-        if not isinstance(output.operation, Reduce):
-            schedule = schedule_output(schedule, output)
+    outputs = [x for x in dict.fromkeys(fusion.outputs) if not isinstance(x.operation, Reduce)]
+    if first is None or first.across > 1 or not _ends_in_place(fusion):
+        return reduce(schedule_output, outputs, schedule)
+    # A thread has whole totals, so it finishes them too.
+    for tensor in reductions:
+        schedule = schedule.store(tensor, "registers")
+    for output in outputs:
+        schedule = merged(schedule, output, 0, output.ndim).split(output, 0, first.lanes)
+        kinds = "blockIdx.x", "threadIdx.x", "vectorize"
+        schedule = bound(schedule.split(output, 0, first.beside), output, kinds)
     return schedule
+
+
+def _ends_in_place(fusion: Fusion) -> bool:
+    """Whether the reductions are alike, down columns, and only elementwise work follows them."""
+    reductions = reductions_of(fusion)
+    first, later = reductions[0], set(reductions)
+    for tensor in fusion.tensors:
+        if not later.isdisjoint(tensor.operation.operands):
+            has_its_shape = list(map(id, tensor.shape)) == list(map(id, first.shape))
+            if not (isinstance(tensor.operation, Elementwise) and has_its_shape):
+                return False
+            later.add(tensor)
+    are_alike = all(_are_alike(tensor, first) for tensor in reductions)
+    return are_alike and not _along_rows(first) and set(fusion.outputs) <= later - set(reductions)
+
+
+def _lower_separately(
+    fusion: Fusion, first: Tiling, assume: Conditions, layout: InputLayout
+) -> Program:
+    """Reductions in parts that are alike share a launch, and so their reads."""
+    schedule, reductions = (
+        schedule_separately(Schedule(fusion, assume), first),
+        reductions_of(fusion),
+    )
+    are_alike = all(_are_alike(tensor, reductions[0]) for tensor in reductions)
+    together = (
+        in_rounds(reductions)
+        if first.steps and are_alike and len(set(fusion.outputs)) == len(fusion.outputs)
+        else []
+    )
+    return with_launches_joined(lower_schedule(schedule, layout, together=together))
 
 
 def _are_alike(a: Tensor, b: Tensor) -> bool:
@@ -108,15 +151,19 @@ def reduction_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
         return
     if not _along_rows(first):
         yield _shortcut(fusion, _SHORT_COLUMNS, lanes, length <= _SHORT_COLUMN)
-        yield _shortcut(fusion, _SHORT_COLUMNS, 1, length <= _SHORT_COLUMN)
+        yield _shortcut(
+            fusion, _SHORT_COLUMNS._replace(lanes=lanes // 2), 1, length <= _SHORT_COLUMN
+        )
         yield _shortcut(fusion, _WIDE_COLUMNS_IN_PARTS, lanes, count >= _FEW_COLUMNS * lanes)
         yield _shortcut(fusion, _COLUMNS_IN_PARTS, 1, count >= _FEW_COLUMNS)
         yield _shortcut(fusion, _FEW_COLUMNS_IN_PARTS, 1)
         return
+    # A block's part of a row is still in its cache for a second reduction.
+    are_few = [count < _FEW_ROWS] if len(in_rounds(reductions_of(fusion))[0]) == 1 else []
     for width, tilings in ((lanes, _WIDE_ROWS), (1, _NARROW_ROWS)):
         for most, tiling in tilings.items():
             yield _shortcut(fusion, tiling, width, length <= most * width)
-        yield _shortcut(fusion, _ROW_IN_PARTS, width, count < _FEW_ROWS, length > _LONG_ROW)
+        yield _shortcut(fusion, _ROW_IN_PARTS, width, *are_few, length > _LONG_ROW)
         yield _shortcut(fusion, _ANY_ROWS, width)
 
 
@@ -126,11 +173,15 @@ def _count_and_length(tensor: Tensor) -> tuple[Expr, Expr]:
 
 
 def _shortcut(fusion: Fusion, tiling: Tiling, lanes: int, *when: Expr) -> Shortcut:
-    shape = loop_shape(reductions_of(fusion)[0])
-    innermost = next((extent for extent in reversed(shape) if not is_unit(extent)), shape[-1])
-    conditions = (innermost % lanes == 0, *when) if lanes > 1 else when
-    scheduler = partial(schedule_separately, first=tiling._replace(lanes=max(lanes, tiling.lanes)))
-    return Shortcut(conjunction(conditions), partial(lower_with, scheduler, fusion))
+    """With more lanes than the tiling has, no vector may cross a run of the last axes."""
+    first = reductions_of(fusion)[0]
+    shape, reduced = loop_shape(first), _axes(first)[1]
+    axes = [k for k, extent in enumerate(shape) if not is_unit(extent)] or [0]
+    run = takewhile(lambda k: (k in reduced) == (axes[-1] in reduced), reversed(axes))
+    whole = [product(shape[k] for k in sorted(run)) % lanes == 0] if lanes > tiling.lanes else []
+    steps = min(tiling.unroll, fold(_count_and_length(first)[1]).value or tiling.unroll)
+    tiling = tiling._replace(lanes=max(lanes, tiling.lanes), unroll=steps)
+    return Shortcut(conjunction([*whole, *when]), partial(_lower_separately, fusion, tiling))
 
 
 def _by_rows(

@@ -43,9 +43,10 @@ _WIDE = Table(
 _WORDS = Table(
     held=[
         Tiling(1, steps=4, beside=256),
-        *(Tiling(across, steps=4, beside=256 // across) for across in (2, 4, 8)),
-        *(Tiling(across, steps=8, beside=128 // across) for across in (8, 16, 32)),
-        Tiling(32, steps=16, beside=4, unguarded=2),
+        Tiling(1, steps=8, beside=128, stages_outputs=True),
+        *(Tiling(across, steps=4, beside=256 // across) for across in (4, 8)),
+        *(Tiling(across, steps=8, beside=128 // across) for across in (8, 16)),
+        Tiling(16, steps=16, beside=8, unguarded=4),
         Tiling(32, steps=16, teams=16, unguarded=4),
         Tiling(32, steps=32, teams=32, unguarded=8, holds_results=False),
     ],
@@ -69,22 +70,26 @@ _NARROW = Table(
 )
 
 
-def _sweeping(steps: int, unguarded: int, in_parts: Tiling) -> Table:
+def _sweeping(steps: int, in_parts: Tiling, words: int = 1) -> Table:
     """With totals over the rows. Two blocks of 512 threads fill each multiprocessor, and stay."""
-    shared = Tiling(32, steps, unguarded=unguarded, blocks=2 * _MULTIPROCESSORS)
+    shared = Tiling(32, steps, blocks=2 * _MULTIPROCESSORS)
     held = [
-        *(shared._replace(across=n, beside=512 // n, unguarded=1) for n in (1, 2, 4, 8, 16)),
+        *(shared._replace(across=n, beside=512 // n) for n in (1, 2, 4, 8, 16)),
         *(shared._replace(teams=n, beside=16 // n) for n in (1, 2, 4, 8, 16)),
         shared._replace(teams=32, blocks=_MULTIPROCESSORS),
     ]
-    return Table(held, [], in_parts._replace(teams=0, in_parts=True, sweeps=32))
+    in_parts = in_parts._replace(teams=0, unguarded=in_parts.steps, in_parts=True)
+    return Table(held, [], in_parts, words)
 
 
-_WITH_COLUMNS = (
-    _sweeping(2, 1, Tiling(128, steps=2, unguarded=2))._replace(words=4),
-    _sweeping(4, 2, Tiling(128, steps=4, unguarded=4)),
-    _sweeping(8, 4, Tiling(128, steps=8, unguarded=8)),
-)
+def _tables_with_columns(tensors: int) -> tuple[Table, Table, Table]:
+    """A thread keeps its part of each input and of each total, so with fewer it takes more."""
+    more = 2 if tensors <= 2 else 1
+    return (
+        _sweeping(2 * more, Tiling(128, steps=2, sweeps=32), words=4),
+        _sweeping(4 * more, Tiling(64, steps=4, sweeps=16)),
+        _sweeping(8 * more, Tiling(64, steps=8, sweeps=16)),
+    )
 
 
 def row_shortcuts(rows: Rows, layout: InputLayout) -> Iterator[Shortcut]:
@@ -92,7 +97,9 @@ def row_shortcuts(rows: Rows, layout: InputLayout) -> Iterator[Shortcut]:
     fusion = rows.fusion
     full = [x for x in (*fusion.inputs, *fusion.outputs) if rows.fills_rows(x.shape)]
     itemsize = max((x.dtype.itemsize for x in full), default=_WORD_BYTES)
-    wide, words, narrow = _WITH_COLUMNS if rows.columns else (_WIDE, _WORDS, _NARROW)
+    wide, words, narrow = _WIDE, _WORDS, _NARROW
+    if rows.columns:
+        wide, words, narrow = _tables_with_columns(_full_inputs(rows) + len(rows.columns))
     tables = [(wide, VECTOR_BYTES // itemsize, list(_runs(rows, full)))]
     if itemsize < _WORD_BYTES and layout == "contiguous":
         tables.append((words, _WORD_BYTES // itemsize, [rows.length]))
@@ -106,7 +113,7 @@ def row_shortcuts(rows: Rows, layout: InputLayout) -> Iterator[Shortcut]:
 
 
 def _by_length(rows: Rows, table: Table, lanes: int, every: int) -> Iterator[tuple[Tiling, Expr]]:
-    inputs = sum(rows.fills_rows(x.shape) for x in rows.fusion.inputs)
+    inputs = _full_inputs(rows)
 
     def has_room(tiling: Tiling) -> bool:
         return tiling.teams < 32 or inputs * tiling.steps * table.words <= _MOST_HELD_WORDS
@@ -117,6 +124,10 @@ def _by_length(rows: Rows, table: Table, lanes: int, every: int) -> Iterator[tup
         fits = [] if most is None else [rows.length <= most * lanes]
         yield tiling, conjunction([rows.count >= _FEW_ROWS, *fits])
     yield table.in_parts, TRUE
+
+
+def _full_inputs(rows: Rows) -> int:
+    return sum(rows.fills_rows(x.shape) for x in rows.fusion.inputs)
 
 
 def _runs(rows: Rows, full: Sequence[Tensor]) -> Iterator[Expr]:

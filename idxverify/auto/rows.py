@@ -1,14 +1,13 @@
 """The scheduler for fusions that go row by row, such as norms and softmax: one launch for all."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from idxverify.auto.common import bound, merged
+from idxverify.auto.common import bound, in_rounds, merged
 from idxverify.auto.pointwise import schedule_output
 from idxverify.auto.row_fusions import Rows
 from idxverify.auto.row_storage import restated
-from idxverify.expr import Conditions, topological
+from idxverify.expr import Conditions
 from idxverify.fusion import Tensor
 from idxverify.fusion.tensor import loop_shape
 from idxverify.ir import VECTOR_BYTES, Program
@@ -73,19 +72,10 @@ def lower_rows(rows: Rows, tiling: Tiling, assume: Conditions, layout: InputLayo
     for output in dict.fromkeys(parts.fusion.outputs):
         if output not in {*parts.row_outputs, *parts.columns}:
             schedule = schedule_output(schedule, output)
-    together = [*_in_rounds(earlier), [*parts.row_outputs, *parts.columns]]
+    together = [*in_rounds(earlier), [*parts.row_outputs, *parts.columns]]
     program = lower_schedule(schedule, layout, contents=parts.contents, together=together)
     hints = replace(program.hints, is_alone=tiling.alone)
     return with_launches_joined(replace(program, hints=hints))
-
-
-def _in_rounds(totals: Sequence[Tensor]) -> list[list[Tensor]]:
-    """Each needs only those of the rounds before its own."""
-    round_of: dict[Tensor, int] = {}
-    for total in totals:
-        needed = topological(total.operation.operands, lambda x: x.operation.operands)
-        round_of[total] = max((round_of[x] + 1 for x in needed if x in round_of), default=0)
-    return [[x for x in totals if round_of[x] == k] for k in sorted(set(round_of.values()))]
 
 
 def _by_blocks(

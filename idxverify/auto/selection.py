@@ -23,16 +23,23 @@ from idxverify.prover import find_example
 
 def automatic_variants(fusion: Fusion) -> Variants:
     facts = [need.condition for need in fusion.requirements]
-    layouts: tuple[InputLayout, ...] = "contiguous", "pitched"
-    ways = [
-        Way(partial(_lower_if_possible, shortcut, facts, layout), shortcut.when, layout)
-        for layout in layouts
-        for shortcut in _shortcuts(fusion, layout)
-    ]
+
+    def shortcuts(layout: InputLayout) -> list[Way]:
+        return [
+            Way(partial(_lower_if_possible, shortcut, facts, layout), shortcut.when, layout)
+            for shortcut in _shortcuts(fusion, layout)
+        ]
+
+    scheduler = schedule_separately if reductions_of(fusion) else schedule_pointwise
+    general = partial(lower_with, scheduler, fusion, ())
+    ways = shortcuts("contiguous")
+    if not reductions_of(fusion):
+        ways.append(Way(partial(general, "contiguous"), layout="contiguous"))
+    ways += [*shortcuts("pitched"), Way(partial(general, "strided"))]
     names = tuple(variables(*fusion.size_expressions, *facts))
     inputs = tuple(input_buffers(fusion, "strided").values())
     signature = Signature(inputs, names, fusion.requirements, specification_of(fusion).outputs)
-    return Variants(signature, [*ways, *_general_ways(fusion)])
+    return Variants(signature, ways)
 
 
 def _shortcuts(fusion: Fusion, layout: InputLayout) -> Iterable[Shortcut]:
@@ -40,13 +47,6 @@ def _shortcuts(fusion: Fusion, layout: InputLayout) -> Iterable[Shortcut]:
         return [*transpose_shortcuts(fusion), *pointwise_shortcuts(fusion, layout)]
     rows = rows_of(fusion)
     return reduction_shortcuts(fusion) if rows is None else row_shortcuts(rows, layout)
-
-
-def _general_ways(fusion: Fusion) -> list[Way]:
-    if reductions_of(fusion):
-        return [Way(partial(lower_with, schedule_separately, fusion, (), "strided"))]
-    lower = partial(lower_with, schedule_pointwise, fusion, ())
-    return [Way(partial(lower, "contiguous"), layout="contiguous"), Way(partial(lower, "strided"))]
 
 
 def _lower_if_possible(shortcut: Shortcut, facts: Sequence[Expr], layout: InputLayout) -> Program:

@@ -41,6 +41,10 @@ class Tile(NamedTuple):
     whole_rows: bool = False  # of the input, which are then one run. `read` is the longest
     follows_input: bool = False  # the next block's tile is its neighbour there, not in the output
 
+    def lanes(self, tensor: Tensor) -> int:
+        """No more than each thread has of the tile, which a wider type beside it may have sized."""
+        return min(lanes_of(tensor), self.read * self.written // self.threads)
+
 
 # By the size of an element.
 _WIDE_TILES = {
@@ -82,19 +86,19 @@ def _tiles(
     read: Expr, written: Expr, size: int, loaded: int, stored: int
 ) -> Iterator[tuple[Tile, list[Expr]]]:
     """Each with its conditions. Where most of any tile would idle, a plain gather is faster."""
+    is_whole = [read % loaded == 0, written % stored == 0]
+    yield from _in_both_orders(_WIDE_TILES[size], read, [read >= 24, written >= 40, *is_whole])
     for longest, rows in ((16, 1024 // size), (64, min(128, 512 // size))):
         tile = Tile(longest, rows, wide_loads=True, whole_rows=True)
         yield tile, [read <= longest, written >= 128]
-    is_whole = [read % loaded == 0, written % stored == 0]
-    for tile, when in (
-        (_WIDE_TILES[size], [read >= 24, written >= 40, *is_whole]),
-        (_NARROW_TILES[size], [read >= 24, written >= 192]),
-    ):
-        # Blocks that run together share the lines of L2 where their tiles meet.
-        yield tile._replace(follows_input=True), [*when, read <= _SHORT_INPUT_ROW]
-        yield tile, when
+    yield from _in_both_orders(_NARROW_TILES[size], read, [read >= 24, written >= 192])
     gathers_well = conjunction([written <= 64, written % stored == 0])
     yield _FOR_SHORT_OUTPUT_ROWS, [read >= 96, written >= 28, negate(gathers_well)]
+
+
+def _in_both_orders(tile: Tile, read: Expr, when: list[Expr]) -> list[tuple[Tile, list[Expr]]]:
+    """Blocks that run together share the lines of L2 where their tiles meet."""
+    return [(tile, [*when, read > _SHORT_INPUT_ROW]), (tile._replace(follows_input=True), when)]
 
 
 def _crossing(fusion: Fusion) -> Crossing | None:
@@ -157,11 +161,11 @@ def _tiled(
     schedule = merged(schedule, output, 0, outer).parallelize(output, 0, "blockIdx.x")
     schedule = recomputing_all_but(schedule.propagate(output), list(copies.values()))
     _, along_input, along_output = schedule.domain(output).loop
-    schedule = _among_threads(schedule, output, lanes_of(output) if tile.wide_stores else 1, tile)
+    schedule = _among_threads(schedule, output, tile.lanes(output) if tile.wide_stores else 1, tile)
     index = schedule.domain(output).indices
     place = index[along_output], index[along_input]
     for source, tensor in copies.items():
-        lanes = lanes_of(tensor) if tile.wide_loads else 1
+        lanes = tile.lanes(tensor) if tile.wide_loads else 1
         schedule = _loaded(schedule.store(source, "registers"), source, lanes, tile)
         schedule = _loaded(schedule.store(tensor, "shared"), tensor, lanes, tile)
         if tile.whole_rows:  # whose length is a size, so no one swizzle is best

@@ -64,7 +64,8 @@ def _is_aligned(site: Site) -> Iterator[Verdict]:
     assert isinstance(site.statement, Store)
     varying = varying_lookups(site.statement.value, loops[-1].name)
     gathers = isinstance(access, Load) and any(mentions(x, varying) for x in expressions_of(access))
-    if not can_be_wide(access.buffer) or guard_names_lane or gathers:
+    is_strided_store = isinstance(access, Store) and access.buffer.strided
+    if not can_be_wide(access.buffer) or is_strided_store or guard_names_lane or gathers:
         yield unmet("it is in contiguous rows in memory, and no guard or lookup varies by lane")
     else:
         yield site.context.decide(wide_access(access.index, loops[-1]))

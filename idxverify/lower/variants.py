@@ -9,7 +9,7 @@ from idxverify.check.gate import LOCK, Candidate, admit
 from idxverify.check.overflow import fitting
 from idxverify.check.wide_accesses import layouts_needed
 from idxverify.errors import ScheduleError
-from idxverify.expr import FALSE, TRUE, Expr, Point, conjunction, evaluate, fold, negate
+from idxverify.expr import FALSE, TRUE, Expr, Point, conjunction, evaluate, fold
 from idxverify.infer.report import Report, report_on
 from idxverify.ir import Program, Requirement, loads_in
 from idxverify.ir.calls import InputLayout, Layout
@@ -39,10 +39,9 @@ class Way:
 
     def may_suit(self, layouts: Sequence[Layout], sizes: Point) -> bool:
         """This only saves lowering it in vain. The gate decides what runs."""
-        are_contiguous = all(layout.is_contiguous for layout in layouts)
         is_laid_out = {
-            "contiguous": are_contiguous,
-            "pitched": not are_contiguous and all(x.has_contiguous_rows for x in layouts),
+            "contiguous": all(layout.is_contiguous for layout in layouts),
+            "pitched": all(layout.has_contiguous_rows for layout in layouts),
             "strided": True,
         }[self.layout]
         return is_laid_out and (self.when is None or bool(evaluate(self.when, sizes)))
@@ -89,8 +88,6 @@ class Variants:
         program = _by_index_type(checker)[0]
         given = {requirement.condition for requirement in self._signature.requirements}
         extra = [fact for fact in program.assumptions if fact not in given]
-        if way.layout == "pitched":  # so that it leaves contiguous inputs to later variants
-            extra.append(negate(conjunction(x.is_contiguous for x in program.inputs)))
         variant = Variant(
             replace(program, condition=conjunction([*extra, program.condition])), checker
         )

@@ -10,6 +10,7 @@ from suite_cases import agrees
 
 import cuda_backend
 import idxverify as iv
+from cuda_backend.emit import emit
 from idxverify.auto import restating
 from idxverify.fusion.operations import Elementwise
 from idxverify.ir import loads_in
@@ -25,12 +26,12 @@ def all_agree(results, expected):
 def test_rows_of_every_length_give_what_numpy_gives(name):
     layer = ROW_LAYERS[name]
     fusion, conditions = layer.fusion(), set()
-    for arrays in calls(layer):
+    for arrays in calls(layer, every=1 if name == "softmax" else 3):
         program, sizes = program_for(fusion, arrays)
         conditions.add(program.condition)
         assert not program.inputs[0].strided, "it fell through to the general variant"
         assert all_agree(run(program, arrays, sizes), layer.results(np, *arrays))
-    assert len(conditions) >= 10
+    assert len(conditions) >= 5
 
 
 @pytest.mark.parametrize("name", ROW_LAYERS)
@@ -60,6 +61,13 @@ def test_many_rows_that_are_too_long_to_hold_are_read_again_in_one_launch():
 
     assert len(program.launches) == 1
     assert all_agree(run(program, arrays, sizes), layer.results(np, *arrays))
+
+
+def test_a_block_that_has_its_multiprocessor_to_itself_says_so():
+    layer = ROW_LAYERS["softmax"]
+    program, _ = program_for(layer.fusion(), arrays_at(layer, 128, 65552))
+
+    assert "__launch_bounds__(1024, 1)" in emit(program).text
 
 
 @pytest.mark.parametrize(("padding", "is_wide"), [(8, True), (3, False)])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from extremes import EXTREMES, visits_of_identical_blocks
 from host import run_on_host, run_program
+from suite_cases import as_a_slice
 from workloads import WORKLOADS, assert_same, every_operation, random_array
 
 import cuda_backend
@@ -28,7 +29,8 @@ def test_the_text_compiles_and_gives_what_numpy_gives(name):
 @pytest.mark.parametrize("name", ["pad all round", "mask"])
 def test_every_general_variant_is_proved_and_right(name):
     workload = WORKLOADS[name]
-    arrays, variants = workload.arrays(1, sizes=(5, 7)), list(variants_of(workload.fusion()))[-4:]
+    arrays, every = workload.arrays(1, sizes=(5, 7)), variants_of(workload.fusion())
+    variants = [variant for variant in every if not variant.program.inputs[0].pitched][-4:]
     assert [v.program.index_type for v in variants] == ["int32", "int64"] * 2
     assert str(variants[-1].program.condition) == "True"
     for variant in variants:
@@ -45,6 +47,21 @@ def test_the_host_run_catches_a_planted_bug():
         variant.program, arrays, sizes, lambda text: text.replace("= x0_[", "= x0_[0 * ")
     )
     assert not np.array_equal(got, workload.function(np, *arrays))
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_slices_give_what_numpy_gives(name):
+    workload = WORKLOADS[name]
+    arrays = [as_a_slice(x) if x.ndim else x for x in workload.arrays(0, sizes=(8,))]
+
+    assert_same(run_on_host(workload.fusion(), *arrays), workload.function(np, *arrays))
+
+
+@pytest.mark.parametrize("shift", [3, -3])
+def test_a_slice_is_rolled_within_each_row(shift):
+    x, view = iv.tensor("x", ["m", "n"], "float32"), random_array([5, 40], "float32")[:, :32]
+
+    assert_same(run_on_host(iv.Fusion([x], [iv.roll(x, shift, 1)]), view), np.roll(view, shift, 1))
 
 
 def test_strided_and_misaligned_arrays_give_the_right_result():

@@ -106,8 +106,8 @@ IN_EMIT = {
         "transposed view",
     ),
     "a stride multiplies only an index's last term": (
-        'f"({index[axis]}) * ',
-        'f"{index[axis]} * ',
+        'f"({at})" for',
+        'f"{at}" for',
         "transposed view",
     ),
     "a stride has 32 bits": (
@@ -294,8 +294,12 @@ IN_PRELUDE = {
     ),
     "ceil_div steps up whatever the signs": (" && (a < 0) == (b < 0)", "", "negative sizes"),
     "maximum drops a NaN": ("a > b || a != a", "a > b", "max with NaNs"),
-    "shuffles stop a step early": ("step > 0;", "step > 1;", "sum over 16 threads"),
-    "shuffles never stop": ("step > 0;", "step >= 0;", "sum over 7 threads"),
+    "shuffles stop a step early": (
+        "Width / 2; step > 0;",
+        "Width / 2; step > 1;",
+        "sum over 16 threads",
+    ),
+    "shuffles never stop": ("Width / 2; step > 0;", "Width / 2; step >= 0;", "sum over 7 threads"),
     "shuffles start a step too far": ("step = Width / 2", "step = Width", "sum over 7 threads"),
     "shuffles are taken to join rows too": (" && !Y && !Z", " && !Z", "mean across blocks"),
     "rows share their parts": (
@@ -335,6 +339,8 @@ IN_PRELUDE = {
         "columns",
         "a softmax in teams",
     ),
+    "rows that shuffles have joined count again": ("y += rows", "++y", "column totals"),
+    "a float's rank ignores its sign": (" ^ (bits >> 31 & 0x7fffffff)", "", "largest of negatives"),
     "bfloat16 rounds ties up": ("0x7fff + (bits >> 16 & 1)", "0x8000", "near ties, bfloat16"),
     "bfloat16 rounds twice": ("odd_float(number)", "(float)number", "near ties, bfloat16"),
     "float16 rounds twice": ("(_Float16)x", "(_Float16)(float)x", "near ties, float16"),
@@ -406,7 +412,23 @@ def of_a_softmax(length, padding=0):
     return chosen(layer.fusion(), arrays, layer.function(np, *arrays), compare)
 
 
+def of_column_totals():
+    array = random_array([40, 7], "int32")
+    x = iv.tensor("x", ["m", "n"], "int32")
+    y = iv.sum(x, 0)
+    schedule = iv.Schedule(iv.Fusion([x], [y])).split(y, 1, 8).split(y, 0, 8)
+    schedule = schedule.parallelize(y, 1, "threadIdx.y").parallelize(y, 3, "threadIdx.x")
+    return chosen(schedule, [array], array.sum(0))
+
+
+def of_the_largest_of_negatives():
+    x, array = iv.tensor("x", ["m", 3], "float32"), -abs(random_array([9, 3], "float32"))
+    return chosen(iv.Fusion([x], [iv.argmax(x, 1)]), [array], array.argmax(1))
+
+
 OTHER_RUNS = {
+    "column totals": of_column_totals,
+    "largest of negatives": of_the_largest_of_negatives,
     "a softmax in teams": lambda: of_a_softmax(2056),
     "a slice": lambda: of_a_softmax(24, padding=8),
     "transposed view": of_a_transposed_view,
