@@ -24,6 +24,7 @@ from idxverify.errors import InputError, ScheduleError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, all_of, any_of, ceildiv, gcd, symbols, truncdiv, truncmod
 from idxverify.expr.sympy_bridge import from_sympy
+from idxverify.formats.inductor.module import InductorCode, read_inductor
 from idxverify.formats.nvfuser.read import read_nvfuser
 from idxverify.formats.syntax import parse
 from idxverify.formats.tvm.script import read_tvmscript
@@ -64,9 +65,9 @@ from idxverify.fusion.reductions import min as min
 from idxverify.fusion.swizzling import swizzle
 from idxverify.fusion.tensor import tensor
 from idxverify.infer.bounds import check_bounds
-from idxverify.infer.programs import check_program
 from idxverify.infer.report import Report
 from idxverify.ir.program import Program as Function
+from idxverify.launches.checks import check_program, check_triton
 from idxverify.lower.functions import copy_loops
 from idxverify.lower.inspection import id_graphs, promote_loops
 from idxverify.pictures import draw, draw_banks, draw_visits
@@ -90,6 +91,7 @@ __all__ = [
     "Expr",
     "Function",
     "Fusion",
+    "InductorCode",
     "InputError",
     "IterMap",
     "Plan",
@@ -114,6 +116,7 @@ __all__ = [
     "check_bounds",
     "check_predicates",
     "check_program",
+    "check_triton",
     "choose_swizzle",
     "clip",
     "concat",
@@ -146,6 +149,7 @@ __all__ = [
     "prove",
     "prove_fits",
     "prove_many",
+    "read_inductor",
     "read_nvfuser",
     "read_tvmscript",
     "reshape",

@@ -9,7 +9,7 @@ from concurrent.futures import Executor, Future
 from itertools import count, islice
 
 from idxverify.api import prove
-from idxverify.errors import InputError
+from idxverify.errors import InputError, check_executor
 from idxverify.evidence.solver import DEFAULT_BUDGET, check_budget, stopping_on
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Conditions, Expr, ExprLike, as_expr
@@ -47,11 +47,7 @@ def prove_many(
             f"prove_many takes a list or an iterator of claims, not {type(claims).__name__}. "
             "For one claim, call prove."
         )
-    if executor is not None and not isinstance(executor, Executor):
-        raise InputError(
-            f"executor is a concurrent.futures.Executor, not {type(executor).__name__}. "
-            "For Dask, pass client.get_executor()."
-        )
+    check_executor(executor)
     questions = map(_question, claims)
     if executor is None:
         return (_answer(question, budget, syntax) for question in questions)

@@ -22,7 +22,7 @@ from idxverify.ir import (
 )
 from idxverify.ir.nodes import loads_within, lookups_in
 
-_ONLY_LOWERED = "only a lowered program has store hints, vectors, joins, lookups or atomics"
+_ONLY_LOWERED = "only a lowered program has store hints, vectors, joins, lookups or accumulators"
 
 
 def obligations(survey: Survey) -> Iterator[Obligation]:
@@ -133,7 +133,7 @@ def _follows(site: Site, allocation: Site) -> bool:
 def _of_read_program(site: Site) -> Iterator[str]:
     statement = site.statement
     is_vector_loop = isinstance(statement, For) and statement.binding == "vectorize"
-    accumulates = isinstance(statement, Store) and statement.accumulate is not None
+    accumulates = isinstance(statement, Store) and statement.accumulate and not statement.is_atomic
     if is_vector_loop or accumulates or isinstance(statement, Combine):
         yield _ONLY_LOWERED
 

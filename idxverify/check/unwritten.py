@@ -57,7 +57,8 @@ def read_at(site: Site) -> Load | None:
 def _starts_filled(survey: Survey, buffer: Buffer) -> bool:
     if (site := survey.allocations.get(buffer)) is not None:
         return isinstance(site.statement, Allocate) and site.statement.fill is not None
-    return any(store.is_atomic for _, store in survey.stores_to(buffer))  # by the launcher
+    is_added_to = any(store.is_atomic for _, store in survey.stores_to(buffer))
+    return is_added_to and survey.program.is_lowered  # whose launcher fills it with zeros
 
 
 def _is_filled(survey: Survey, buffer: Buffer) -> Iterator[Verdict]:

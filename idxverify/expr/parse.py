@@ -147,7 +147,11 @@ def call_function(function: str, args: Sequence[Expr]) -> Expr:
 
 
 def _power(base: Expr, exponent: Expr) -> Expr:
-    if exponent.op is not Op.CONST or not 0 <= exponent.value <= 128 or base.is_condition:
+    if (
+        exponent.op is not Op.CONST
+        or not 0 <= exponent.value <= limits.EXPONENT
+        or base.is_condition
+    ):
         raise InputError("An exponent must be a constant from 0 to 128. For 2**k, write 1 << k.")
     if base.op is Op.CONST:
         return const(base.value**exponent.value)

@@ -10,7 +10,7 @@ from idxverify.expr.parse import listed
 from idxverify.expr.recipes import Recorded, call, code_of
 from idxverify.fusion.operations import Input, Range, Scalar
 from idxverify.fusion.tensor import Tensor, expect_tensor
-from idxverify.ir import Requirement
+from idxverify.ir import Requirement, as_dtype
 from idxverify.prover import find_example
 
 
@@ -39,6 +39,10 @@ class Fusion(Recorded):
                 raise InputError(f"The outputs depend on {tensor}. List it among the inputs.")
             if tensor in declared and not isinstance(tensor.operation, Input):
                 raise InputError(f"{tensor} is computed, so it cannot be an input. Use tensor().")
+            if isinstance(source := tensor.operation, Input):
+                as_dtype(tensor.dtype)
+                if source.strides is not None or source.values is not None:
+                    raise InputError(f"{tensor} has strides or values, which a fusion cannot use.")
         for name, count in Counter(map(input_name, self.inputs)).items():
             if count > 1:
                 raise InputError(f"{count} inputs are named {name}. Give each its own name.")

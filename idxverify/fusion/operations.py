@@ -55,6 +55,9 @@ class Leaf(Operation):
 @dataclass(frozen=True, eq=False)
 class Input(Leaf):
     name: str
+    # Only for an argument of a Triton launcher:
+    strides: tuple[Expr, ...] | None = None
+    values: tuple[Expr, Expr] | None = None  # the range of its elements
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from idxverify.expr.recipes import Recorded, recorded, spelled
 from idxverify.fusion.operations import Input, Operation, Reduce
 from idxverify.fusion.sizes import Sizes
 from idxverify.ir import DType, Requirement, as_dtype
+from idxverify.ir.dtypes import EIGHT_BIT_FLOATS
 
 
 def _operator(function: str, template: str, *, reflected: bool = False) -> Callable[..., Tensor]:
@@ -86,8 +87,18 @@ class Tensor(Recorded):
 
 
 @recorded
-def tensor(name: str, shape: Iterable[ExprLike], dtype: Any) -> Tensor:
-    """An input of a fusion. A constant extent of 1 broadcasts; a symbolic one never does."""
+def tensor(
+    name: str,
+    shape: Iterable[ExprLike],
+    dtype: Any,
+    *,
+    strides: Iterable[ExprLike] | None = None,
+    values: tuple[ExprLike, ExprLike] | None = None,
+) -> Tensor:
+    """An input of a fusion. A constant extent of 1 broadcasts; a symbolic one never does.
+
+    As an argument for `check_triton`, it may have `strides`, and integers within `range(*values)`.
+    """
     if not isinstance(name, str) or not name:
         raise InputError(f"A tensor's name is a string, not {name!r}.")
     if isinstance(shape, str) or not isinstance(shape, Iterable):
@@ -96,7 +107,26 @@ def tensor(name: str, shape: Iterable[ExprLike], dtype: Any) -> Tensor:
     sizes = Sizes([])
     for extent in extents:
         sizes.require(extent >= 1, f"{name} must not be empty")
-    return Tensor(extents, as_dtype(dtype), Input((), name), sizes.requirements)
+    type = EIGHT_BIT_FLOATS[str(dtype)] if str(dtype) in EIGHT_BIT_FLOATS else as_dtype(dtype)
+    steps = _sizes(strides, len(extents), f"{name} needs a stride for each axis")
+    for step in steps or ():
+        sizes.require(step >= 0, f"{name} must have no negative stride")
+    ends = _sizes(values, 2, f"The values of {name} are a pair, such as (0, 'n')")
+    if ends is not None:
+        if type.kind not in "iu":
+            raise InputError(f"{name} is {type}, and only integers can have `values`.")
+        sizes.require(ends[0] < ends[1], f"{name} must have some values")
+    source = Input((), name, steps, None if ends is None else (ends[0], ends[1]))
+    return Tensor(extents, type, source, sizes.requirements)
+
+
+def _sizes(given: Iterable[ExprLike] | None, count: int, need: str) -> tuple[Expr, ...] | None:
+    if given is None:
+        return None
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    if len(sizes := tuple(fold(as_integer(x)) for x in given) if is_list else ()) != count:
+        raise InputError(f"{need}, not {given!r}.")
+    return sizes
 
 
 def name_of(tensor: Tensor) -> str:

@@ -13,6 +13,8 @@ DType: TypeAlias = np.dtype[Any]
 _NAMES = ("float32", "float16", "float64", "int64", "int32", "int16", "int8", "uint8", "bool")
 DTYPES: dict[str, DType] = {name: np.dtype(name) for name in _NAMES}
 DTYPES["bfloat16"] = np.dtype(ml_dtypes.bfloat16)
+# A Triton launcher may take these, but a fusion cannot.
+EIGHT_BIT_FLOATS = {x: np.dtype(getattr(ml_dtypes, x)) for x in ("float8_e4m3fn", "float8_e5m2")}
 
 
 def as_dtype(dtype: Any) -> DType:

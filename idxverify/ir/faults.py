@@ -25,7 +25,9 @@ Kind: TypeAlias = Literal[
 class Fault:
     """Something that a program does at `counterexample`: its sizes, loop indices and data.
 
-    `line` is that of the text it was read from, or 0.
+    `line` is that of the text it was read from, or 0. The last three are for Triton kernels:
+    `memory` is the bytes that the launch's tensors then take, and with `safe_when` assumed too,
+    the kernel is proved.
     """
 
     kind: Kind
@@ -33,9 +35,13 @@ class Fault:
     line: int
     counterexample: Point
     message: str
+    file: str = ""
+    memory: int | None = None
+    safe_when: str = ""
 
     def __repr__(self) -> str:
         line = f", line {self.line}" if self.line else ""
+        line += f" of {self.file}" if self.file else ""
         at = f", at {show_point(self.counterexample)}" if self.counterexample else ""
         return f"{self.kind} in {self.kernel}{line}{at}: {self.message}"
 

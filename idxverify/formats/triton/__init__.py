@@ -1,0 +1,1 @@
+"""Reading the source of a Triton kernel, for one launch, as a Program. Nothing of it is run."""

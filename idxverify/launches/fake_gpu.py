@@ -1,0 +1,91 @@
+"""A GPU for a launcher to find, whether or not the machine has one.
+
+The fake tensors are on the CPU, where every operation works, but say that they are on the GPU.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from types import SimpleNamespace
+from typing import Any
+from unittest import mock
+
+import torch
+import triton
+from torch.overrides import TorchFunctionMode
+from triton.backends.compiler import GPUTarget
+
+_GPU, _CPU = torch.device("cuda", 0), torch.device("cpu")
+_NAME, _CAPABILITY, _SHARED_BYTES = "NVIDIA H100", (9, 0), 232448
+
+
+class OnTheGpu(TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        getter = getattr(getattr(func, "__self__", None), "__name__", "")
+        answers = {"device": _GPU, "is_cuda": True, "is_cpu": False}
+        if func.__name__ == "__get__" and getter in answers:
+            return answers[getter]
+        if func is torch.Tensor.get_device:
+            return 0
+        if func is torch.Tensor.cuda:
+            return args[0]
+        if func is torch.device:
+            return func(*args, **kwargs or {})
+        named = {name: _on_the_cpu(value) for name, value in (kwargs or {}).items()}
+        if isinstance(named.get("device"), int):
+            named["device"] = _CPU
+        return func(*map(_on_the_cpu, args), **named)
+
+
+def _on_the_cpu(value: Any) -> Any:
+    is_gpu = isinstance(value, str | torch.device) and str(value).startswith("cuda")
+    return _CPU if is_gpu else value
+
+
+@contextmanager
+def pretending_to_have_a_gpu(multiprocessors: Callable[[], Any]) -> Iterator[None]:
+    """It is an H100, but for how many multiprocessors it has."""
+
+    class Properties:
+        name, (major, minor), warp_size, total_memory = _NAME, _CAPABILITY, 32, 80 << 30
+        max_threads_per_multi_processor, regs_per_multiprocessor = 2048, 65536
+        shared_memory_per_block_optin, L2_cache_size = _SHARED_BYTES, 50 << 20
+        multi_processor_count = property(lambda _: multiprocessors())
+
+    class TritonsProperties(dict[str, Any]):
+        def __missing__(self, key: str) -> Any:
+            if key != "multiprocessor_count":
+                raise KeyError(key)
+            return multiprocessors()
+
+    known = TritonsProperties(max_shared_mem=_SHARED_BYTES, max_num_regs=65536, warpSize=32)
+    driver = SimpleNamespace(
+        get_current_target=lambda: GPUTarget("cuda", 90, 32),
+        get_current_device=lambda: 0,
+        get_active_torch_device=lambda: _GPU,
+        utils=SimpleNamespace(get_device_properties=lambda *_: known),
+    )
+    answers = {
+        "device": nullcontext(),
+        "current_device": 0,
+        "device_count": 1,
+        "get_device_name": _NAME,
+        "get_device_capability": _CAPABILITY,
+        "get_device_properties": Properties(),
+        "is_available": True,
+        "is_bf16_supported": True,
+        "set_device": None,
+        "synchronize": None,
+    }
+    with ExitStack() as patches:
+        for name, answer in answers.items():
+            patches.enter_context(mock.patch.object(torch.cuda, name, _giving(answer)))
+        active = property(lambda _: driver)
+        patches.enter_context(mock.patch.object(type(triton.runtime.driver), "active", active))
+        patches.enter_context(OnTheGpu())
+        yield
+
+
+def _giving(answer: Any) -> Callable[..., Any]:
+    return lambda *_, **__: answer

@@ -1,0 +1,130 @@
+"""Triton's own objects: catching a launch, and what the names in a kernel stand for."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from types import ModuleType
+from typing import Any, NamedTuple
+from unittest import mock
+
+import triton
+import triton.language as tl
+from triton.runtime.autotuner import Autotuner, Heuristics
+from triton.runtime.jit import JITFunction, KernelInterface
+
+from idxverify.formats.triton import names
+from idxverify.formats.triton.names import Builtin, Function, Module
+from idxverify.formats.triton.types import PointerType, type_in_signature, type_named
+from idxverify.formats.triton.values import NotModelledError
+
+
+class Call(NamedTuple):
+    """A launch with one configuration, and its arguments by name."""
+
+    function: Function
+    arguments: dict[str, Any]
+    grid: tuple[Any, ...]
+
+
+@contextmanager
+def catching_launches(
+    on_launch: Callable[[list[Call]], None], next_power_of_2: Callable[[Any], Any]
+) -> Iterator[None]:
+    def run(kernel: Any, *args: Any, grid: Any, warmup: bool = False, **named: Any) -> None:
+        if not warmup:
+            on_launch(list(_calls(kernel, grid, args, named)))
+
+    def with_grid(kernel: Any, grid: Any) -> Callable[..., None]:
+        return lambda *args, **named: run(kernel, *args, grid=grid, **named)
+
+    # A library may have imported the function by name, so what it wraps is replaced.
+    is_wrapped = hasattr(triton.next_power_of_2, "fn")
+    power = (triton.next_power_of_2, "fn") if is_wrapped else (triton, "next_power_of_2")
+    with ExitStack() as patches:
+        patches.enter_context(mock.patch.object(KernelInterface, "__getitem__", with_grid))
+        patches.enter_context(mock.patch.object(JITFunction, "run", run))
+        patches.enter_context(mock.patch.object(*power, next_power_of_2))
+        yield
+
+
+def _calls(kernel: Any, grid: Any, args: tuple[Any, ...], named: dict[str, Any]) -> Iterator[Call]:
+    """Through heuristics and the autotuner, whose every configuration may be the one chosen."""
+    if inspect.isfunction(kernel):
+        parameters = inspect.signature(kernel).parameters
+        bound = inspect.signature(kernel).bind(
+            *args, **{k: named[k] for k in parameters if k in named}
+        )
+        bound.apply_defaults()
+        extents = grid(named | bound.arguments) if callable(grid) else grid
+        yield Call(_function(kernel), dict(bound.arguments), tuple(extents))
+        return
+    by_position = dict(zip(getattr(kernel, "arg_names", ()), args, strict=False))
+    if isinstance(kernel, Heuristics):
+        for name, heuristic in kernel.values.items():
+            named = named | {name: heuristic(by_position | named)}
+    if not isinstance(kernel, Autotuner):
+        yield from _calls(kernel.fn, grid, args, named)
+        return
+    prune, configurations = kernel.early_config_prune, kernel.configs
+    for configuration in prune(configurations, by_position, **named) if prune else configurations:
+        settings = named | configuration.all_kwargs()
+        if configuration.pre_hook is not None:
+            configuration.pre_hook(by_position | settings)
+        yield from _calls(kernel.fn, grid, args, settings)
+
+
+@lru_cache(maxsize=256)
+def _function(source: Any) -> Function:
+    lines, first = inspect.getsourcelines(source)
+    [node] = ast.increment_lineno(ast.parse(textwrap.dedent("".join(lines))), first - 1).body
+    assert isinstance(node, ast.FunctionDef)
+    cells = zip(source.__code__.co_freevars, source.__closure__ or (), strict=True)
+    enclosed = {name: cell.cell_contents for name, cell in cells}
+
+    def outer(name: str) -> Any:
+        return as_constant(enclosed[name] if name in enclosed else source.__globals__[name])
+
+    return Function(node, source.__code__.co_filename, outer)
+
+
+def as_constant(value: Any) -> Any:
+    """What the reader takes for an object that a kernel names, or gets at compile time."""
+    if isinstance(value, tl.constexpr):
+        return as_constant(value.value)
+    if isinstance(value, tl.pointer_type):
+        return PointerType(as_constant(value.element_ty))
+    if isinstance(value, tl.dtype):
+        return type_named(value.name) or type_in_signature(value.name)
+    if isinstance(value, ModuleType):
+        return _module(value)
+    if isinstance(value, tuple | list):
+        return tuple(map(as_constant, value))
+    if not callable(value):
+        return value
+    source = getattr(value, "fn", value)
+    while isinstance(source, KernelInterface):
+        source = source.fn
+    home, name = getattr(source, "__module__", "") or "", getattr(source, "__name__", "")
+    if home.startswith("triton.language"):
+        return (names.LIBDEVICE if "libdevice" in home else names.LANGUAGE).attribute(name)
+    if isinstance(value, KernelInterface):
+        return _function(source)
+    if value in (triton.cdiv, triton.next_power_of_2):
+        return names.LANGUAGE.attribute("cdiv" if value is triton.cdiv else "next_power_of_2")
+    return Builtin(name)
+
+
+def _module(module: ModuleType) -> Module:
+    name = module.__name__
+    if name.startswith("triton.language"):
+        return names.LIBDEVICE if "libdevice" in name else names.LANGUAGE
+
+    def attribute(member: str) -> Any:
+        if not hasattr(module, member):
+            raise NotModelledError(f"{name} has no {member}")
+        return as_constant(getattr(module, member))
+
+    return Module(name, attribute)
