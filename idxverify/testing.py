@@ -1,6 +1,6 @@
 """Assertions that fail with the counterexample, and with a few lines that reproduce it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,16 @@ from idxverify.evidence.verdict import Verdict, show_point
 from idxverify.expr import Conditions, Evaluator, ExprLike, const, var, variables
 from idxverify.expr.parse import listed
 from idxverify.expr.recipes import code_of
+from idxverify.infer.programs import Assumptions
 from idxverify.ir.calls import given_sizes
+from idxverify.launches.checks import check_triton
 from idxverify.lower.programs import size_facts
 from idxverify.plan.axis_names import Division, Predicates
 from idxverify.plan.user_predicates import check_predicates
 from idxverify.prover import find_example
 from idxverify.schedule import Schedule, setup_of
 
-__all__ = ["assert_predicates", "assert_proved", "assert_same_result"]
+__all__ = ["assert_predicates", "assert_proved", "assert_same_result", "assert_triton_safe"]
 
 _TELLING_SIZES = range(3, 12)  # large enough to leave remainders, and small enough to read
 
@@ -67,6 +69,17 @@ def assert_same_result(schedule: Schedule, sizes: Mapping[str, int] | None = Non
                 "import numpy as np\nfrom idxverify.testing import assert_same_result\n"
                 f"assert_same_result({code_of(schedule)}, {point})",
             )
+
+
+def assert_triton_safe(
+    launcher: Callable[..., Any],
+    arguments: Mapping[str, Any] | Sequence[Any],
+    assume: Assumptions = (),
+) -> None:
+    """That `check_triton` proves it. The failure is the whole report."""
+    __tracebackhide__ = True
+    if not (report := check_triton(launcher, arguments, assume)):
+        raise AssertionError(f"\n{report}")
 
 
 def _sizes_for(schedule: Schedule, given: dict[str, int]) -> dict[str, int]:

@@ -7,11 +7,13 @@ from typing import Any
 from idxverify.cli.common import Result, gathered, indented, read_domains, read_text
 from idxverify.cli.expressions import read_guard, read_loosely
 from idxverify.cli.functions import check_functions
+from idxverify.cli.inductor import check_output_code
 from idxverify.domain import Bound, Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr
 from idxverify.expr.printing import to_c
+from idxverify.formats.inductor.source import is_output_code
 from idxverify.formats.tvm.script import is_tvmscript
 from idxverify.plan.axis_names import in_loop_indices
 from idxverify.plan.baseline import NVFUSER_COMMIT, baseline_predicates
@@ -24,6 +26,10 @@ def run_check(arguments: argparse.Namespace) -> Result:
 
 
 def check_text(text: str, arguments: argparse.Namespace) -> Result:
+    if is_output_code(text):
+        return check_output_code(text, arguments)
+    if arguments.facts is not None:
+        raise InputError("--facts is for Inductor's output code. Use --assume.")
     if arguments.outputs is not None and not arguments.all:
         raise InputError("--outputs needs --all.")
     if is_tvmscript(text):

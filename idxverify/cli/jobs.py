@@ -33,7 +33,7 @@ def run_each(
     events: SimpleQueue[_Event] = SimpleQueue()
     room = threading.Semaphore(jobs * _AHEAD_FOR_EACH_JOB)
     try:
-        with _workers(jobs) as pool:
+        with workers(jobs) as pool:
             # A thread reads, so that results come out while a pipe has no more to give.
             threading.Thread(target=_read, args=(items, room, events), daemon=True).start()
             reading, fault = True, None
@@ -70,7 +70,7 @@ def _read(items: Iterable[T], room: threading.Semaphore, events: SimpleQueue[_Ev
 
 
 @contextmanager
-def _workers(jobs: int) -> Iterator[ProcessPoolExecutor]:
+def workers(jobs: int) -> Iterator[ProcessPoolExecutor]:
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(jobs, initializer=_start_worker) as pool:
         try:

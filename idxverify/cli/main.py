@@ -82,8 +82,14 @@ def _parser() -> argparse.ArgumentParser:
     prove("--smtlib", action="store_true", help="print the query as SMT-LIB")
     simplify = command("simplify", run_simplify, "find a cheaper form of an expression")
     simplify("expression", help="such as '(i*n + j) %% n'")
-    check = command("check", run_check, "plan a dump's predicates, or check TVMScript")
-    check("files", nargs="+", metavar="file", help="an nvFuser dump or TVMScript, or - for stdin")
+    check = command("check", run_check, "plan a dump's predicates, or check a program")
+    check(
+        "files",
+        nargs="+",
+        metavar="file",
+        help="an nvFuser dump, TVMScript or Inductor's output code, or - for standard input",
+    )
+    check("--facts", metavar="FILE", help="for Inductor's code, PyTorch's guards, one a line")
     check("--guard", action="append", default=[], metavar="EXPR", help="judge your own; repeatable")
     check("--hoist", type=_axis, metavar="LOOP", help="one guard for this loop and those inside it")
     check(

@@ -1,28 +1,19 @@
-"""`check_program` and `check_triton`: their arguments and assumptions."""
+"""`check_program` and `check_triton`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from idxverify.arith import Scope
 from idxverify.errors import InputError, check_executor
 from idxverify.evidence.solver import DEFAULT_BUDGET, check_budget
-from idxverify.expr import Expr, fold, product, variables
-from idxverify.expr.every import Every, as_fact
-from idxverify.expr.parse import listed
 from idxverify.formats.inductor.module import InductorCode
-from idxverify.formats.triton.storage import span_of
-from idxverify.fusion import Tensor
-from idxverify.fusion.operations import Input
 from idxverify.infer import programs
-from idxverify.infer.programs import Assumptions, names_in
+from idxverify.infer.programs import Assumptions
 from idxverify.infer.report import Report
 from idxverify.ir import Program
+from idxverify.launches.arguments import facts_on
 from idxverify.launches.inductor import check_inductor
 from idxverify.launches.reports import report_of
-from idxverify.prover import find_example
-
-_MOST_ELEMENTS = 2**40  # in a tensor, and the largest other size: more than any GPU holds
 
 
 def check_program(
@@ -70,70 +61,14 @@ def check_triton(
     if isinstance(arguments, str) or not isinstance(arguments, Mapping | Sequence):
         raise InputError("The arguments are a dict by name, or a list by position.")
     arguments = dict(arguments) if isinstance(arguments, Mapping) else list(arguments)
-    facts, array_facts = _facts(list(_leaves(arguments)), assume, budget)
+    facts = facts_on(arguments, assume, budget)
     try:
-        from idxverify.launches.launchers import LauncherCheck
+        from idxverify.launches.launchers import Launcher, check_launcher
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"check_triton needs {error.name}: pip install 'idxverify[triton]'."
-        ) from None
-    check = LauncherCheck(facts, array_facts, budget)
-    check.run(launcher, arguments)
-    findings = {name: check.finding(name) for name in (*check.launched, *check.doubts)}
-    stated = map(str, (*facts, *array_facts))
-    return report_of(
-        findings, stated, (f"sizes at which {x} launch nothing more" for x in check.refusals)
+        advice = "pip install 'idxverify[triton]'"
+        raise InputError(f"check_triton needs {error.name}: {advice}.") from None
+    findings, refusals = check_launcher(
+        Launcher(launcher, arguments, facts.on_sizes, facts.on_arrays, budget)
     )
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    else:
-        yield value
-
-
-def _facts(
-    leaves: Sequence[Any], assume: Assumptions, budget: int
-) -> tuple[list[Expr], list[Every]]:
-    given = list(map(as_fact, listed(assume)))
-    tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-    facts = [fact for fact in given if isinstance(fact, Expr)]
-    integers = [leaf for leaf in leaves if isinstance(leaf, Expr)]
-    sizes, spans = list(integers), []
-    for tensor in tensors:
-        if not isinstance(source := tensor.operation, Input):
-            raise InputError(f"An argument is {tensor}. Make each with tensor(name, shape, dtype).")
-        facts += [need.condition for need in tensor.requirements]
-        sizes += [*tensor.shape, *(source.strides or ()), *(source.values or ())]
-        spans.append(
-            span_of(tensor.shape, source.strides) if source.strides else fold(product(tensor.shape))
-        )
-    _check_names(given, [*variables(*sizes), "multiprocessors"], tensors)
-    scope = Scope(facts)
-    limits = [
-        *(span <= _MOST_ELEMENTS for span in spans),
-        *(abs(x) <= _MOST_ELEMENTS for x in integers),
-    ]
-    facts += [limit for limit in limits if not scope.holds(limit)]
-    find_example(facts, budget)
-    return list(dict.fromkeys(facts)), [fact for fact in given if isinstance(fact, Every)]
-
-
-def _check_names(
-    facts: Sequence[Expr | Every], sizes: Sequence[str], tensors: Sequence[Tensor]
-) -> None:
-    arrays = {
-        x.operation.name for x in tensors if isinstance(x.operation, Input) and x.dtype.kind in "iu"
-    }
-    for fact in facts:
-        named, elements = names_in(fact)
-        if unknown := [name for name in named if name not in sizes]:
-            raise InputError(f"An assumption names {unknown[0]}, but the sizes are {sizes[:-1]}.")
-        wrong = [x for x in elements if x.name not in arrays or len(x.args) != 1]
-        if wrong or (elements and isinstance(fact, Expr)):
-            raise InputError(
-                f"An assumption names {(wrong or elements)[0]}. State a fact on an integer tensor "
-                "as all(... for u in range(k)), with one index, which counts elements in memory."
-            )
+    accepted = (f"the sizes are not those at which {refusal}" for refusal in refusals)
+    return report_of(findings, [*facts.in_words, *accepted])

@@ -11,6 +11,9 @@ from unittest import mock
 
 import torch
 import triton
+from torch._library.custom_ops import OPDEFS
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from triton.backends.compiler import GPUTarget
 
@@ -22,6 +25,9 @@ class OnTheGpu(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
+        if (custom := OPDEFS.get(getattr(func, "_name", ""))) is not None:
+            with self:  # its real body, since its fake one launches nothing
+                return custom._init_fn(*args, **kwargs or {})
         getter = getattr(getattr(func, "__self__", None), "__name__", "")
         answers = {"device": _GPU, "is_cuda": True, "is_cpu": False}
         if func.__name__ == "__get__" and getter in answers:
@@ -83,7 +89,32 @@ def pretending_to_have_a_gpu(multiprocessors: Callable[[], Any]) -> Iterator[Non
             patches.enter_context(mock.patch.object(torch.cuda, name, _giving(answer)))
         active = property(lambda _: driver)
         patches.enter_context(mock.patch.object(type(triton.runtime.driver), "active", active))
-        patches.enter_context(OnTheGpu())
+        patches.enter_context(_tensors_on_the_gpu())
+        yield
+
+
+@contextmanager
+def _tensors_on_the_gpu() -> Iterator[None]:
+    """The mode is off inside PyTorch's own functions, which need the truth."""
+    true_device = FakeTensor.device
+
+    def device(tensor: Any) -> Any:
+        return _GPU if torch._C._is_torch_function_mode_enabled() else true_device.fget(tensor)
+
+    def on_the_gpu(backward: Callable[..., Any]) -> Callable[..., Any]:
+        def run(*args: Any) -> Any:
+            with OnTheGpu():
+                return backward(*args)
+
+        return run
+
+    ways_in = [name for name in ("apply", "apply_boxed") if hasattr(BackwardCFunction, name)]
+    backward: Any = {name: on_the_gpu(getattr(BackwardCFunction, name)) for name in ways_in}
+    with (
+        mock.patch.object(FakeTensor, "device", property(device, true_device.fset)),
+        mock.patch.multiple(BackwardCFunction, **backward),
+        OnTheGpu(),
+    ):
         yield
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from idxverify.check.checker import Checker
+from idxverify.evidence.query import Query
 from idxverify.evidence.search import OpenPoint
 from idxverify.evidence.verdict import Status, Verdict
-from idxverify.expr import Expr, evaluate, variables
+from idxverify.expr import Expr, Point, const, evaluate, variables
 from idxverify.expr.every import Every
 from idxverify.formats.triton.builder import Notes
 from idxverify.formats.triton.kernels import KernelLaunch
@@ -23,6 +24,8 @@ from idxverify.ir.rewriting import expressions
 class Finding(NamedTuple):
     faults: tuple[Fault, ...] = ()
     doubts: tuple[str, ...] = ()
+    trusted: tuple[str, ...] = ()
+    refuted: tuple[Query, ...] = ()  # the claims that failed
 
     @property
     def status(self) -> Status:
@@ -31,14 +34,16 @@ class Finding(NamedTuple):
 
 def together(findings: Iterable[Finding]) -> Finding:
     """Of the faults of one kind on one line, the smallest is enough."""
-    faults: dict[tuple[str, int], Fault] = {}
-    doubts: dict[str, None] = {}
-    for finding in findings:
-        doubts |= dict.fromkeys(finding.doubts)
-        for fault in finding.faults:
-            kept = faults.setdefault(key := (fault.kind, fault.line), fault)
-            faults[key] = min(kept, fault, key=lambda each: each.memory or 0)
-    return Finding(tuple(sorted(faults.values(), key=lambda fault: fault.line)), tuple(doubts))
+    findings, faults = list(findings), dict[tuple[int, str], Fault]()
+    for fault in (fault for finding in findings for fault in finding.faults):
+        kept = faults.setdefault(key := (fault.line, fault.kind), fault)
+        faults[key] = min(kept, fault, key=lambda each: each.memory or 0)
+    return Finding(
+        tuple(faults[key] for key in sorted(faults)),
+        tuple(dict.fromkeys(doubt for finding in findings for doubt in finding.doubts)),
+        tuple(dict.fromkeys(promise for finding in findings for promise in finding.trusted)),
+        tuple(query for finding in findings for query in finding.refuted),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +53,16 @@ class Question:
     launch: KernelLaunch
     body: Body
     notes: Notes
+    facts: Sequence[Expr]
     outputs: tuple[Buffer, ...] = ()
     array_facts: tuple[Every, ...] = ()
 
-    def program(self, facts: Sequence[Expr]) -> Program:
-        name = self.launch.function.node.name
+    @property
+    def trusted(self) -> tuple[str, ...]:
+        return tuple(self.notes.trusted)
+
+    def program(self) -> Program:
+        name, facts = self.launch.function.node.name, self.facts
         buffers = tuple(dict.fromkeys(pointer.buffer for pointer in self._pointers))
         loops = {loop.name for loop in statements(self.body) if isinstance(loop, For)}
         named = variables(*facts, *expressions(self.body), *(b.shape[0] for b in buffers))
@@ -66,23 +76,24 @@ class Question:
             array_facts=self.array_facts,
         )
 
-    def is_proved(self, facts: Sequence[Expr], budget: int) -> bool:
-        program = with_hints(self.program(facts))
+    def is_proved(self, budget: int) -> bool:
+        program = with_hints(self.program())
         return all(each.is_proved for each in Checker(program, budget).obligations(program))
 
-    def answer(self, facts: Sequence[Expr], budget: int) -> Finding:
-        program = with_hints(self.program(facts))
-        report = report_on(program, Checker(program, budget).obligations(program), budget)
-        doubts = [
-            _in_a_line(verdict) for verdict in report.obligations if verdict.status == "unknown"
-        ]
+    def answer(self, budget: int) -> Finding:
+        program = with_hints(self.program())
+        obligations = Checker(program, budget).obligations(program)
+        report = report_on(program, obligations, budget)
+        doubts = [_in_a_line(x) for x in report.obligations if x.status == "unknown"]
         faults = []
         for fault in report.faults:
             if (guess := self._guess_behind(fault)) is not None:
                 doubts.append(f"line {fault.line} depends on {guess}, which is not modelled")
             else:
                 faults.append(self._in_its_own_terms(fault))
-        return Finding(tuple(faults), tuple(doubts))
+        steps = (x.verdict for x in obligations if faults and x.kinds == ("bounds",))
+        failed = next((step.queries for step in steps if step.status == "refuted"), ())
+        return Finding(tuple(faults), tuple(doubts), self.trusted, failed)
 
     @property
     def _pointers(self) -> list[Pointer]:
@@ -99,8 +110,8 @@ class Question:
         point = OpenPoint(fault.counterexample, lambda _: 0)
         sizes = {x.buffer: (x.element.bits + 7) // 8 * x.buffer.shape[0] for x in self._pointers}
         memory = sum(evaluate(size, point) or 0 for size in sizes.values())
-        shown = {name: at for name, at in fault.counterexample.items() if "unknown." not in name}
-        fault = replace(fault, counterexample=shown, file=self.launch.function.file, memory=memory)
+        shown, file = self._shown(point), self.launch.function.file
+        fault = replace(fault, counterexample=shown, file=file, memory=memory)
         steps = self.notes.steps.get(fault.line, ()) if fault.kind == "overflow" else ()
         for step in steps:  # the innermost first, which is the one to widen
             value = evaluate(step.expr, point)
@@ -111,6 +122,18 @@ class Question:
                 return replace(fault, line=step.line, message=message)
         return fault
 
+    def _shown(self, point: Point) -> Point:
+        """The sizes, the program, and the integers that it reads from the user's tensors."""
+        known, shown = {x.name: contents for x, contents in self.launch.contents.items()}, {}
+        for name, value in point.items():
+            if (array := name.partition("[")[0]) in known:
+                shown[name] = evaluate(known[array].kept_in_range(const(value)), point) or 0
+            elif name.startswith("program.") or not {".", "["} & set(name):
+                shown[name] = value
+        return shown
+
 
 def _in_a_line(verdict: Verdict) -> str:
-    return f"not shown: {verdict.statement} ({'; '.join([*verdict.details, verdict.method])})"
+    """Without the sizes at which a step failed, so that cases with one doubt share a line."""
+    places = [x for x in verdict.details if x.startswith(("on line", "it was not found"))]
+    return "; ".join([f"it was not shown that {verdict.statement}", *places])

@@ -78,7 +78,7 @@ def _check_launch(text: str, facts: tuple[Expr, ...], budget: int, number: int) 
     if isinstance(launch, str):
         return Finding(doubts=(launch,))
     try:
-        return _at_every_block_size(launch, facts, budget)
+        return _at_every_block_size(launch, facts, budget)._replace(refuted=())
     except (NotModelledError, DoesNotCompileError, InputError) as error:
         return Finding(doubts=(str(error),))
 
@@ -92,7 +92,9 @@ def _at_every_block_size(launch: InductorLaunch, facts: Sequence[Expr], budget: 
     kernel = _read(general := launch.with_blocks(blocks), [*facts, *ranges])
     if (body := for_every_block_size(launch, kernel)) is None:
         doubt = Finding(doubts=("it uses its block sizes in a way that is not known",))
-    elif (doubt := Question(general, body, kernel.notes).answer(facts, budget)).status == "proved":
+    else:
+        doubt = Question(general, body, kernel.notes, facts).answer(budget)
+    if doubt.status == "proved":
         return doubt
     configurations = list(_configurations(launch))
     is_complete = body is None and len(configurations) <= _MOST_CONFIGURATIONS
@@ -103,7 +105,7 @@ def _at_every_block_size(launch: InductorLaunch, facts: Sequence[Expr], budget: 
         else configurations[: 3 if doubt.faults or body is None else 0]
     ):
         kernel = _read(particular := launch.with_blocks(sizes), facts)
-        found.append(Question(particular, kernel.in_grid, kernel.notes).answer(facts, budget))
+        found.append(Question(particular, kernel.in_grid, kernel.notes, facts).answer(budget))
         if found[-1].faults:
             values = {name: size.value for name, size in sizes.items()}
             return Finding(

@@ -15,17 +15,16 @@ _PROPERTIES = {
     "grid": "has a grid that a GPU can launch",
     "unwritten": "writes its outputs",
 }
+_MOST_DOUBTS = 10
 _UNITS = (("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10))
 
 
-def report_of(
-    findings: Mapping[str, Finding], assumptions: Iterable[str], requires: Iterable[str] = ()
-) -> Report:
+def report_of(findings: Mapping[str, Finding], assumptions: Iterable[str]) -> Report:
     return Report(
         obligations=tuple(x for pair in findings.items() for x in _verdicts(*pair)),
         faults=tuple(fault for finding in findings.values() for fault in finding.faults),
         launches=tuple(LaunchReport(name, finding.status) for name, finding in findings.items()),
-        requires=tuple(requires),
+        requires=tuple(f"in {name}, {x}" for name, each in findings.items() for x in each.trusted),
         assumptions=tuple(assumptions),
     )
 
@@ -38,7 +37,9 @@ def _verdicts(kernel: str, finding: Finding) -> Iterator[Verdict]:
             "refuted", statement, method, (), fault.counterexample, tuple(_details(fault))
         )
     if finding.doubts:
-        yield Verdict("unknown", f"{kernel} is safe", "the above", details=finding.doubts)
+        yield Verdict(
+            "unknown", f"{kernel} is safe", "these doubts", details=finding.doubts[:_MOST_DOUBTS]
+        )
     elif not finding.faults:
         yield Verdict("proved", f"{kernel} is safe", "the checker, for each case of its sizes")
 

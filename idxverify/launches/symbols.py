@@ -1,6 +1,7 @@
 """Our sizes as PyTorch's symbolic integers, for one run of a launcher, and theirs as ours."""
 
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from idxverify.errors import InputError
 from idxverify.expr import (
     Expr,
     Op,
+    conjunction,
     disjunction,
     fold,
     postorder,
@@ -22,9 +24,11 @@ from idxverify.expr import (
     variables,
 )
 from idxverify.expr.sympy_bridge import from_sympy
+from idxverify.formats.triton.constants import power_of_two_from
+from idxverify.launches.arguments import MULTIPROCESSORS
 from idxverify.launches.cases import Case
 
-MULTIPROCESSORS, _MOST_MULTIPROCESSORS = "multiprocessors", 256
+_MOST_MULTIPROCESSORS = 256
 _LARGEST_POWER = 48
 _IN_TORCH: dict[Op, Callable[..., Any]] = {
     Op.NEG: operator.neg,
@@ -42,10 +46,10 @@ _IN_TORCH: dict[Op, Callable[..., Any]] = {
 class Symbols:
     """PyTorch takes each branch that the case's own point takes, and records it as a guard."""
 
-    def __init__(self, case: Case) -> None:
-        self.case = case
+    def __init__(self, case: Case, pins_powers: bool = False) -> None:
+        self.case, self._pins_powers = case, pins_powers
         self.environment = ShapeEnv(duck_shape=False, specialize_zero_one=False)
-        self.powers: dict[str, list[int]] = {}  # the values of each power of two
+        self.powers: set[Expr] = set()  # the sizes that stand for a power of two
         self._theirs: dict[str, Any] = {}
         self._ours: dict[str, Expr] = {}
         self._guards_taken = 0
@@ -100,23 +104,37 @@ class Symbols:
         return self._symbol(MULTIPROCESSORS)
 
     def next_power_of_2(self, count: Any) -> Any:
-        """A size of its own, so that one run stands for each power."""
-        size = self.of_torch(count)
-        if size.op is Op.CONST:
-            return 1 << (size.value - 1).bit_length() if size.value > 0 else 0
+        """Unless it is pinned, a size of its own, so that one run stands for each power."""
+        if (size := self.of_torch(count)).op is Op.CONST:
+            return power_of_two_from(size.value)
         self.take_guards()
         if not self.case.decide(size >= 1):
             return 0
         if not self.case.decide(size <= 1 << _LARGEST_POWER):
             raise InputError(f"{size} may pass 2**{_LARGEST_POWER}")
-        power, reach = var(f"next_power_of_2({size})"), self.case.scope.range(size)
-        if power.name not in self.powers:
-            values = (1 << k for k in range(_LARGEST_POWER + 1))
-            self.powers[power.name] = [x for x in values if reach.low <= x < 2 * reach.high]
-            is_one = disjunction(power == value for value in self.powers[power.name])
-            value = 1 << (count.node.hint - 1).bit_length()
+        value, power = power_of_two_from(count.node.hint), var(f"next_power_of_2({size})")
+        if self._pins_powers:
+            self.case.take(conjunction([size <= value, size > value // 2]))
+            return value
+        if power not in self.powers:
+            self.powers.add(power)
+            reach, powers = self.case.scope.range(size), (1 << k for k in range(_LARGEST_POWER + 1))
+            is_one = disjunction(power == x for x in powers if reach.low <= x < 2 * reach.high)
             self.case.define(power.name, value, [power >= size, power < 2 * size, is_one])
         return self._symbol(power.name)
+
+    def in_our_names(self, message: str) -> str:
+        return re.sub(r"\w+", lambda word: str(self._ours.get(word[0], word[0])), message)
+
+
+class PlainSizes(Symbols):
+    """The case's own point, as ints."""
+
+    def _symbol(self, name: str) -> Any:
+        return self.case.point[name]
+
+    def multiprocessors(self) -> Any:
+        return self._symbol(MULTIPROCESSORS)
 
 
 def _with_exact_quotients(expr: Any) -> Any:

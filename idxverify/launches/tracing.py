@@ -2,15 +2,17 @@
 
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import sympy
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from idxverify.expr import ONE, Expr, product
+from idxverify.evidence.verdict import show_point
+from idxverify.expr import ONE, Expr, evaluate, product
 from idxverify.formats.triton.builder import Contents
 from idxverify.formats.triton.constants import plain
 from idxverify.formats.triton.kernels import KernelLaunch
@@ -23,19 +25,14 @@ from idxverify.fusion.operations import Input
 from idxverify.ir import Buffer
 from idxverify.launches.cases import Case
 from idxverify.launches.fake_gpu import pretending_to_have_a_gpu
-from idxverify.launches.symbols import Symbols
+from idxverify.launches.memories import Memories, Memory
+from idxverify.launches.symbols import PlainSizes, Symbols
 from idxverify.launches.triton_objects import Call, as_constant, catching_launches
 
+Arguments = Mapping[str, Any] | Sequence[Any]
 
-@dataclass(eq=False)
-class Memory:
-    """What is behind a tensor and its views."""
-
-    storage: Any  # kept, so that its address is not used again
-    name: str = ""  # if the user gave it
-    contents: Contents | None = None  # while it has the user's integers
-    is_empty: bool = False  # as allocated, and no operation of PyTorch's has written it
-    is_returned: bool = False  # whole
+_LIBRARIES = (torch.__path__[0], sympy.__path__[0], str(Path(__file__).parents[1]))
+_LONGEST_MESSAGE = 200
 
 
 class Caught(NamedTuple):
@@ -49,34 +46,54 @@ class Caught(NamedTuple):
 @dataclass
 class Trace:
     launches: list[tuple[list[Caught], tuple[Expr, ...]]] = field(default_factory=list)  # and facts
-    powers: Mapping[str, list[int]] = field(default_factory=dict)
+    has_powers: bool = False
     refusal: str = ""  # an error that the launcher raises itself
     failure: str = ""  # any other
 
 
 def trace(
-    launcher: Callable[..., Any], arguments: Mapping[str, Any] | Sequence[Any], case: Case
+    launcher: Callable[..., Any], arguments: Arguments, case: Case, pins_powers: bool
 ) -> Trace:
-    return _Tracer(case).run(launcher, arguments)
+    """Code can tell a symbol from an int, so a second run with ints must do the same."""
+    symbols = Symbols(case, pins_powers)
+    found = _Tracer(symbols).run(launcher, arguments)
+    found.has_powers = bool(symbols.powers)
+    if not found.failure:
+        with_ints = _Tracer(PlainSizes(case)).run(launcher, arguments)
+        if with_ints.failure or _outline(found, case) != _outline(with_ints, case):
+            found.launches = []
+            found.failure = with_ints.failure or (
+                f"at {show_point(dict(case.point))} it acts differently on symbolic sizes than on "
+                "ints, as after `isinstance(n, int)`"
+            )
+    return found
 
 
-class _Tracer(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, case: Case) -> None:
-        super().__init__()
-        self._symbols, self._memories = Symbols(case), dict[int, Memory]()
+def _outline(run: Trace, case: Case) -> list[object]:
+    outline: list[object] = [run.refusal]
+    for function, launch, _ in (x for configurations, _ in run.launches for x in configurations):
+        numbers = () if isinstance(launch, str) else (*launch.grid, *launch.arguments.values())
+        outline += [function, *(x for x in (_at(n, case) for n in numbers) if isinstance(x, int))]
+    return outline
+
+
+def _at(value: Any, case: Case) -> Any:
+    return evaluate(value, case.point) if isinstance(value, Expr) else value
+
+
+class _Tracer:
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols, self._memories = symbols, Memories(symbols.case.scope)
         self._given: dict[int, Any] = {}
-        self._trace = Trace(powers=self._symbols.powers)
+        self._trace = Trace()
 
-    def run(
-        self, launcher: Callable[..., Any], arguments: Mapping[str, Any] | Sequence[Any]
-    ) -> Trace:
+    def run(self, launcher: Callable[..., Any], arguments: Arguments) -> Trace:
         symbols = self._symbols
         with FakeTensorMode(shape_env=symbols.environment, allow_non_fake_inputs=True):
             given = tree_map(self._fake, arguments)
             try:
                 with (
-                    self,
-                    torch.no_grad(),
+                    self._memories,
                     pretending_to_have_a_gpu(symbols.multiprocessors),
                     catching_launches(self._on_launch, symbols.next_power_of_2),
                 ):
@@ -85,6 +102,8 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
                     self._note_returned(tensor)
             except Exception as error:
                 self._note_error(error)
+        if operator := self._memories.foreign_operator:
+            self._trace.failure = f"the operator {operator} may launch kernels, which are not seen"
         symbols.take_guards()
         return self._trace
 
@@ -94,66 +113,41 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
         if not isinstance(value, Tensor):
             return value
         if id(value) not in self._given:  # a tensor that is passed twice is one tensor
-            source = value.operation
-            assert isinstance(source, Input)
-            shape, dense = value.shape, [product(value.shape[k + 1 :]) for k in range(value.ndim)]
-            strides, dtype = source.strides or dense, getattr(torch, value.dtype.name)
-            size, steps, extents = (
-                list(map(self._symbols.in_torch, each))
-                for each in ([span_of(shape, strides)], strides, shape)
-            )
-            tensor = self._given[id(value)] = torch.empty(size, dtype=dtype).as_strided(
-                extents, steps
-            )
-            memory = self._memory(tensor)
-            memory.name, memory.contents = source.name, Contents(*source.values or ())
+            self._given[id(value)] = self._fake_tensor(value)
         return self._given[id(value)]
 
-    def _memory(self, tensor: Any) -> Memory:
-        storage = tensor.untyped_storage()
-        return self._memories.setdefault(storage._cdata, Memory(storage))
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **kwargs or {})
-        if "empty" in func.__name__ and isinstance(result, torch.Tensor):
-            self._memory(result).is_empty = True
-        elif func._schema.is_mutable:
-            for tensor in (x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)):
-                if (
-                    any(
-                        self._memory(tensor) is self._memory(x)
-                        for x in tree_leaves(result)
-                        if x is not None
-                    )
-                    or result is None
-                ):
-                    self._memory(tensor).is_empty, self._memory(tensor).contents = False, None
-        return result
+    def _fake_tensor(self, ours: Tensor) -> Any:
+        source, shape, in_torch = ours.operation, ours.shape, self._symbols.in_torch
+        assert isinstance(source, Input)
+        strides = source.strides or [product(shape[axis + 1 :]) for axis in range(ours.ndim)]
+        flat = torch.empty(in_torch(span_of(shape, strides)), dtype=getattr(torch, ours.dtype.name))
+        memory = self._memories.of(flat)
+        memory.name, memory.dtype = source.name, flat.dtype
+        if not flat.is_floating_point():
+            memory.contents = Contents(*source.values or ())
+        return flat.as_strided(list(map(in_torch, shape)), list(map(in_torch, strides)))
 
     def _size(self, tensor: Any) -> Expr:
         """Of its whole memory, in its own elements."""
-        size = tensor.untyped_storage().nbytes() // tensor.element_size()
-        return self._symbols.of_torch(size)
+        return self._symbols.of_torch(tensor.untyped_storage().nbytes() // tensor.element_size())
 
     def _note_returned(self, tensor: Any) -> None:
-        count = self._symbols.of_torch(tensor.numel())
-        self._memory(tensor).is_returned |= self._symbols.case.scope.holds(
-            count == self._size(tensor)
-        )
+        is_whole = self._symbols.of_torch(tensor.numel()) == self._size(tensor)
+        self._memories.of(tensor).is_returned |= self._symbols.case.scope.holds(is_whole)
 
     def _note_error(self, error: Exception) -> None:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [x for x in frames if not _is_ours_or_pytorchs(x.filename)] or frames
-        message = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
-        place = f"{theirs[-1].filename}:{theirs[-1].lineno}"
-        is_meant = theirs[-1] is frames[-1] and (frames[-1].line or "").startswith(
-            ("raise", "assert")
-        )
+        theirs = [x for x in frames if not x.filename.startswith(_LIBRARIES)]
+        last = (theirs or frames)[-1]
+        place = f"{last.filename}:{last.lineno}" if theirs else "the call"
+        raised = f"{place} raises {type(error).__name__}"
+        is_meant = last is frames[-1] and (last.line or "").startswith(("raise", "assert"))
         # An error while another is handled may only stand for that one.
-        if is_meant and error.__context__ is None:
-            self._trace.refusal = f"{place} raises {type(error).__name__}"
+        if theirs and is_meant and error.__context__ is None:
+            self._trace.refusal = raised
         else:
-            self._trace.failure = f"{place} cannot be run without data: {message}"
+            message = self._symbols.in_our_names(str(error).strip().partition("\n")[0])
+            self._trace.failure = f"{raised} on tensors with no data: {message[:_LONGEST_MESSAGE]}"
 
     def _on_launch(self, calls: list[Call]) -> None:
         with torch._C.DisableTorchFunction():
@@ -162,7 +156,7 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
         self._trace.launches.append((caught, tuple(self._symbols.case.facts)))
 
     def _caught(self, call: Call) -> Caught:
-        buffers: dict[Memory, tuple[Buffer, int]] = {}
+        buffers: dict[Memory, tuple[Buffer, Any]] = {}
 
         def argument(name: str, value: Any) -> Any:
             if isinstance(value, torch.Tensor):
@@ -180,32 +174,25 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
             x, y, z = (*map(self._symbols.of_torch, call.grid), ONE, ONE)[:3]
         except NotModelledError as error:
             return Caught(call.function, str(error), {})
-        memories = {buffer: memory for memory, (buffer, _) in buffers.items()}
         contents = {
-            b: memory.contents for b, memory in memories.items() if memory.contents is not None
+            buffer: memory.contents
+            for memory, (buffer, dtype) in buffers.items()
+            if memory.contents is not None and memory.dtype == dtype
         }
-        return Caught(
-            call.function, KernelLaunch(call.function, arguments, (x, y, z), contents), memories
-        )
+        memories = {buffer: memory for memory, (buffer, _) in buffers.items()}
+        launch = KernelLaunch(call.function, arguments, (x, y, z), contents)
+        return Caught(call.function, launch, memories)
 
-    def _pointer(self, name: str, tensor: Any, buffers: dict[Memory, tuple[Buffer, int]]) -> Any:
-        memory, element = (
-            self._memory(tensor),
-            type_in_torch(str(tensor.dtype).removeprefix("torch.")),
-        )
-        if element is None:
+    def _pointer(self, name: str, tensor: Any, buffers: dict[Memory, tuple[Buffer, Any]]) -> Any:
+        memory = self._memories.of(tensor)
+        if (element := type_in_torch(str(tensor.dtype).removeprefix("torch."))) is None:
             raise NotModelledError(f"{name} is {tensor.dtype}, which is not modelled")
-        own = flat_buffer(memory.name or name, element, self._size(tensor))
-        while any(
-            own.name == buffer.name for other, (buffer, _) in buffers.items() if other is not memory
-        ):
-            own = replace(own, name=f"{own.name}_")
-        buffer, itemsize = buffers.setdefault(memory, (own, tensor.element_size()))
-        if itemsize != tensor.element_size():
+        if memory not in buffers:
+            while name in {*self._memories.names, *(x.name for x, _ in buffers.values())}:
+                name += "_"  # since facts on a user's tensor go by its name
+            buffer = flat_buffer(memory.name or name, element, self._size(tensor))
+            buffers[memory] = buffer, tensor.dtype
+        buffer, dtype = buffers[memory]
+        if dtype.itemsize != tensor.element_size():
             raise NotModelledError(f"{name} views another argument with elements of another size")
         return pointer_into(buffer, element, self._symbols.of_torch(tensor.storage_offset()))
-
-
-def _is_ours_or_pytorchs(file: str) -> bool:
-    homes = (torch.__path__[0], __file__.rpartition("launches")[0])
-    return file.startswith(homes) or "sympy" in file or "contextlib" in file

@@ -11,7 +11,7 @@ from idxverify import limits
 from idxverify.expr import ONE, ZERO, Expr, Op, ceildiv, fold, rewrite, substitute, var, variables
 from idxverify.formats.inductor.launches import LARGEST_BLOCKS, InductorLaunch
 from idxverify.formats.triton.kernels import ReadKernel, grid_loops
-from idxverify.ir import Body, For, If, Statement
+from idxverify.ir import Body, Fits, For, If, Statement
 from idxverify.ir.rewriting import expressions, map_expressions
 
 
@@ -63,6 +63,11 @@ def _with_one_y_axis(body: Body, grid: tuple[Expr, Expr, Expr]) -> Body:
 
 def _with_reductions_joined(body: Body) -> Body:
     def joined(statement: Statement) -> Statement:
+        if isinstance(statement, Fits) and statement.expr.op is Op.MUL:  # a loop's last step
+            trips, block = statement.expr.args
+            if block.name in LARGEST_BLOCKS and trips.op is Op.CEILDIV and trips.args[1] is block:
+                count = trips.args[0]
+                return replace(statement, expr=_rounded_up(count, block.name), when=count >= 1)
         if isinstance(statement, For) and statement.extent.op is Op.CEILDIV:
             count, block = statement.extent.args
             if block.name in LARGEST_BLOCKS:

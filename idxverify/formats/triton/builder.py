@@ -14,6 +14,7 @@ from idxverify.expr import (
     TRUE,
     Expr,
     Op,
+    fold,
     load,
     mentions,
     postorder,
@@ -35,6 +36,12 @@ class Contents(NamedTuple):
     low: Expr | None = None
     stop: Expr | None = None
 
+    def kept_in_range(self, element: Expr) -> Expr:
+        """The same within the range, and never outside it."""
+        if self.low is None or self.stop is None:
+            return element
+        return fold(self.low + (element - self.low) % (self.stop - self.low))
+
 
 @dataclass
 class Notes:
@@ -43,6 +50,7 @@ class Notes:
     steps: dict[int, list[Step]] = field(default_factory=dict)  # that may wrap, by a Fits' line
     guesses: dict[str, str] = field(default_factory=dict)  # what each made-up array stands for
     doubts: dict[int, str] = field(default_factory=dict)  # lines that depend on one of those
+    trusted: dict[str, None] = field(default_factory=dict)  # the kernel's promises to its compiler
 
 
 class Builder:

@@ -41,6 +41,17 @@ def plain(value: Any) -> Any:
     return value
 
 
+def power_of_two_from(count: int) -> int:
+    return 1 << (count - 1).bit_length() if count > 0 else 0
+
+
+def next_power_of_2(builder: Builder, n: Any) -> int:
+    """Each power that a size can lead to becomes a case."""
+    if not isinstance(n, Expr):
+        return power_of_two_from(operator.index(n))
+    return next(x for x in (0, *(1 << k for k in range(64))) if builder.decide(n <= x))
+
+
 def of_constants(kind: type[ast.AST], a: Any, b: Any) -> Any:
     in_python, op = OPERATORS[kind]
     if not isinstance(a, Expr) and not isinstance(b, Expr):

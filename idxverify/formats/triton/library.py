@@ -6,7 +6,7 @@ from functools import partial, reduce
 from typing import Any
 
 from idxverify.expr import ONE, ZERO, Op, apply, fold, fold_top, lift
-from idxverify.formats.triton import memory, shapes
+from idxverify.formats.triton import constants, memory, shapes
 from idxverify.formats.triton.arithmetic import (
     as_integer,
     as_tensor,
@@ -174,7 +174,9 @@ def _inline_assembly(
     return found if isinstance(dtype, tuple) else found[0]
 
 
-def _unchanged(builder: Builder, input: Any, *_: Any, **__: Any) -> Any:
+def _promise(name: str, builder: Builder, input: Any, *_: Any, **__: Any) -> Any:
+    """The compiler relies on it. A proof does not, and does not check it."""
+    builder.notes.trusted[f"tl.{name} on line {builder.line} is true"] = None
     return input
 
 
@@ -198,6 +200,7 @@ LANGUAGE: dict[str, Callable[..., Any]] = {
     "pointer_type": lambda builder, element_ty, *_: PointerType(element_ty),
     "where": lambda builder, condition, x, y: where(builder, condition, x, y),
     "cdiv": _cdiv,
+    "next_power_of_2": constants.next_power_of_2,
     "minimum": partial(_of_two, Op.MIN),
     "maximum": partial(_of_two, Op.MAX),
     "add": partial(_of_two, Op.ADD),
@@ -255,8 +258,12 @@ LANGUAGE: dict[str, Callable[..., Any]] = {
     "store_tensor_descriptor": memory.store_tensor_descriptor,
     "device_assert": memory.device_assert,
     "static_assert": _static_assert,
-    **_each("constexpr multiple_of max_contiguous max_constancy", _unchanged),
-    **_each("debug_barrier static_print device_print assume", _nothing),
+    "constexpr": lambda builder, value: value,
+    **{
+        name: partial(_promise, name)
+        for name in ("multiple_of", "max_contiguous", "max_constancy", "assume")
+    },
+    **_each("debug_barrier static_print device_print", _nothing),
 }
 
 # Any other function of libdevice is taken to give floats, of which nothing is assumed.

@@ -1,4 +1,4 @@
-"""A loop over a range, and what the variables that it changes hold in each iteration."""
+"""A loop, and what the variables that it changes hold in each iteration."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -6,11 +6,14 @@ from typing import Any
 
 from idxverify.expr import (
     ONE,
+    TRUE,
     ZERO,
     Expr,
     Op,
     apply,
     ceildiv,
+    conjunction,
+    const,
     fold,
     mentions,
     postorder,
@@ -22,13 +25,17 @@ from idxverify.formats.triton.builder import Builder
 from idxverify.formats.triton.types import BOOL, promoted
 from idxverify.formats.triton.values import (
     Integer,
+    Need,
+    Needs,
     NotModelledError,
+    Step,
     are_alike,
     integers_in,
     joined,
     map_integers,
 )
 from idxverify.ir import For
+from idxverify.simplifier import Simplifier
 
 Variables = Mapping[str, Any]
 ReadBody = Callable[[Variables], Variables]
@@ -37,30 +44,71 @@ ReadBody = Callable[[Variables], Variables]
 def read_loop(
     builder: Builder, target: str, bounds: Sequence[Any], carried: Variables, read_body: ReadBody
 ) -> Variables:
-    """The body is read twice: to learn what an iteration adds to each variable, and for good."""
-    line, counter = builder.line, var(f"{target}.trip{builder.depth}")
+    counter = var(f"{target}.trip{builder.depth}")
     index, trips = _range(builder, bounds, counter)
-    start = tuple(carried.values())
+    # The variable takes one more step before the loop ends, and goes on if that wraps.
+    past = fold(substitute(index.expr, {counter.name: trips}))
+    step = Step(past, index.type.machine, f"the last step of {target}", builder.line)
+    loop = _Loop(builder, counter, carried, lambda values: read_body({**values, target: index}))
+    return loop.run(trips, {Need(past, step.type, trips >= 1): (step,)})
 
-    def iteration(values: tuple[Any, ...]) -> tuple[Any, ...]:
-        after = read_body({**dict(zip(carried, values, strict=True)), target: index})
-        return tuple(after[name] for name in carried)
 
-    increments = _increments(builder, start, iteration, counter)
+def read_while(
+    builder: Builder,
+    read_test: Callable[[Variables], Integer],
+    carried: Variables,
+    read_body: ReadBody,
+) -> Variables:
+    """Only for a comparison whose two sides close in on each other by a fixed amount."""
+    counter = var(f"while.trip{builder.depth}")
+    loop = _Loop(builder, counter, carried, read_body)
+    with builder.block(TRUE, counter):
+        test = read_test(loop.after(counter)).expr
+    if test.op not in (Op.LT, Op.LE, Op.GT, Op.GE) or _is_guessed(builder, test):
+        raise NotModelledError("a `while` loop does not count towards a bound")
+    low, high = test.args if test.op in (Op.LT, Op.LE) else test.args[::-1]
+    gap = high - low + 1 if test.op in (Op.LE, Op.GE) else high - low
+    first, second = (fold(substitute(gap, {counter.name: const(k)})) for k in range(2))
+    stride = Simplifier(builder.scope)(first - second)
+    if not builder.scope.holds(conjunction([stride >= 1, gap == first - counter * stride])):
+        raise NotModelledError("a `while` loop does not count towards a bound")
+    trips = fold(ceildiv(first, stride))
+    tests = fold(apply(Op.MAX, trips, 0) + 1)
+    with builder.block(tests, counter) as body:
+        read_test(loop.after(counter))
+    builder.emit(For(counter.name, tests, tuple(body), line=loop.line))
+    return loop.run(trips, {})
 
-    def after(count: Expr) -> tuple[Any, ...]:
-        each, builder.line = iter(increments), line
-        found: tuple[Any, ...] = map_integers(
-            start, lambda x: _after(builder, x, next(each), count)
-        )
-        return found
 
-    with builder.block(trips, counter) as body:
-        iteration(after(counter))
-    if body:
-        builder.emit(For(counter.name, trips, tuple(body), line=line))
-    is_natural = builder.scope.holds(trips >= 0)
-    return dict(zip(carried, after(trips if is_natural else apply(Op.MAX, trips, 0)), strict=True))
+class _Loop:
+    """The body is read twice: to learn what an iteration adds to each variable, and for good."""
+
+    def __init__(
+        self, builder: Builder, counter: Expr, carried: Variables, read_body: ReadBody
+    ) -> None:
+        self._builder, self._counter, self.line = builder, counter, builder.line
+        self._carried, self._read_body = carried, read_body
+        self._increments = _increments(builder, tuple(carried.values()), self._iteration, counter)
+
+    def _iteration(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
+        after = self._read_body(dict(zip(self._carried, values, strict=True)))
+        return tuple(after[name] for name in self._carried)
+
+    def after(self, count: Expr) -> Variables:
+        each, self._builder.line = iter(self._increments), self.line
+        return {
+            name: map_integers(value, lambda x: _after(self._builder, x, next(each), count))
+            for name, value in self._carried.items()
+        }
+
+    def run(self, trips: Expr, needs_to_end: Needs) -> Variables:
+        builder = self._builder
+        with builder.block(trips, self._counter) as body:
+            self._read_body(self.after(self._counter))
+        builder.require(needs_to_end)
+        if body:
+            builder.emit(For(self._counter.name, trips, tuple(body), line=self.line))
+        return self.after(trips if builder.scope.holds(trips >= 0) else apply(Op.MAX, trips, 0))
 
 
 def _range(builder: Builder, bounds: Sequence[Any], counter: Expr) -> tuple[Integer, Expr]:

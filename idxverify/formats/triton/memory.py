@@ -62,9 +62,7 @@ def _loaded_integers(builder: Builder, pointer: Pointer, shape: Shape) -> Intege
     buffer, type = pointer.buffer, pointer.element
     if buffer not in builder.contents or type.machine.signed != (buffer.dtype.kind == "i"):
         return builder.guess(type, shape, f"the integers that are loaded from {buffer.name}")
-    element, (low, stop) = expr.load(buffer.name, pointer.offset.expr), builder.contents[buffer]
-    if low is not None and stop is not None:  # the same on that range, and never outside it
-        element = fold(low + (element - low) % (stop - low))
+    element = builder.contents[buffer].kept_in_range(expr.load(buffer.name, pointer.offset.expr))
     return Integer(type, shape, element != 0 if type == BOOL else element, pointer.offset.needs)
 
 

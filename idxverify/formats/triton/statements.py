@@ -1,16 +1,17 @@
 """Reading the body of a kernel, and of each helper where it is called."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from idxverify.expr import FALSE, TRUE, fold
 from idxverify.formats.triton.arithmetic import as_tensor, either, is_number
 from idxverify.formats.triton.builder import Builder
 from idxverify.formats.triton.expressions import ExpressionReader
-from idxverify.formats.triton.loops import Variables, read_loop
+from idxverify.formats.triton.loops import ReadBody, Variables, read_loop, read_while
 from idxverify.formats.triton.names import Builtin, Function
-from idxverify.formats.triton.values import NotModelledError, Tensor
+from idxverify.formats.triton.values import Integer, NotModelledError, Tensor
 from idxverify.ir import If
 
 _MOST_STATEMENTS = 20_000  # counting each call and each unrolled iteration
@@ -89,6 +90,8 @@ class _Body:
                 self._branch(statement, [])
             case ast.For(ast.Name(name), ast.Call() as call, _, []) if not _can_return(statement):
                 self._loop(name, call, statement.body)
+            case ast.While(test, body, []) if not _can_return(statement):
+                self._repeat(body, partial(self._while, test))
             case ast.Pass() | ast.Assert():  # which Triton checks only when debugging
                 pass
             case _:
@@ -150,7 +153,24 @@ class _Body:
             for reader.variables[target] in range(*bounds):
                 self.read(body)
             return
-        before = reader.variables
+        self._repeat(body, partial(read_loop, self._builder, target, bounds), target)
+
+    def _while(self, test: ast.expr, carried: Variables, read_body: ReadBody) -> Variables:
+        reader, before = self._reader, self._reader.variables
+
+        def read_test(values: Variables) -> Integer:
+            reader.variables = {**before, **values}
+            return reader.branch_test(as_tensor(self._builder, reader.value(test)))
+
+        return read_while(self._builder, read_test, carried, read_body)
+
+    def _repeat(
+        self,
+        body: list[ast.stmt],
+        read: Callable[[Variables, ReadBody], Variables],
+        target: str = "",
+    ) -> None:
+        reader, before = self._reader, self._reader.variables
         names = (x for statement in body for x in ast.walk(statement) if isinstance(x, ast.Name))
         assigned = {name.id for name in names if isinstance(name.ctx, ast.Store)} - {target}
 
@@ -160,7 +180,7 @@ class _Body:
             return reader.variables
 
         carried = {name: self._typed(value) for name, value in before.items() if name in assigned}
-        after = read_loop(self._builder, target, bounds, carried, read_body)
+        after = read(carried, read_body)
         reader.variables = {name: x for name, x in before.items() if name != target} | dict(after)
 
 

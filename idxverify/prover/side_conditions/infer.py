@@ -1,6 +1,6 @@
 """The loop: guess a condition from the samples, try to prove it, learn from a counterexample."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import satisfies
@@ -18,6 +18,7 @@ from idxverify.expr import (
     conjunction,
     conjuncts,
     defined,
+    variables,
 )
 from idxverify.expr.walk import check_nesting
 from idxverify.prover.prove import decide, unless_vacuous
@@ -62,6 +63,17 @@ def find_side_conditions(
         if found := _proved_guesses(query, guesses, budget, attempts):
             return found
     return []
+
+
+def conditions_on(names: Collection[str], query: Query, budget: int) -> list[Expr]:
+    """Those in these variables alone. The list is empty unless the query is refuted."""
+    if (counterexample := _prove(query, budget).counterexample) is None:
+        return []
+    points = sample_points(query, counterexample)
+    vocabulary = [x for x in comparisons(query, counterexample) if set(variables(x)) <= set(names)]
+    restatements = Restatements(_failing_parts(query, points))
+    guesses = Guesses(query, vocabulary, restatements, points)
+    return _proved_guesses(query, guesses, budget, _ATTEMPTS)
 
 
 def _proved_guesses(query: Query, guesses: Guesses, budget: int, attempts: int) -> list[Expr]:

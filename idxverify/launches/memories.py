@@ -1,0 +1,69 @@
+"""What is known of the memory behind each of a launcher's tensors, as PyTorch's operations pass."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from idxverify.arith import Scope
+from idxverify.formats.triton.builder import Contents
+
+_COPIES = (torch.ops.aten.clone.default, torch.ops.aten._to_copy.default)
+
+
+@dataclass(eq=False)
+class Memory:
+    """What is behind a tensor and its views."""
+
+    storage: Any  # kept, so that its address is not used again
+    name: str = ""  # if the user gave it
+    contents: Contents | None = None  # while it has the user's integers
+    dtype: Any = None  # of those integers
+    is_empty: bool = False  # as allocated, and no operation of PyTorch's has written it
+    is_returned: bool = False  # whole
+
+
+class Memories(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, sizes: Scope) -> None:
+        super().__init__()
+        self._sizes, self._by_address = sizes, dict[int, Memory]()
+        self.foreign_operator = ""  # one that is not PyTorch's own, and so may launch anything
+
+    @property
+    def names(self) -> set[str]:
+        return {memory.name for memory in self._by_address.values()}
+
+    def of(self, tensor: Any) -> Memory:
+        storage = tensor.untyped_storage()
+        return self._by_address.setdefault(storage._cdata, Memory(storage))
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.namespace not in ("aten", "prim", "prims"):
+            self.foreign_operator = str(func)
+        result = func(*args, **kwargs or {})
+        if "empty" in func.__name__ and isinstance(result, torch.Tensor):
+            self.of(result).is_empty = True
+        elif func in _COPIES and self._keeps_its_values(args[0], result.dtype):
+            copy = self.of(result)
+            copy.contents, copy.dtype = self.of(args[0]).contents, result.dtype
+        parameters = func._schema.arguments
+        given = dict(zip((x.name for x in parameters), args, strict=False)) | (kwargs or {})
+        written = [given.get(x.name) for x in parameters if x.alias_info and x.alias_info.is_write]
+        if torch.Tag.inplace_view not in func.tags:
+            for tensor in (x for x in tree_leaves(written) if isinstance(x, torch.Tensor)):
+                self.of(tensor).is_empty, self.of(tensor).contents = False, None
+        return result
+
+    def _keeps_its_values(self, source: Any, dtype: Any) -> bool:
+        memory = self.of(source)
+        if memory.contents is None or memory.dtype != source.dtype:
+            return False
+        low, stop = memory.contents
+        if dtype == source.dtype:
+            return True
+        if low is None or stop is None or dtype.is_floating_point or dtype == torch.bool:
+            return False
+        limits = torch.iinfo(dtype)
+        return self._sizes.holds(low >= limits.min) and self._sizes.holds(stop <= limits.max + 1)
