@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial, reduce
-from itertools import takewhile
 from typing import NamedTuple
 
 from idxverify.arith import Scope
@@ -177,8 +176,10 @@ def _shortcut(fusion: Fusion, tiling: Tiling, lanes: int, *when: Expr) -> Shortc
     first = reductions_of(fusion)[0]
     shape, reduced = loop_shape(first), _axes(first)[1]
     axes = [k for k, extent in enumerate(shape) if not is_unit(extent)] or [0]
-    run = takewhile(lambda k: (k in reduced) == (axes[-1] in reduced), reversed(axes))
-    whole = [product(shape[k] for k in sorted(run)) % lanes == 0] if lanes > tiling.lanes else []
+    alike = [k for k in axes if (k in reduced) == (axes[-1] in reduced)]
+    # Where other axes come between, the proof needs that the last alone is a multiple.
+    run = alike if alike == axes[-len(alike) :] else axes[-1:]
+    whole = [product(shape[k] for k in run) % lanes == 0] if lanes > tiling.lanes else []
     steps = min(tiling.unroll, fold(_count_and_length(first)[1]).value or tiling.unroll)
     tiling = tiling._replace(lanes=max(lanes, tiling.lanes), unroll=steps)
     return Shortcut(conjunction([*whole, *when]), partial(_lower_separately, fusion, tiling))
@@ -192,7 +193,10 @@ def _by_rows(
     if rows:
         schedule = merged(schedule, tensor, 0, len(rows)).split(tensor, 0, tiling.beside)
     if not all(is_unit(loop_shape(tensor)[k]) for k in along):
-        schedule = merged(schedule, tensor, at := len(kinds), len(along))
+        # From the inside out, so that axes that are neighbours in memory make one run.
+        at = len(kinds)
+        for position in reversed(range(at, at + len(along) - 1)):
+            schedule = schedule.merge(tensor, position, position + 1)
         for factor in (tiling.lanes, tiling.across, tiling.unroll):
             schedule = schedule.split(tensor, at, factor)
         if tiling.steps:

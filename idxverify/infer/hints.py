@@ -24,6 +24,7 @@ from idxverify.expr import (
 )
 from idxverify.expr.ops import REMAINDERS
 from idxverify.infer.inverses import Solver
+from idxverify.infer.nesting import as_nested_digits
 from idxverify.infer.sums import as_element
 from idxverify.infer.tables import writer_by_table
 from idxverify.ir import PARALLEL_AXES, Buffer, For, Load, Program, Store, is_private
@@ -42,14 +43,18 @@ def with_hints(program: Program) -> Program:
                     hints.writers[read_key(site.statement, load)] = tuple(writers)
     for site in survey.sites:
         if (access := site.access) and len(access.index) == 1 and _has_right_rank(site):
-            names, [extent] = (
-                [loop.name for loop in site.context.loops],
-                access.buffer.index_extents,
-            )
-            hints.trails[access] = _trail(
-                as_element(access.index[0], extent, names, survey.root.scope), names
-            )
+            names = [loop.name for loop in site.context.loops]
+            [index], [extent] = _index(survey, site), access.buffer.index_extents
+            element = as_element(index, extent, names, survey.root.scope)
+            hints.trails[access] = _trail(element, names)
     return replace(program, hints=hints)
+
+
+def _index(survey: Survey, site: Site) -> Sequence[Expr]:
+    """Lowering writes an index as its digits already."""
+    assert site.access is not None
+    index, names = site.access.index, [loop.name for loop in site.context.loops]
+    return index if survey.program.is_lowered else [as_nested_digits(at, names) for at in index]
 
 
 def _has_right_rank(site: Site) -> bool:
@@ -70,9 +75,9 @@ def _trail(element: Element, loops: Sequence[str]) -> tuple[Element, ...]:
 
 
 def _inverse(survey: Survey, buffer: Buffer, stores: Sequence[tuple[Site, Store]]) -> InverseHint:
-    site, store = stores[0]
+    site, _ = stores[0]
     names = [loop.name for loop in site.context.loops]
-    pairs = zip(store.index, buffer.index_extents, strict=True)
+    pairs = zip(_index(survey, site), buffer.index_extents, strict=True)
     radices = tuple(
         as_element(index, extent, names, survey.root.scope).shape for index, extent in pairs
     )
@@ -99,9 +104,8 @@ def _solved(
     unknown = {loop.name: var(f"{loop.name}'") for loop in loops}
     renamed = {**fixed, **unknown}
     extents = {unknown[loop.name].name: substitute(loop.extent, renamed) for loop in loops}
-    equations = [
-        (substitute(at, renamed), wanted) for at, wanted in zip(store.index, element, strict=True)
-    ]
+    pairs = zip(_index(survey, site), element, strict=True)
+    equations = [(substitute(at, renamed), wanted) for at, wanted in pairs]
     for part in (part for branch in site.context.branches for part in conjuncts(branch)):
         if part.op is Op.EQ and not part.args[0].is_condition:
             left, right = (substitute(side, renamed) for side in part.args)

@@ -12,7 +12,7 @@ from idxverify.expr import (
     mentions,
     postorder,
 )
-from idxverify.infer.sums import Term, as_sum, by_stride
+from idxverify.infer.sums import Term, as_sum, at_large_sizes, by_stride, total
 
 _QUOTIENTS, _REMAINDERS = (Op.DIV, Op.UDIV, Op.TRUNCDIV), (Op.MOD, Op.UMOD, Op.TRUNCMOD)
 
@@ -55,6 +55,16 @@ class Solver:
 
     def _equate(self, index: Expr, value: Expr) -> None:
         terms, offset = as_sum(index, self._unknowns)
+        if offset is not ZERO and len(groups := by_stride(terms, self._scope)) > 1:
+            outer, stride = groups[0], groups[0][0].stride
+            if [x.multiple for x in outer] == [1] and 0 < at_large_sizes(offset) < at_large_sizes(
+                stride
+            ):
+                # The offset belongs to the inner digit.
+                self._assign(outer[0].part, fold_top(value // stride))
+                inner = total([*(term.expr for group in groups[1:] for term in group), offset])
+                self._equate(inner, fold_top(value % stride))
+                return
         for term in (term for term in terms if term.multiple < 0):  # it counts down from its top
             offset = fold_top(offset + self._top(term.part) * term.stride * term.multiple)
         rest = fold_top(value - offset)
@@ -79,6 +89,8 @@ class Solver:
             self._found.setdefault(part.name, value)
         elif part.op in (Op.ADD, Op.SUB):
             self._equate(part, value)
+        elif part.op is Op.XOR and not mentions(part.args[1], self._unknowns):
+            self._equate(part.args[0], value ^ part.args[1])
         elif part.op is Op.SELECT:  # as for an element of a view, which is -1 outside it
             self._equate(part.args[1], value)
         elif (division := _as_division(part)) and not mentions(division[1], self._unknowns):

@@ -104,15 +104,20 @@ def _parameters(program: Program, names: Iterable[str]) -> tuple[Buffer, ...]:
 def _likely_outputs(program: Program) -> tuple[Buffer, ...]:
     survey, found = Survey(program, budget=0), []
     for buffer in program.parameters:
-        if not (stores := survey.stores_to(buffer)):
+        if not survey.stores_to(buffer):
             continue
         first, sites = survey.accesses[buffer][0].statement, survey.accesses[buffer]
         is_updated = any(isinstance(x.access, Load) and x.statement is first for x in sites)
-        places = (
-            x
-            for site, store in stores
-            for x in (*store.index, *site.context.facts[len(survey.root.facts) :])
-        )
-        if not is_updated and not any(map(reads_memory, places)):
+        if not is_updated and not depends_on_data(survey, buffer):
             found.append(buffer)
     return tuple(found)
+
+
+def depends_on_data(survey: Survey, buffer: Buffer) -> bool:
+    """Whether data decides which of its elements are written."""
+    places = (
+        x
+        for site, store in survey.stores_to(buffer)
+        for x in (*store.index, *site.context.facts[len(survey.root.facts) :])
+    )
+    return any(map(reads_memory, places))

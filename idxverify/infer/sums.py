@@ -47,16 +47,36 @@ def as_sum(index: Expr, unknowns: Collection[str]) -> tuple[list[Term], Expr]:
                 pending.append(Term(part, multiple, fold_top(stride * factor)))
         elif multiple:
             terms.append(term)
-    return terms, offset
+    return _gathered(terms), offset
+
+
+def _gathered(terms: Sequence[Term]) -> list[Term]:
+    """A stride that was multiplied out, as in `i + i*m + i*n + i*m*n`, is one stride again."""
+    by_part: dict[Expr, list[Term]] = {}
+    for term in terms:
+        by_part.setdefault(term.part, []).append(term)
+    found = []
+    for part, alike in by_part.items():
+        if len(alike) == 1 or all(term.stride is ONE for term in alike):
+            found += alike
+        else:
+            found.append(Term(part, 1, total(fold_top(x.stride * x.multiple) for x in alike)))
+    return found
 
 
 def by_stride(terms: Sequence[Term], scope: Scope) -> list[list[Term]]:
     """Terms with equal strides together. The longest stride is first, and the largest multiple."""
     groups: dict[object, list[Term]] = {}
     for term in sorted(terms, key=lambda term: -abs(term.multiple)):
-        groups.setdefault(scope.normal(term.stride), []).append(term)
-    large = OpenPoint({}, lambda _: _LARGE)
-    return sorted(groups.values(), key=lambda group: -(evaluate(group[0].stride, large) or 0))
+        # A size that happens to be 1 still parts two digits.
+        known = scope.range(term.stride)
+        key = term.stride if known.low == known.high else scope.normal(term.stride)
+        groups.setdefault(key, []).append(term)
+    return sorted(groups.values(), key=lambda group: -at_large_sizes(group[0].stride))
+
+
+def at_large_sizes(size: Expr) -> int:
+    return evaluate(size, OpenPoint({}, lambda _: _LARGE)) or 0
 
 
 def as_element(index: Expr, extent: Expr, unknowns: Collection[str], scope: Scope) -> Element:
@@ -68,11 +88,11 @@ def as_element(index: Expr, extent: Expr, unknowns: Collection[str], scope: Scop
             leading, stride = leading[:1], const(leading[0].multiple)
             outer = leading[0].part
         else:
-            outer = _total(Term(term.part, term.multiple).expr for term in leading)
+            outer = total(Term(term.part, term.multiple).expr for term in leading)
         rows = extent if stride is ONE else Simplifier(scope)(extent // stride)
         if stride is not ONE and scope.holds(rows * stride == extent):
             taken = set(map(id, leading))
-            inner = _total([*(term.expr for term in terms if id(term) not in taken), offset])
+            inner = total([*(term.expr for term in terms if id(term) not in taken), offset])
             halves = (
                 as_element(x, n, unknowns, scope) for x, n in ((outer, rows), (inner, stride))
             )
@@ -81,5 +101,5 @@ def as_element(index: Expr, extent: Expr, unknowns: Collection[str], scope: Scop
     return Element((index,), (extent,))
 
 
-def _total(terms: Iterable[Expr]) -> Expr:
+def total(terms: Iterable[Expr]) -> Expr:
     return reduce(lambda a, b: fold_top(a + b), terms, ZERO)

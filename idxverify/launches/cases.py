@@ -42,8 +42,9 @@ class Case:
     def define(self, name: str, value: int, definition: Sequence[Expr]) -> None:
         """A new size, which the others determine."""
         self.point[name] = value
-        self.facts += definition
-        self.scope = self.scope.assuming(*definition)
+        known = set(self.facts)
+        self.facts += (new := [fact for fact in definition if fact not in known])
+        self.scope = self.scope.assuming(*new)
 
 
 def each_case(

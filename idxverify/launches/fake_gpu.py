@@ -5,6 +5,7 @@ The fake tensors are on the CPU, where every operation works, but say that they 
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 from unittest import mock
@@ -21,6 +22,20 @@ _GPU, _CPU = torch.device("cuda", 0), torch.device("cpu")
 _NAME, _CAPABILITY, _SHARED_BYTES = "NVIDIA H100", (9, 0), 232448
 
 
+@dataclass(frozen=True, eq=False)
+class Address:
+    """What `data_ptr()` gives. It can be moved and passed to a kernel, and no more."""
+
+    tensor: Any
+    bytes_past: Any = 0
+
+    def __add__(self, amount: Any) -> "Address":
+        return Address(self.tensor, self.bytes_past + amount)
+
+    def __eq__(self, other: object) -> bool:
+        raise TypeError("addresses are compared")
+
+
 class OnTheGpu(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -34,6 +49,8 @@ class OnTheGpu(TorchFunctionMode):  # type: ignore[misc]
             return answers[getter]
         if func is torch.Tensor.get_device:
             return 0
+        if func is torch.Tensor.data_ptr and isinstance(args[0], FakeTensor):
+            return Address(args[0])
         if func is torch.Tensor.cuda:
             return args[0]
         if func is torch.device:

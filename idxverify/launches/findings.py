@@ -5,20 +5,25 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from idxverify.check.checker import Checker
+from idxverify.check.survey import Survey
 from idxverify.evidence.query import Query
 from idxverify.evidence.search import OpenPoint
 from idxverify.evidence.verdict import Status, Verdict
 from idxverify.expr import Expr, Point, const, evaluate, variables
 from idxverify.expr.every import Every
+from idxverify.expr.walk import reads_memory
 from idxverify.formats.triton.builder import Notes
 from idxverify.formats.triton.kernels import KernelLaunch
 from idxverify.formats.triton.values import Pointer, pointers_in
 from idxverify.infer.hints import with_hints
+from idxverify.infer.programs import depends_on_data
 from idxverify.infer.report import report_on
 from idxverify.ir import Body, Buffer, For, Launch, Program, statements, stores_in
 from idxverify.ir.faults import Fault
 from idxverify.ir.program import assumed
 from idxverify.ir.rewriting import expressions
+
+ITEM = "tensor.item"  # and a number: the integers that a launcher reads from tensors
 
 
 class Finding(NamedTuple):
@@ -66,7 +71,7 @@ class Question:
         buffers = tuple(dict.fromkeys(pointer.buffer for pointer in self._pointers))
         loops = {loop.name for loop in statements(self.body) if isinstance(loop, For)}
         named = variables(*facts, *expressions(self.body), *(b.shape[0] for b in buffers))
-        return Program(
+        program = Program(
             name=name,
             parameters=buffers,
             sizes=tuple(size for size in named if size not in loops),
@@ -75,6 +80,11 @@ class Question:
             requirements=assumed(facts),
             array_facts=self.array_facts,
         )
+        if self.outputs and any(map(reads_memory, expressions(self.body))):
+            survey = Survey(program, budget=0)
+            filled = (x for x in self.outputs if not depends_on_data(survey, x))
+            return replace(program, outputs=tuple(filled))
+        return program
 
     def is_proved(self, budget: int) -> bool:
         program = with_hints(self.program())
@@ -101,6 +111,9 @@ class Question:
 
     def _guess_behind(self, fault: Fault) -> str | None:
         """A fault is real only if no made-up value leads to it. A race has two lines."""
+        used = variables(*expressions(self.body), *(x.buffer.shape[0] for x in self._pointers))
+        if any(ITEM in name for name in used):
+            return "a number that the launcher reads from a tensor"
         lines = [fault.line]
         if fault.kind in ("race", "unwritten"):
             lines += [store.line for store in stores_in(self.body)]

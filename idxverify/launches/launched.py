@@ -1,18 +1,18 @@
 """Checking one launch, in each way in which Triton compiles it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from idxverify import limits
 from idxverify.errors import InputError
-from idxverify.expr import Expr
+from idxverify.expr import FALSE, ONE, Expr
 from idxverify.expr.every import Every
 from idxverify.formats.triton.builder import Notes
 from idxverify.formats.triton.kernels import KernelLaunch, grid_loops, read_kernel
 from idxverify.formats.triton.library import DoesNotCompileError
 from idxverify.formats.triton.values import NotModelledError
 from idxverify.infer.programs import names_in
-from idxverify.ir import BLOCK_AXES, Buffer, stores_in
+from idxverify.ir import BLOCK_AXES, Buffer, If, stores_in
 from idxverify.ir.rewriting import nested
 from idxverify.launches.cases import Case, UncoveredError, each_case
 from idxverify.launches.findings import Finding, Question, together
@@ -70,11 +70,21 @@ class Launched:
     def _question(self, case: Case) -> Question | None:
         launch = self.launch
         if not all(case.decide(extent >= 1) for extent in launch.grid):
-            return None  # Triton launches nothing
+            return self._with_no_program(case)
         limited = zip(launch.grid, BLOCK_AXES, strict=True)
         if not all(case.decide(extent <= limits.GRID[axis]) for extent, axis in limited):
             loops = grid_loops(launch.grid, launch.function.node.lineno)
             return Question(launch, nested(loops, ()), Notes(), case.facts)
+        return self._read(launch, case)
+
+    def _with_no_program(self, case: Case) -> Question | None:
+        """Triton launches nothing, so what the kernel would have filled stays as it is."""
+        if not self.outputs or not all(case.decide(x.shape[0] >= 1) for x in self.outputs):
+            return None
+        question = self._read(replace(self.launch, grid=(ONE, ONE, ONE)), case)
+        return question and replace(question, body=(If(FALSE, question.body),))
+
+    def _read(self, launch: KernelLaunch, case: Case) -> Question | None:
         try:
             kernel = read_kernel(launch, case.scope, case.decide)
         except DoesNotCompileError:

@@ -7,10 +7,13 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from idxverify.arith import Scope
+from idxverify.expr import const
 from idxverify.formats.triton.builder import Contents
+from idxverify.launches.symbols import Symbols
 
-_COPIES = (torch.ops.aten.clone.default, torch.ops.aten._to_copy.default)
+_ATEN = torch.ops.aten
+# Each element of their result is one of their operand's.
+_COPIES = (_ATEN.clone.default, _ATEN._to_copy.default, _ATEN.max.default, _ATEN.min.default)
 
 
 @dataclass(eq=False)
@@ -26,9 +29,9 @@ class Memory:
 
 
 class Memories(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, sizes: Scope) -> None:
+    def __init__(self, symbols: Symbols) -> None:
         super().__init__()
-        self._sizes, self._by_address = sizes, dict[int, Memory]()
+        self._symbols, self._by_address = symbols, dict[int, Memory]()
         self.foreign_operator = ""  # one that is not PyTorch's own, and so may launch anything
 
     @property
@@ -42,6 +45,10 @@ class Memories(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func.namespace not in ("aten", "prim", "prims"):
             self.foreign_operator = str(func)
+        if func is _ATEN.equal.default:
+            return self._either()
+        if func is _ATEN._local_scalar_dense.default and not args[0].is_floating_point():
+            return self._item(args[0])
         result = func(*args, **kwargs or {})
         if "empty" in func.__name__ and isinstance(result, torch.Tensor):
             self.of(result).is_empty = True
@@ -56,6 +63,19 @@ class Memories(TorchDispatchMode):  # type: ignore[misc]
                 self.of(tensor).is_empty, self.of(tensor).contents = False, None
         return result
 
+    def _either(self) -> bool:
+        return bool(self._symbols.from_data(const(0), const(2)) == 1)
+
+    def _item(self, tensor: Any) -> Any:
+        """It may be anything that the tensor can hold."""
+        if tensor.dtype == torch.bool:
+            return self._either()
+        memory, limits = self.of(tensor), torch.iinfo(tensor.dtype)
+        low, stop = (memory.dtype == tensor.dtype and memory.contents) or Contents()
+        if low is None or stop is None:
+            low, stop = const(limits.min), const(limits.max + 1)
+        return self._symbols.from_data(low, stop)
+
     def _keeps_its_values(self, source: Any, dtype: Any) -> bool:
         memory = self.of(source)
         if memory.contents is None or memory.dtype != source.dtype:
@@ -65,5 +85,5 @@ class Memories(TorchDispatchMode):  # type: ignore[misc]
             return True
         if low is None or stop is None or dtype.is_floating_point or dtype == torch.bool:
             return False
-        limits = torch.iinfo(dtype)
-        return self._sizes.holds(low >= limits.min) and self._sizes.holds(stop <= limits.max + 1)
+        limits, sizes = torch.iinfo(dtype), self._symbols.case.scope
+        return sizes.holds(low >= limits.min) and sizes.holds(stop <= limits.max + 1)

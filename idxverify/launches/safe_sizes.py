@@ -49,7 +49,7 @@ def _side_conditions(finding: Finding, launches: Sequence[Launched]) -> Iterator
     budget = launches[0].budget // _SHARE_OF_BUDGET
     sizes = variables(*(x for each in launches for facts in each.cases.values() for x in facts))
     for query in finding.refuted[:1]:
-        yield from conditions_on(sizes, query, budget)
+        yield from conditions_on(sizes, query, budget, _MOST_TRIED)
 
 
 def _excludes(condition: Expr, fault: Fault) -> bool:

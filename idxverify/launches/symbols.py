@@ -1,7 +1,9 @@
 """Our sizes as PyTorch's symbolic integers, for one run of a launcher, and theirs as ours."""
 
+import inspect
 import operator
 import re
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +19,7 @@ from idxverify.expr import (
     Op,
     conjunction,
     disjunction,
+    evaluate,
     fold,
     postorder,
     substitute,
@@ -27,6 +30,7 @@ from idxverify.expr.sympy_bridge import from_sympy
 from idxverify.formats.triton.constants import power_of_two_from
 from idxverify.launches.arguments import MULTIPROCESSORS
 from idxverify.launches.cases import Case
+from idxverify.launches.findings import ITEM
 
 _MOST_MULTIPROCESSORS = 256
 _LARGEST_POWER = 48
@@ -52,7 +56,8 @@ class Symbols:
         self.powers: set[Expr] = set()  # the sizes that stand for a power of two
         self._theirs: dict[str, Any] = {}
         self._ours: dict[str, Expr] = {}
-        self._guards_taken = 0
+        self._guards_taken = self._items_read = 0
+        self._caches: list[Any] = []
 
     def in_torch(self, size: Expr) -> Any:
         found: dict[Expr, Any] = {}
@@ -86,8 +91,8 @@ class Symbols:
 
     def _of_sympy(self, expr: Any) -> Expr:
         read, _ = from_sympy(_with_exact_quotients(expr))
-        if unknown := [name for name in variables(read) if name not in self._ours]:
-            raise InputError(f"a size depends on the data in a tensor ({unknown[0]})")
+        if any(name not in self._ours for name in variables(read)):
+            raise InputError("a size depends on a tensor's data, or was cached in an earlier run")
         return fold(substitute(read, self._ours))
 
     def take_guards(self) -> None:
@@ -97,11 +102,30 @@ class Symbols:
         self._guards_taken = len(guards)
 
     def multiprocessors(self) -> Any:
-        if MULTIPROCESSORS not in self._theirs:
-            count = var(MULTIPROCESSORS)
-            limits = [count >= 1, count <= _MOST_MULTIPROCESSORS]
-            self.case.define(MULTIPROCESSORS, self.case.point[MULTIPROCESSORS], limits)
-        return self._symbol(MULTIPROCESSORS)
+        for frame, _ in traceback.walk_stack(inspect.currentframe()):
+            if hasattr(caller := frame.f_globals.get(frame.f_code.co_name), "cache_clear"):
+                self._caches.append(caller)
+        count = var(MULTIPROCESSORS)
+        limits = [count >= 1, count <= _MOST_MULTIPROCESSORS]
+        self.case.define(count.name, self.case.point[count.name], limits)
+        return self._symbol(count.name)
+
+    def clear_caches(self) -> None:
+        """Libraries cache the count of multiprocessors, and ours must not outlive the run."""
+        for cached in self._caches:
+            cached.cache_clear()
+
+    def from_data(self, low: Expr, stop: Expr) -> Any:
+        """An integer in this range, which the launcher reads from a tensor."""
+        self.take_guards()
+        self._items_read += 1
+        item, point = var(f"{ITEM}{self._items_read}"), self.case.point
+        limits = [item >= low, item < stop]
+        is_inside = all(evaluate(limit, point) for limit in limits)
+        self.case.define(
+            item.name, point[item.name] if is_inside else evaluate(low, point) or 0, limits
+        )
+        return self._symbol(item.name)
 
     def next_power_of_2(self, count: Any) -> Any:
         """Unless it is pinned, a size of its own, so that one run stands for each power."""
@@ -123,6 +147,13 @@ class Symbols:
             self.case.define(power.name, value, [power >= size, power < 2 * size, is_one])
         return self._symbol(power.name)
 
+    def bit_length(self, count: Any) -> int:
+        """Each length becomes a case, where PyTorch would make one of each value."""
+        self.take_guards()
+        size, length = abs(self.of_torch(count)), int(count.node.hint).bit_length()
+        self.case.take(conjunction([size < 1 << length, size >= (1 << length) // 2]))
+        return length
+
     def in_our_names(self, message: str) -> str:
         return re.sub(r"\w+", lambda word: str(self._ours.get(word[0], word[0])), message)
 
@@ -133,8 +164,9 @@ class PlainSizes(Symbols):
     def _symbol(self, name: str) -> Any:
         return self.case.point[name]
 
-    def multiprocessors(self) -> Any:
-        return self._symbol(MULTIPROCESSORS)
+    def from_data(self, low: Expr, stop: Expr) -> Any:
+        self._items_read += 1
+        return self._symbol(f"{ITEM}{self._items_read}")
 
 
 def _with_exact_quotients(expr: Any) -> Any:

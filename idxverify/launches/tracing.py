@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import sympy
 import torch
@@ -24,7 +25,7 @@ from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Input
 from idxverify.ir import Buffer
 from idxverify.launches.cases import Case
-from idxverify.launches.fake_gpu import pretending_to_have_a_gpu
+from idxverify.launches.fake_gpu import Address, pretending_to_have_a_gpu
 from idxverify.launches.memories import Memories, Memory
 from idxverify.launches.symbols import PlainSizes, Symbols
 from idxverify.launches.triton_objects import Call, as_constant, catching_launches
@@ -83,7 +84,7 @@ def _at(value: Any, case: Case) -> Any:
 
 class _Tracer:
     def __init__(self, symbols: Symbols) -> None:
-        self._symbols, self._memories = symbols, Memories(symbols.case.scope)
+        self._symbols, self._memories = symbols, Memories(symbols)
         self._given: dict[int, Any] = {}
         self._trace = Trace()
 
@@ -95,6 +96,7 @@ class _Tracer:
                 with (
                     self._memories,
                     pretending_to_have_a_gpu(symbols.multiprocessors),
+                    mock.patch.object(torch.SymInt, "bit_length", lambda n: symbols.bit_length(n)),
                     catching_launches(self._on_launch, symbols.next_power_of_2),
                 ):
                     result = launcher(**given) if isinstance(given, Mapping) else launcher(*given)
@@ -102,6 +104,8 @@ class _Tracer:
                     self._note_returned(tensor)
             except Exception as error:
                 self._note_error(error)
+            finally:
+                symbols.clear_caches()
         if operator := self._memories.foreign_operator:
             self._trace.failure = f"the operator {operator} may launch kernels, which are not seen"
         symbols.take_guards()
@@ -160,7 +164,11 @@ class _Tracer:
 
         def argument(name: str, value: Any) -> Any:
             if isinstance(value, torch.Tensor):
-                return self._pointer(name, value, buffers)
+                return self._pointer(name, Address(value), value.dtype, buffers)
+            if hasattr(value, "data_ptr") and isinstance(address := value.data_ptr(), Address):
+                return self._pointer(name, address, value.dtype, buffers)
+            if isinstance(value, Address):
+                raise NotModelledError(f"{name} is an address that is passed as an integer")
             if isinstance(value, torch.SymInt | torch.SymBool):
                 return plain(self._symbols.of_torch(value))
             if isinstance(value, torch.SymFloat):
@@ -183,16 +191,19 @@ class _Tracer:
         launch = KernelLaunch(call.function, arguments, (x, y, z), contents)
         return Caught(call.function, launch, memories)
 
-    def _pointer(self, name: str, tensor: Any, buffers: dict[Memory, tuple[Buffer, Any]]) -> Any:
-        memory = self._memories.of(tensor)
-        if (element := type_in_torch(str(tensor.dtype).removeprefix("torch."))) is None:
-            raise NotModelledError(f"{name} is {tensor.dtype}, which is not modelled")
+    def _pointer(
+        self, name: str, address: Address, dtype: Any, buffers: dict[Memory, tuple[Buffer, Any]]
+    ) -> Any:
+        tensor, memory = address.tensor, self._memories.of(address.tensor)
+        if (element := type_in_torch(str(dtype).removeprefix("torch."))) is None:
+            raise NotModelledError(f"{name} is {dtype}, which is not modelled")
         if memory not in buffers:
             while name in {*self._memories.names, *(x.name for x, _ in buffers.values())}:
                 name += "_"  # since facts on a user's tensor go by its name
-            buffer = flat_buffer(memory.name or name, element, self._size(tensor))
-            buffers[memory] = buffer, tensor.dtype
-        buffer, dtype = buffers[memory]
-        if dtype.itemsize != tensor.element_size():
-            raise NotModelledError(f"{name} views another argument with elements of another size")
-        return pointer_into(buffer, element, self._symbols.of_torch(tensor.storage_offset()))
+            buffers[memory] = flat_buffer(memory.name or name, element, self._size(tensor)), dtype
+        buffer, first_dtype = buffers[memory]
+        itemsize = tensor.element_size()
+        if {first_dtype.itemsize, dtype.itemsize} != {itemsize} or address.bytes_past % itemsize:
+            raise NotModelledError(f"{name} views a tensor with elements of another size")
+        offset = tensor.storage_offset() + address.bytes_past // itemsize
+        return pointer_into(buffer, element, self._symbols.of_torch(offset))

@@ -13,11 +13,11 @@ from unittest import mock
 import triton
 import triton.language as tl
 from triton.runtime.autotuner import Autotuner, Heuristics
-from triton.runtime.jit import JITFunction, KernelInterface
+from triton.runtime.jit import ConstexprFunction, JITFunction, KernelInterface
 
 from idxverify.formats.triton import names
 from idxverify.formats.triton.names import Builtin, Function, Module
-from idxverify.formats.triton.types import PointerType, type_in_signature, type_named
+from idxverify.formats.triton.types import PointerType, Type, type_in_signature, type_named
 from idxverify.formats.triton.values import NotModelledError
 
 
@@ -93,7 +93,8 @@ def _function(source: Any) -> Function:
 def as_constant(value: Any) -> Any:
     """What the reader takes for an object that a kernel names, or gets at compile time."""
     if isinstance(value, tl.constexpr):
-        return as_constant(value.value)
+        is_function = inspect.isfunction(value.value)
+        return _at_compile_time(value.value) if is_function else as_constant(value.value)
     if isinstance(value, tl.pointer_type):
         return PointerType(as_constant(value.element_ty))
     if isinstance(value, tl.dtype):
@@ -114,7 +115,23 @@ def as_constant(value: Any) -> Any:
         return _function(source)
     if value in (triton.cdiv, triton.next_power_of_2):
         return names.LANGUAGE.attribute("cdiv" if value is triton.cdiv else "next_power_of_2")
-    return Builtin(name)
+    return _at_compile_time(source) if isinstance(value, ConstexprFunction) else Builtin(name)
+
+
+def _at_compile_time(function: Callable[..., Any]) -> Builtin:
+    """One that Triton runs as plain Python."""
+
+    def theirs(value: Any) -> Any:
+        if isinstance(value, Type):
+            return getattr(tl, value.name)
+        if value is None or isinstance(value, int | float | str):
+            return value
+        raise NotModelledError(f"{function.__name__} gets what is not a plain constant")
+
+    def call(_: Any, *args: Any, **named: Any) -> Any:
+        return as_constant(function(*map(theirs, args), **{k: theirs(x) for k, x in named.items()}))
+
+    return Builtin(function.__name__, call)
 
 
 def _module(module: ModuleType) -> Module:

@@ -92,7 +92,7 @@ def test_a_thread_that_has_a_short_column_finishes_it(length):
 
 def test_two_sums_over_each_channel_read_it_in_one_launch():
     x = iv.tensor("x", ["n", "c", "h", "w"], "float32")
-    array = np.random.default_rng(0).normal(size=(30, 2, 28, 30)).astype("float32")
+    array = np.random.default_rng(0).normal(size=(30, 2, 30, 28)).astype("float32")
     fusion = iv.Fusion([x], [iv.sum(x, (0, 2, 3)), iv.sum(x * x, (0, 2, 3))])
     variant, sizes = variants_of(fusion).choose([layout_of(array)], {})
     first, *later = variant.program.launches

@@ -112,7 +112,7 @@ def attribute_of_type(type: Type | PointerType, name: str) -> Any:
             "is_int_unsigned": not type.is_float and not type.machine.signed,
             "is_bool": type.bits == 1,
         }
-    known["scalar"] = type
+    known["scalar"] = known["value"] = type
     is_a_test = name.startswith(("is_fp", "is_bf", "is_int", "is_uint", "is_ptr", "is_floating"))
     if name not in known and not is_a_test:
         raise NotModelledError(f"a type's {name} is read")

@@ -65,15 +65,16 @@ def find_side_conditions(
     return []
 
 
-def conditions_on(names: Collection[str], query: Query, budget: int) -> list[Expr]:
+def conditions_on(names: Collection[str], query: Query, budget: int, attempts: int) -> list[Expr]:
     """Those in these variables alone. The list is empty unless the query is refuted."""
     if (counterexample := _prove(query, budget).counterexample) is None:
         return []
     points = sample_points(query, counterexample)
-    vocabulary = [x for x in comparisons(query, counterexample) if set(variables(x)) <= set(names)]
+    plain = filter(is_plain, comparisons(query, counterexample))
+    vocabulary = [x for x in plain if set(variables(x)) <= set(names)]
     restatements = Restatements(_failing_parts(query, points))
     guesses = Guesses(query, vocabulary, restatements, points)
-    return _proved_guesses(query, guesses, budget, _ATTEMPTS)
+    return _proved_guesses(query, guesses, budget, attempts)
 
 
 def _proved_guesses(query: Query, guesses: Guesses, budget: int, attempts: int) -> list[Expr]:
