@@ -45,8 +45,8 @@ def read_cases() -> dict[str, Case]:
 
 
 def use_wheels_in(folder: Path) -> None:
-    """Each folder in it is a target of `pip install`. What is installed already comes first."""
-    sys.path += [str(path) for path in sorted(folder.resolve().iterdir()) if path.is_dir()]
+    """Each folder in it is a target of `pip install`."""
+    sys.path[:0] = [str(path) for path in sorted(folder.resolve().iterdir()) if path.is_dir()]
     os.environ["GEMS_VENDOR"] = "nvidia"
     os.environ.setdefault("FLAGGEMS_CACHE_DIR", str(Path(tempfile.gettempdir(), "flag_gems")))
 
