@@ -93,7 +93,8 @@ class Generator:
             i = {self._lanes("p", "B")}
             row, column = i // n, i % «n|(n + 1)»
             inside = {_below("i", "m * n")}
-            tl.store(out + i, tl.load(x + {self._row("row")} * stride + column, mask=inside), inside)
+            value = tl.load(x + {self._row("row")} * stride + column, mask=inside)
+            tl.store(out + i, value, mask=inside)
         """
         return {"body": body, "grid": f"({_blocks('m * n', 'B')},)"}
 
@@ -113,7 +114,11 @@ class Generator:
             inside = {_below("columns", "n")}
             {self._copy("p", "columns", "inside")}
         """
-        return {"body": body, "grid": "(«m|m + 1|m - 1»,)", "blocks": "1, «triton.next_power_of_2(n)|8»"}
+        return {
+            "body": body,
+            "grid": "(«m|m + 1|m - 1»,)",
+            "blocks": "1, «triton.next_power_of_2(n)|8»",
+        }
 
     def _kind_loop(self):
         head, tail = self._choice(

@@ -14,7 +14,8 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_a_pages_examples_run_and_their_assertions_hold(page, tmp_path):
+def test_a_pages_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
     assert "assert " in EXAMPLES[page]
     (script := tmp_path / "page.py").write_text(EXAMPLES[page], "utf-8")
     runpy.run_path(str(script))

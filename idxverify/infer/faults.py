@@ -36,7 +36,18 @@ class FaultFinder:
     def find(self, obligation: Obligation) -> Seen | None:
         seen = self._search(obligation)
         self._has_found |= seen is not None
-        return seen
+        return seen and (self._at_the_least_sizes(obligation, seen) or seen)
+
+    def _at_the_least_sizes(self, obligation: Obligation, seen: Seen) -> Seen | None:
+        """Shrinking moves a value or two, so it can stop at `n = 17, block = 1`."""
+        sizes = [seen.fault.counterexample.get(name, 1) for name in self._program.sizes]
+        if self._program.is_lowered or seen.fault.kind != "bounds" or max(sizes, default=1) < 2:
+            return None
+        for given in filter(None, map(self._given, self._small_sizes[:1])):
+            if sum(given.values()) < sum(sizes):
+                run = ThreadRun(self._program, given, until=partial(_breaks, obligation))
+                return next((x for x in run.seen if _breaks(obligation, x)), None)
+        return None
 
     def _search(self, obligation: Obligation) -> Seen | None:
         """Where a step of the proof failed is tried first, and then some small sizes."""

@@ -70,10 +70,17 @@ def _nested(terms: Sequence[_Term]) -> Expr:
         if _length(radix) > (0, 1) and all(x.is_multiple_of(radix) for x in varying[position:]):
             outer = [x.over(radix) for x in terms if x.is_multiple_of(radix)]
             inner = [x for x in terms if not x.is_multiple_of(radix)]
+            if _counts_down_from_the_next(inner):
+                outer, inner = [*outer, _Term(ONE, -1, Counter())], [*inner, radix]
             return fold_top(
                 fold_top(_nested(outer) * fold(radix.expr)) + total(x.expr for x in inner)
             )
     return total(term.expr for term in terms)
+
+
+def _counts_down_from_the_next(digit: Sequence[_Term]) -> bool:
+    """As in `(b + 1)*T - 1 - k`, which is `b*T + (T - 1 - k)`."""
+    return any(x.part is not ONE for x in digit) and all(x.multiple < 0 for x in digit)
 
 
 def _length(term: _Term) -> tuple[int, int]:

@@ -90,7 +90,11 @@ def as_element(index: Expr, extent: Expr, unknowns: Collection[str], scope: Scop
         else:
             outer = total(Term(term.part, term.multiple).expr for term in leading)
         rows = extent if stride is ONE else Simplifier(scope)(extent // stride)
-        if stride is not ONE and scope.holds(rows * stride == extent):
+        if (
+            stride is not ONE
+            and at_large_sizes(stride) > 0
+            and scope.holds(rows * stride == extent)
+        ):
             taken = set(map(id, leading))
             inner = total([*(term.expr for term in terms if id(term) not in taken), offset])
             halves = (

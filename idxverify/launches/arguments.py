@@ -32,7 +32,8 @@ def facts_on(arguments: Any, assume: Assumptions, budget: int) -> Facts:
     _check_names(given, tensors, integers)
     facts = [fact for fact in given if isinstance(fact, Expr)]
     facts += [need.condition for tensor in tensors.values() for need in tensor.requirements]
-    scope, sizes = Scope(facts), [*map(_span, tensors.values()), *map(abs, integers)]
+    strides = (stride for tensor in tensors.values() for stride in _source(tensor).strides or ())
+    scope, sizes = Scope(facts), [*map(_span, tensors.values()), *strides, *map(abs, integers)]
     limits = [size <= _MOST_ELEMENTS for size in sizes if not scope.holds(size <= _MOST_ELEMENTS)]
     find_example([*facts, *limits], budget)
     on_arrays = [fact for fact in given if isinstance(fact, Every)]

@@ -1,5 +1,6 @@
 """Running something that branches on sizes, until its runs cover all sizes."""
 
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -60,7 +61,8 @@ def each_case(
         if verdict.counterexample is None:
             continue
         if (count := count + 1) > MOST_CASES:
-            raise UncoveredError(f"the branches on sizes make more than {MOST_CASES} cases")
+            last = textwrap.shorten(str(region[-1]), 80)
+            raise UncoveredError(f"its branches make over {MOST_CASES} cases, such as {last}")
         yield run(case := Case(facts, verdict.counterexample))
         taken, known = set(case.taken), set(region)
         for fact in (fact for fact in case.facts if fact not in known):

@@ -3,6 +3,7 @@
 The fake tensors are on the CPU, where every operation works, but say that they are on the GPU.
 """
 
+import builtins
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ _NAME, _CAPABILITY, _SHARED_BYTES = "NVIDIA H100", (9, 0), 232448
 
 @dataclass(frozen=True, eq=False)
 class Address:
-    """What `data_ptr()` gives. It can be moved and passed to a kernel, and no more."""
+    """What `data_ptr()` gives. It can be moved, compared and passed to a kernel, and no more."""
 
     tensor: Any
     bytes_past: Any = 0
@@ -33,7 +34,14 @@ class Address:
         return Address(self.tensor, self.bytes_past + amount)
 
     def __eq__(self, other: object) -> bool:
-        raise TypeError("addresses are compared")
+        if not isinstance(other, Address):
+            raise TypeError("an address is compared with a number")
+        (memory, offset), (other_memory, other_offset) = self._place(), other._place()
+        return memory == other_memory and bool(offset == other_offset)
+
+    def _place(self) -> tuple[int, Any]:
+        start = self.tensor.storage_offset() * self.tensor.element_size()
+        return self.tensor.untyped_storage()._cdata, start + self.bytes_past
 
 
 class OnTheGpu(TorchFunctionMode):  # type: ignore[misc]
@@ -113,10 +121,15 @@ def pretending_to_have_a_gpu(multiprocessors: Callable[[], Any]) -> Iterator[Non
 @contextmanager
 def _tensors_on_the_gpu() -> Iterator[None]:
     """The mode is off inside PyTorch's own functions, which need the truth."""
-    true_device = FakeTensor.device
+    true_device, true_len = FakeTensor.device, len
 
     def device(tensor: Any) -> Any:
         return _GPU if torch._C._is_torch_function_mode_enabled() else true_device.fget(tensor)
+
+    def length(value: Any) -> Any:
+        """Python's own would fix the size, to make an int of it."""
+        is_users = type(value) is FakeTensor and torch._C._is_torch_function_mode_enabled()
+        return value.shape[0] if is_users and value.ndim else true_len(value)
 
     def on_the_gpu(backward: Callable[..., Any]) -> Callable[..., Any]:
         def run(*args: Any) -> Any:
@@ -130,6 +143,7 @@ def _tensors_on_the_gpu() -> Iterator[None]:
     with (
         mock.patch.object(FakeTensor, "device", property(device, true_device.fset)),
         mock.patch.multiple(BackwardCFunction, **backward),
+        mock.patch.object(builtins, "len", length),
         OnTheGpu(),
     ):
         yield

@@ -22,6 +22,7 @@ from idxverify.ir import Body, Buffer, For, Launch, Program, statements, stores_
 from idxverify.ir.faults import Fault
 from idxverify.ir.program import assumed
 from idxverify.ir.rewriting import expressions
+from idxverify.launches.tile_order import in_plain_order
 
 ITEM = "tensor.item"  # and a number: the integers that a launcher reads from tensors
 
@@ -35,6 +36,10 @@ class Finding(NamedTuple):
     @property
     def status(self) -> Status:
         return "refuted" if self.faults else "unknown" if self.doubts else "proved"
+
+    def at(self, settings: Point) -> "Finding":
+        faults = (replace(x, counterexample=x.counterexample | settings) for x in self.faults)
+        return self._replace(faults=tuple(faults))
 
 
 def together(findings: Iterable[Finding]) -> Finding:
@@ -87,10 +92,20 @@ class Question:
         return program
 
     def is_proved(self, budget: int) -> bool:
+        return (self._in_plain_order(budget) or self)._is_proved_as_it_is(budget)
+
+    def _is_proved_as_it_is(self, budget: int) -> bool:
         program = with_hints(self.program())
         return all(each.is_proved for each in Checker(program, budget).obligations(program))
 
+    def _in_plain_order(self, budget: int) -> "Question | None":
+        body = in_plain_order(self.body, self.facts, budget)
+        return None if body is None else replace(self, body=body)
+
     def answer(self, budget: int) -> Finding:
+        """A fault counts only in the program as it is written."""
+        if (plain := self._in_plain_order(budget)) and plain._is_proved_as_it_is(budget):
+            return Finding(trusted=self.trusted)
         program = with_hints(self.program())
         obligations = Checker(program, budget).obligations(program)
         report = report_on(program, obligations, budget)

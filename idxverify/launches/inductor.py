@@ -4,7 +4,6 @@ import itertools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from functools import lru_cache, partial
 
 from tqdm import tqdm
@@ -107,12 +106,7 @@ def _at_every_block_size(launch: InductorLaunch, facts: Sequence[Expr], budget: 
         kernel = _read(particular := launch.with_blocks(sizes), facts)
         found.append(Question(particular, kernel.in_grid, kernel.notes, facts).answer(budget))
         if found[-1].faults:
-            values = {name: size.value for name, size in sizes.items()}
-            return Finding(
-                tuple(
-                    replace(x, counterexample=x.counterexample | values) for x in found[-1].faults
-                )
-            )
+            return found[-1].at({name: size.value for name, size in sizes.items()})
     unconfirmed = (f"not shown at any block size that was tried: {fault}" for fault in doubt.faults)
     return together(found) if is_complete else Finding((), (*doubt.doubts, *unconfirmed))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from idxverify import limits
 from idxverify.errors import InputError
-from idxverify.expr import FALSE, ONE, Expr
+from idxverify.expr import FALSE, ONE, Expr, Point
 from idxverify.expr.every import Every
 from idxverify.formats.triton.builder import Notes
 from idxverify.formats.triton.kernels import KernelLaunch, grid_loops, read_kernel
@@ -15,7 +15,7 @@ from idxverify.infer.programs import names_in
 from idxverify.ir import BLOCK_AXES, Buffer, If, stores_in
 from idxverify.ir.rewriting import nested
 from idxverify.launches.cases import Case, UncoveredError, each_case
-from idxverify.launches.findings import Finding, Question, together
+from idxverify.launches.findings import Finding, Question
 
 NO_ANSWER = (NotModelledError, UncoveredError, InputError)
 
@@ -28,21 +28,22 @@ class Launched:
     outputs: tuple[Buffer, ...]
     array_facts: tuple[Every, ...]
     budget: int
+    configuration: Point  # what the autotuner has chosen
     cases: dict[frozenset[Expr], tuple[Expr, ...]] = field(default_factory=dict)
 
-    def finding(self) -> Finding:
+    def findings(self) -> Iterator[Finding]:
         """What the cases have in common is often enough for a proof."""
         first, *others = self.cases.values()
         common = [fact for fact in first if all(fact in each for each in self.cases)]
         if others and (proved := self.proof(common)) is not None:
-            return together(proved)
-        found: list[Finding] = []
+            yield from proved
+            return
         for facts in (first, *others):
             try:
-                found += (question.answer(self.budget) for question in self.questions(facts))
+                for question in self.questions(facts):
+                    yield question.answer(self.budget).at(self.configuration)
             except NO_ANSWER as error:
-                found.append(Finding(doubts=(str(error),)))
-        return together(found)
+                yield Finding(doubts=(str(error),))
 
     def proof(self, facts: Sequence[Expr]) -> list[Finding] | None:
         """A finding for each question, if all are proved. It is empty if nothing is launched."""

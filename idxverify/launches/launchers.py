@@ -1,7 +1,7 @@
 """Every launch that a user's launcher makes, for all sizes."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +19,8 @@ from idxverify.launches.launched import Launched, arrays_in
 from idxverify.launches.memories import Memory
 from idxverify.launches.safe_sizes import with_safe_sizes
 from idxverify.launches.tracing import Caught, Trace, trace
+
+_MOST_REPEATS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ def check_launcher(launcher: Launcher) -> tuple[dict[str, Finding], list[str]]:
     general = _Launches(launcher, pins_powers=False)
     findings = {kernel: general.finding(kernel) for kernel in general.kernels}
     doubted = [kernel for kernel, finding in findings.items() if finding.status == "unknown"]
-    if not doubted or not general.has_powers:
+    if not doubted or not general.has_powers or general.has_too_many_cases:
         return findings, list(general.refusals)
     pinned = _Launches(launcher, pins_powers=True)
     if not general.is_whole and pinned.is_whole:
@@ -61,7 +63,7 @@ class _Launches:
         self._doubts: dict[str, dict[str, None]] = {}
         self.launched: dict[str, dict[object, Launched]] = {}
         self.refusals: dict[str, None] = {}
-        self.has_powers = False
+        self.has_powers = self.has_too_many_cases = False
         runs = each_case(
             launcher.facts,
             lambda case: trace(launcher.function, launcher.arguments, case, pins_powers),
@@ -72,12 +74,13 @@ class _Launches:
                 self._add(run)
         except (UncoveredError, InputError) as error:
             self._doubt(launcher.name, str(error))
+            self.has_too_many_cases = isinstance(error, UncoveredError)
         if not self.kernels:
             self._doubt(launcher.name, "; ".join(["it launches no Triton kernel", *self.refusals]))
 
     @property
     def kernels(self) -> list[str]:
-        return list(dict.fromkeys([*self.launched, *self._doubts]))
+        return list(dict.fromkeys([*self._doubts, *self.launched]))
 
     @property
     def is_whole(self) -> bool:
@@ -87,11 +90,12 @@ class _Launches:
     def finding(self, kernel: str) -> Finding:
         launches = list(self.launched.get(kernel, {}).values())
         doubts = tuple(self._doubts.get(kernel, ()))
-        finding = together([*(each.finding() for each in launches), Finding(doubts=doubts)])
-        if not self.is_whole and not finding.faults and not doubts:
-            unseen = "the launches that were seen are safe, but there may be others"
-            return finding._replace(doubts=finding.doubts or (unseen,))
-        return with_safe_sizes(finding, launches) if self.is_whole and not doubts else finding
+        found = _while_telling(x for launched in launches for x in launched.findings())
+        finding = together([*found, Finding(doubts=doubts)])
+        if self.is_whole:
+            return finding if doubts else with_safe_sizes(finding, launches)
+        unseen = f"its launches that were seen are safe, but see {self._launcher.name}"
+        return finding._replace(doubts=(unseen,)) if finding.status == "proved" else finding
 
     def _doubt(self, name: str, doubt: str) -> None:
         self._doubts.setdefault(name, {})[doubt] = None
@@ -119,7 +123,7 @@ class _Launches:
     def _add_one(
         self, caught: Caught, facts: tuple[Expr, ...], shared: set[Memory], changed: set[Memory]
     ) -> Launched | None:
-        function, launch, memories = caught
+        function, launch, memories, configuration = caught
         if isinstance(launch, str):
             self._doubt(function.node.name, launch)
             return None
@@ -135,10 +139,24 @@ class _Launches:
             if memories[buffer] not in changed
         }
         launch = replace(launch, contents=steady)
-        launched = Launched(launch, outputs, self._launcher.array_facts, self._launcher.budget)
+        array_facts, budget = self._launcher.array_facts, self._launcher.budget
+        launched = Launched(launch, outputs, array_facts, budget, configuration)
         alike = self.launched.setdefault(function.node.name, {})
         alike.setdefault(_key(launch, outputs), launched).cases[frozenset(facts)] = facts
         return launched
+
+
+def _while_telling(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """A kernel that is not proved is left once several cases have only repeated why."""
+    seen: set[object] = set()
+    repeats = 0
+    for finding in findings:
+        yield finding
+        reasons = {*finding.doubts, *((fault.kind, fault.line) for fault in finding.faults)}
+        repeats += bool(reasons) and reasons <= seen
+        seen |= reasons
+        if repeats == _MOST_REPEATS:
+            return
 
 
 def _key(launch: KernelLaunch, outputs: Sequence[Buffer]) -> object:

@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-import sympy
 import torch
 from torch._dynamo.source import ConstantSource
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
@@ -15,13 +14,16 @@ from torch.utils._sympy import functions
 
 from idxverify.errors import InputError
 from idxverify.expr import (
+    ONE,
     Expr,
     Op,
     conjunction,
+    const,
     disjunction,
     evaluate,
     fold,
     postorder,
+    rewrite,
     substitute,
     var,
     variables,
@@ -57,6 +59,8 @@ class Symbols:
         self._theirs: dict[str, Any] = {}
         self._ours: dict[str, Expr] = {}
         self._guards_taken = self._items_read = 0
+        self._given = case.scope
+        self._read: dict[Any, Expr] = {}
         self._caches: list[Any] = []
 
     def in_torch(self, size: Expr) -> Any:
@@ -73,10 +77,12 @@ class Symbols:
         return found[size]
 
     def _symbol(self, name: str) -> Any:
+        known = self.case.scope.range(var(name))
+        if known.low == known.high:
+            return self.case.point[name]
         if name not in self._theirs:
             value, source = self.case.point[name], ConstantSource(f"size{len(self._theirs)}")
             symbol = self.environment.create_unspecified_symbol(value, source, DimDynamic.DYNAMIC)
-            known = self.case.scope.range(var(name))
             if known.low >= 0:
                 self.environment.constrain_symbol_range(symbol, min(int(known.low), 2), 1 << 62)
             self._theirs[name] = self.environment.create_symintnode(
@@ -87,13 +93,22 @@ class Symbols:
 
     def of_torch(self, value: Any) -> Expr:
         """For an integer, or PyTorch's symbolic integer or bool."""
-        return self._of_sympy(value.node._expr if hasattr(value, "node") else sympy.Integer(value))
+        if not hasattr(value, "node"):
+            return const(operator.index(value))
+        if (theirs := value.node._expr) not in self._read:
+            self._read[theirs] = self._of_sympy(theirs)
+        return self._read[theirs]
 
     def _of_sympy(self, expr: Any) -> Expr:
         read, _ = from_sympy(_with_exact_quotients(expr))
         if any(name not in self._ours for name in variables(read)):
             raise InputError("a size depends on a tensor's data, or was cached in an earlier run")
-        return fold(substitute(read, self._ours))
+        return fold(rewrite(substitute(read, self._ours), self._without_idle_maximum))
+
+    def _without_idle_maximum(self, node: Expr) -> Expr:
+        """PyTorch has max(1, n) in its strides, in case a tensor is empty."""
+        is_idle = node.op is Op.MAX and node.args[0] is ONE
+        return node.args[1] if is_idle and self._given.holds(node.args[1] >= 1) else node
 
     def take_guards(self) -> None:
         guards = self.environment.guards
@@ -181,6 +196,20 @@ def _with_exact_quotients(expr: Any) -> Any:
         is_up = isinstance(node, functions.CeilToInt)
         return -functions.FloorDiv(-a, b, evaluate=False) if is_up else functions.FloorDiv(a, b)
 
+    def compares_quotient(node: Any) -> bool:
+        if not (
+            getattr(node, "is_Relational", False) and isinstance(node.lhs, functions.IntTrueDiv)
+        ):
+            return False
+        return bool(
+            node.rhs.is_Number and float(node.rhs).is_integer() and node.lhs.args[1].is_positive
+        )
+
+    def multiplied_out(node: Any) -> Any:
+        a, b = node.lhs.args
+        return node.func(a, int(node.rhs) * b)
+
+    expr = expr.replace(compares_quotient, multiplied_out)
     # PyTorch makes a Mod only of operands that are not negative.
     expr = expr.replace(functions.Mod, lambda *args: functions.PythonMod(*args, evaluate=False))
     return expr.replace(is_rounded_quotient, exactly)

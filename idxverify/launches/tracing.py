@@ -1,5 +1,6 @@
 """One run of a launcher on tensors that have shapes but no data, and the launches that it makes."""
 
+import logging
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from idxverify.evidence.verdict import show_point
-from idxverify.expr import ONE, Expr, evaluate, product
+from idxverify.expr import ONE, Expr, Point, evaluate, product
 from idxverify.formats.triton.builder import Contents
 from idxverify.formats.triton.constants import plain
 from idxverify.formats.triton.kernels import KernelLaunch
@@ -42,6 +43,7 @@ class Caught(NamedTuple):
     function: Function
     launch: KernelLaunch | str
     memories: Mapping[Buffer, Memory]
+    configuration: Point
 
 
 @dataclass
@@ -56,23 +58,26 @@ def trace(
     launcher: Callable[..., Any], arguments: Arguments, case: Case, pins_powers: bool
 ) -> Trace:
     """Code can tell a symbol from an int, so a second run with ints must do the same."""
-    symbols = Symbols(case, pins_powers)
-    found = _Tracer(symbols).run(launcher, arguments)
-    found.has_powers = bool(symbols.powers)
-    if not found.failure:
+    # PyTorch's strides can differ where a symbol is 1. By the second try, that size is an int.
+    for _ in range(2):
+        symbols = Symbols(case, pins_powers)
+        found = _Tracer(symbols).run(launcher, arguments)
+        found.has_powers = bool(symbols.powers)
+        if found.failure:
+            return found
         with_ints = _Tracer(PlainSizes(case)).run(launcher, arguments)
-        if with_ints.failure or _outline(found, case) != _outline(with_ints, case):
-            found.launches = []
-            found.failure = with_ints.failure or (
-                f"at {show_point(dict(case.point))} it acts differently on symbolic sizes than on "
-                "ints, as after `isinstance(n, int)`"
-            )
-    return found
+        if not with_ints.failure and _outline(found, case) == _outline(with_ints, case):
+            return found
+    return Trace(
+        failure=with_ints.failure
+        or f"at {show_point(dict(case.point))} it acts differently on symbolic sizes than on ints, "
+        "as after `isinstance(n, int)`"
+    )
 
 
 def _outline(run: Trace, case: Case) -> list[object]:
     outline: list[object] = [run.refusal]
-    for function, launch, _ in (x for configurations, _ in run.launches for x in configurations):
+    for function, launch, *_ in (x for configurations, _ in run.launches for x in configurations):
         numbers = () if isinstance(launch, str) else (*launch.grid, *launch.arguments.values())
         outline += [function, *(x for x in (_at(n, case) for n in numbers) if isinstance(x, int))]
     return outline
@@ -90,7 +95,10 @@ class _Tracer:
 
     def run(self, launcher: Callable[..., Any], arguments: Arguments) -> Trace:
         symbols = self._symbols
-        with FakeTensorMode(shape_env=symbols.environment, allow_non_fake_inputs=True):
+        with (
+            mock.patch.object(logging.getLogger("torch.__trace"), "disabled", new=True),
+            FakeTensorMode(shape_env=symbols.environment, allow_non_fake_inputs=True),
+        ):
             given = tree_map(self._fake, arguments)
             try:
                 with (
@@ -181,7 +189,7 @@ class _Tracer:
             arguments = {name: argument(name, value) for name, value in call.arguments.items()}
             x, y, z = (*map(self._symbols.of_torch, call.grid), ONE, ONE)[:3]
         except NotModelledError as error:
-            return Caught(call.function, str(error), {})
+            return Caught(call.function, str(error), {}, {})
         contents = {
             buffer: memory.contents
             for memory, (buffer, dtype) in buffers.items()
@@ -189,7 +197,7 @@ class _Tracer:
         }
         memories = {buffer: memory for memory, (buffer, _) in buffers.items()}
         launch = KernelLaunch(call.function, arguments, (x, y, z), contents)
-        return Caught(call.function, launch, memories)
+        return Caught(call.function, launch, memories, call.configuration)
 
     def _pointer(
         self, name: str, address: Address, dtype: Any, buffers: dict[Memory, tuple[Buffer, Any]]

@@ -27,6 +27,7 @@ class Call(NamedTuple):
     function: Function
     arguments: dict[str, Any]
     grid: tuple[Any, ...]
+    configuration: dict[str, int]
 
 
 @contextmanager
@@ -59,7 +60,7 @@ def _calls(kernel: Any, grid: Any, args: tuple[Any, ...], named: dict[str, Any])
         )
         bound.apply_defaults()
         extents = grid(named | bound.arguments) if callable(grid) else grid
-        yield Call(_function(kernel), dict(bound.arguments), tuple(extents))
+        yield Call(_function(kernel), dict(bound.arguments), tuple(extents), {})
         return
     by_position = dict(zip(getattr(kernel, "arg_names", ()), args, strict=False))
     if isinstance(kernel, Heuristics):
@@ -73,7 +74,9 @@ def _calls(kernel: Any, grid: Any, args: tuple[Any, ...], named: dict[str, Any])
         settings = named | configuration.all_kwargs()
         if configuration.pre_hook is not None:
             configuration.pre_hook(by_position | settings)
-        yield from _calls(kernel.fn, grid, args, settings)
+        chosen = {name: x for name, x in configuration.kwargs.items() if type(x) is int}
+        for call in _calls(kernel.fn, grid, args, settings):
+            yield call._replace(configuration=call.configuration | chosen)
 
 
 @lru_cache(maxsize=256)
