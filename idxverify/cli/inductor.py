@@ -1,6 +1,7 @@
 """`idxverify check` on Inductor's output code."""
 
 import argparse
+from collections import Counter
 from contextlib import nullcontext
 
 from idxverify.cli.common import Result, read_text
@@ -21,7 +22,7 @@ def check_output_code(text: str, arguments: argparse.Namespace) -> Result:
     is_alone = bool(arguments.files)  # in a batch, the files have the workers
     with workers(arguments.jobs) if is_alone and arguments.jobs > 1 else nullcontext() as pool:
         report = check_program(code, guards, budget=arguments.budget, executor=pool)
-    proved = sum(launch.status == "proved" for launch in report.launches)
-    brief = f"{report.status.upper()}: {proved} of {len(report.launches)} kernels are proved"
+    counts = Counter(launch.status for launch in report.launches)
+    brief = f"{report.status.upper()}: kernels {', '.join(f'{x} {n}' for x, n in counts.items())}"
     advice = "" if guards or report else "\nNo guards were given. Pass them with --facts FILE."
     return Result(report.status, f"{report}\n{brief}{advice}", report.to_dict(), brief)

@@ -15,7 +15,7 @@ from idxverify.fusion.tensor import Tensor, unnamed
 def subscript(source: Tensor, key: Any) -> Tensor:
     items = _without_ellipsis(source, key if isinstance(key, tuple) else (key,))
     if any(isinstance(item, list | Tensor | np.ndarray | bool) for item in items):
-        raise InputError("Indexing by a list, an array or a mask is not supported. Use slices.")
+        raise InputError("Indexing by a list, an array or a mask is not supported. Use take.")
     indexers = [item for item in items if item is not None]
     sizes = Sizes([source])
     ranges = [

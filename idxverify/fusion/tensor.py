@@ -102,12 +102,14 @@ def tensor(
     if not isinstance(name, str) or not name:
         raise InputError(f"A tensor's name is a string, not {name!r}.")
     if isinstance(shape, str) or not isinstance(shape, Iterable):
-        raise InputError(f"The shape of {name} is a list of extents, such as [{shape!r}].")
+        example = [x.strip() for x in shape.split(",")] if isinstance(shape, str) else [shape]
+        raise InputError(f"The shape of {name} is a list of extents, such as {example}.")
     extents = [fold(as_integer(extent)) for extent in shape]
     sizes = Sizes([])
     for extent in extents:
         sizes.require(extent >= 1, f"{name} must not be empty")
-    type = EIGHT_BIT_FLOATS[str(dtype)] if str(dtype) in EIGHT_BIT_FLOATS else as_dtype(dtype)
+    spelling = str(dtype).removeprefix("torch.")
+    type = EIGHT_BIT_FLOATS[spelling] if spelling in EIGHT_BIT_FLOATS else as_dtype(dtype)
     steps = _sizes(strides, len(extents), f"{name} needs a stride for each axis")
     for step in steps or ():
         sizes.require(step >= 0, f"{name} must have no negative stride")

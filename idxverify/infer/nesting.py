@@ -6,7 +6,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from idxverify.expr import ONE, Expr, Op, fold, fold_top, mentions, product
-from idxverify.infer.sums import total
+from idxverify.infer.sums import at_large_sizes, total
 
 _MOST_TERMS = 24
 
@@ -59,6 +59,8 @@ def _scaled(term: _Term, factor: Expr) -> _Term:
         return _scaled(term._replace(multiple=-term.multiple), factor.args[0])
     if factor.op is Op.CONST:
         return term._replace(multiple=term.multiple * factor.value)
+    if at_large_sizes(factor) < 0:  # as in -(-m // n)
+        term, factor = term._replace(multiple=-term.multiple), -factor
     return term._replace(factors=term.factors + Counter([factor]))
 
 

@@ -18,6 +18,8 @@ EIGHT_BIT_FLOATS = {x: np.dtype(getattr(ml_dtypes, x)) for x in ("float8_e4m3fn"
 
 
 def as_dtype(dtype: Any) -> DType:
+    if type(dtype).__module__ == "torch":
+        dtype = str(dtype).removeprefix("torch.")
     try:
         name = dtype if isinstance(dtype, str) and dtype in DTYPES else np.dtype(dtype).name
     except (TypeError, ValueError):

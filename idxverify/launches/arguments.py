@@ -5,7 +5,18 @@ from typing import Any, NamedTuple
 
 from idxverify.arith import Scope
 from idxverify.errors import InputError
-from idxverify.expr import ZERO, Expr, conjunction, fold, load, product, var, variables
+from idxverify.expr import (
+    ZERO,
+    Expr,
+    Op,
+    conjunction,
+    fold,
+    load,
+    postorder,
+    product,
+    var,
+    variables,
+)
 from idxverify.expr.every import Every, Span, as_fact
 from idxverify.expr.parse import listed
 from idxverify.formats.triton.storage import span_of
@@ -43,6 +54,8 @@ def facts_on(arguments: Any, assume: Assumptions, budget: int) -> Facts:
             in_range = conjunction([values[0] <= element, element < values[1]])
             on_arrays.append(Every((Span("element'", ZERO, _span(tensors[name])),), in_range))
     in_words = [*map(str, given), "no tensor is empty"]
+    if any(hasattr(leaf, "data_ptr") for leaf in leaves):
+        in_words.append("ONLY the shapes of the real tensors given; use iv.tensor for all shapes")
     in_words += ["no tensor or size is past 2**40"] if limits else []
     return Facts(list(dict.fromkeys([*facts, *limits])), tuple(on_arrays), in_words)
 
@@ -84,6 +97,9 @@ def _check_names(
     arrays = {name for name, tensor in tensors.items() if tensor.dtype.kind in "iu"}
     for fact in facts:
         named, elements = names_in(fact)
+        nodes = postorder(*(fact.parts if isinstance(fact, Every) else [fact]))
+        if caret := [x for x in nodes if x.op is Op.XOR and not variables(x)]:
+            raise InputError(f"An assumption has {caret[0]}, an exclusive or. A power is **.")
         if unknown := [name for name in named if name not in (*sizes, MULTIPROCESSORS)]:
             raise InputError(f"An assumption names {unknown[0]}, but the sizes are {sizes}.")
         wrong = [x for x in elements if x.name not in arrays or len(x.args) != 1]

@@ -1,5 +1,6 @@
 """`check_program` and `check_triton`."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
@@ -61,6 +62,7 @@ def check_triton(
     if isinstance(arguments, str) or not isinstance(arguments, Mapping | Sequence):
         raise InputError("The arguments are a dict by name, or a list by position.")
     arguments = dict(arguments) if isinstance(arguments, Mapping) else list(arguments)
+    _check_call(launcher, arguments)
     facts = facts_on(arguments, assume, budget)
     try:
         from idxverify.launches.launchers import Launcher, check_launcher
@@ -72,3 +74,14 @@ def check_triton(
     )
     accepted = (f"the sizes are not those at which {refusal}" for refusal in refusals)
     return report_of(findings, [*facts.in_words, *accepted])
+
+
+def _check_call(launcher: Callable[..., Any], arguments: dict[str, Any] | list[Any]) -> None:
+    try:
+        bind = inspect.signature(launcher, follow_wrapped=False).bind
+    except ValueError:  # it has no signature
+        return
+    try:
+        bind(**arguments) if isinstance(arguments, dict) else bind(*arguments)
+    except TypeError as error:
+        raise InputError(f"The arguments do not suit the launcher: {error}.") from None

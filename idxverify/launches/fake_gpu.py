@@ -3,7 +3,6 @@
 The fake tensors are on the CPU, where every operation works, but say that they are on the GPU.
 """
 
-import builtins
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -50,7 +49,7 @@ class OnTheGpu(TorchFunctionMode):  # type: ignore[misc]
     ) -> Any:
         if (custom := OPDEFS.get(getattr(func, "_name", ""))) is not None:
             with self:  # its real body, since its fake one launches nothing
-                return custom._init_fn(*args, **kwargs or {})
+                return custom._backend_fns.get("cuda", custom._init_fn)(*args, **kwargs or {})
         getter = getattr(getattr(func, "__self__", None), "__name__", "")
         answers = {"device": _GPU, "is_cuda": True, "is_cpu": False}
         if func.__name__ == "__get__" and getter in answers:
@@ -121,15 +120,10 @@ def pretending_to_have_a_gpu(multiprocessors: Callable[[], Any]) -> Iterator[Non
 @contextmanager
 def _tensors_on_the_gpu() -> Iterator[None]:
     """The mode is off inside PyTorch's own functions, which need the truth."""
-    true_device, true_len = FakeTensor.device, len
+    true_device = FakeTensor.device
 
     def device(tensor: Any) -> Any:
         return _GPU if torch._C._is_torch_function_mode_enabled() else true_device.fget(tensor)
-
-    def length(value: Any) -> Any:
-        """Python's own would fix the size, to make an int of it."""
-        is_users = type(value) is FakeTensor and torch._C._is_torch_function_mode_enabled()
-        return value.shape[0] if is_users and value.ndim else true_len(value)
 
     def on_the_gpu(backward: Callable[..., Any]) -> Callable[..., Any]:
         def run(*args: Any) -> Any:
@@ -143,7 +137,6 @@ def _tensors_on_the_gpu() -> Iterator[None]:
     with (
         mock.patch.object(FakeTensor, "device", property(device, true_device.fset)),
         mock.patch.multiple(BackwardCFunction, **backward),
-        mock.patch.object(builtins, "len", length),
         OnTheGpu(),
     ):
         yield

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from idxverify.arith import Scope
 from idxverify.errors import InputError
-from idxverify.expr import Expr, const, var
+from idxverify.expr import Expr, const, var, variables
 from idxverify.expr.parse import as_condition, listed
 from idxverify.formats.inductor.blocks import for_every_block_size
 from idxverify.formats.inductor.launches import LARGEST_BLOCKS, InductorLaunch
@@ -31,6 +31,9 @@ def check_inductor(
     code: InductorCode, assume: object, budget: int, executor: Executor | None
 ) -> Report:
     guards, unread = _guards(listed(assume))
+    named, sizes = variables(*guards), variables(*code.extents)
+    if named and sizes and set(named).isdisjoint(sizes):
+        raise InputError(f"The guards are on {named}, but this code's sizes are {sizes}.")
     facts = tuple(dict.fromkeys([*guards, *(extent >= 1 for extent in code.extents)]))
     find_example(facts, budget)
     check = partial(_check_launch, code.text, facts, budget)

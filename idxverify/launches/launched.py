@@ -88,8 +88,8 @@ class Launched:
     def _read(self, launch: KernelLaunch, case: Case) -> Question | None:
         try:
             kernel = read_kernel(launch, case.scope, case.decide)
-        except DoesNotCompileError:
-            return None
+        except DoesNotCompileError as refusal:
+            return Question(launch, (), Notes(trusted={str(refusal): None}), case.facts)
         stores = stores_in(kernel.body)
         filled = {x.buffer for x in stores} - {x.buffer for x in stores if x.is_atomic}
         outputs = tuple(buffer for buffer in self.outputs if buffer in filled)

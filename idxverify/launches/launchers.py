@@ -60,7 +60,7 @@ class _Launches:
     def __init__(self, launcher: Launcher, pins_powers: bool) -> None:
         self._launcher = launcher
         self._described = {name for fact in launcher.array_facts for name in arrays_in(fact)}
-        self._doubts: dict[str, dict[str, None]] = {}
+        self._doubts: dict[str, dict[str, str]] = {}
         self.launched: dict[str, dict[object, Launched]] = {}
         self.refusals: dict[str, None] = {}
         self.has_powers = self.has_too_many_cases = False
@@ -89,7 +89,7 @@ class _Launches:
 
     def finding(self, kernel: str) -> Finding:
         launches = list(self.launched.get(kernel, {}).values())
-        doubts = tuple(self._doubts.get(kernel, ()))
+        doubts = tuple(self._doubts.get(kernel, {}).values())
         found = _while_telling(x for launched in launches for x in launched.findings())
         finding = together([*found, Finding(doubts=doubts)])
         if self.is_whole:
@@ -98,7 +98,8 @@ class _Launches:
         return finding._replace(doubts=(unseen,)) if finding.status == "proved" else finding
 
     def _doubt(self, name: str, doubt: str) -> None:
-        self._doubts.setdefault(name, {})[doubt] = None
+        """Of those with one first line, the first is enough."""
+        self._doubts.setdefault(name, {}).setdefault(doubt.partition("\n")[0], doubt)
 
     def _add(self, run: Trace) -> None:
         self.has_powers |= run.has_powers

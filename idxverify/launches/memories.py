@@ -26,6 +26,11 @@ class Memory:
     dtype: Any = None  # of those integers
     is_empty: bool = False  # as allocated, and no operation of PyTorch's has written it
     is_returned: bool = False  # whole
+    was_launched: bool = False  # whether that has changed it is known only later
+
+    def known_as(self, dtype: Any) -> Contents | None:
+        """What PyTorch finds in it now."""
+        return self.contents if self.dtype == dtype and not self.was_launched else None
 
 
 class Memories(TorchDispatchMode):  # type: ignore[misc]
@@ -45,6 +50,8 @@ class Memories(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func.namespace not in ("aten", "prim", "prims"):
             self.foreign_operator = str(func)
+        if func is _ATEN.expand.default and (view := _expanded(*args[:2])) is not None:
+            return view
         if func is _ATEN.equal.default:
             return self._either()
         if func is _ATEN._local_scalar_dense.default and not args[0].is_floating_point():
@@ -70,20 +77,35 @@ class Memories(TorchDispatchMode):  # type: ignore[misc]
         """It may be anything that the tensor can hold."""
         if tensor.dtype == torch.bool:
             return self._either()
-        memory, limits = self.of(tensor), torch.iinfo(tensor.dtype)
-        low, stop = (memory.dtype == tensor.dtype and memory.contents) or Contents()
+        limits = torch.iinfo(tensor.dtype)
+        low, stop = self.of(tensor).known_as(tensor.dtype) or Contents()
         if low is None or stop is None:
             low, stop = const(limits.min), const(limits.max + 1)
         return self._symbols.from_data(low, stop)
 
     def _keeps_its_values(self, source: Any, dtype: Any) -> bool:
-        memory = self.of(source)
-        if memory.contents is None or memory.dtype != source.dtype:
+        if (contents := self.of(source).known_as(source.dtype)) is None:
             return False
-        low, stop = memory.contents
+        low, stop = contents
         if dtype == source.dtype:
             return True
         if low is None or stop is None or dtype.is_floating_point or dtype == torch.bool:
             return False
         limits, sizes = torch.iinfo(dtype), self._symbols.case.scope
         return sizes.holds(low >= limits.min) and sizes.holds(stop <= limits.max + 1)
+
+
+def _expanded(tensor: Any, shape: Any) -> Any:
+    """With the strides that a real tensor gets. Symbolic ones differ along an axis of 1."""
+    sizes, strides, new_axes = list(shape), [0] * len(shape), len(shape) - tensor.ndim
+    for axis in reversed(range(len(shape)) if tensor.ndim else ()):
+        is_new = axis < new_axes
+        size = 1 if is_new else tensor.shape[axis - new_axes]
+        stride = sizes[axis + 1] * strides[axis + 1] if is_new else tensor.stride(axis - new_axes)
+        if sizes[axis] == size or (sizes[axis] == -1 and not is_new):
+            sizes[axis], strides[axis] = size, stride
+        elif size != 1:
+            return None  # for PyTorch to refuse
+    return (
+        tensor.as_strided(sizes, strides) if new_axes >= 0 and all(n >= 0 for n in sizes) else None
+    )

@@ -52,4 +52,4 @@ def _details(fault: Fault) -> Iterator[str]:
         )
         yield f"its tensors then take {next(shown, f'{fault.memory} bytes')}"
     if fault.safe_when:
-        yield f"the kernel is safe when {fault.safe_when}"
+        yield f"(the kernel is safe when {fault.safe_when})"

@@ -4,11 +4,9 @@ import logging
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
-import sympy
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._pytree import tree_leaves, tree_map
@@ -27,13 +25,13 @@ from idxverify.fusion.operations import Input
 from idxverify.ir import Buffer
 from idxverify.launches.cases import Case
 from idxverify.launches.fake_gpu import Address, pretending_to_have_a_gpu
+from idxverify.launches.like_ints import LIBRARIES, sizes_like_ints
 from idxverify.launches.memories import Memories, Memory
 from idxverify.launches.symbols import PlainSizes, Symbols
 from idxverify.launches.triton_objects import Call, as_constant, catching_launches
 
 Arguments = Mapping[str, Any] | Sequence[Any]
 
-_LIBRARIES = (torch.__path__[0], sympy.__path__[0], str(Path(__file__).parents[1]))
 _LONGEST_MESSAGE = 200
 
 
@@ -71,7 +69,7 @@ def trace(
     return Trace(
         failure=with_ints.failure
         or f"at {show_point(dict(case.point))} it acts differently on symbolic sizes than on ints, "
-        "as after `isinstance(n, int)`"
+        "as after `type(n) is int`"
     )
 
 
@@ -104,10 +102,12 @@ class _Tracer:
                 with (
                     self._memories,
                     pretending_to_have_a_gpu(symbols.multiprocessors),
-                    mock.patch.object(torch.SymInt, "bit_length", lambda n: symbols.bit_length(n)),
+                    sizes_like_ints(symbols) as in_text,
                     catching_launches(self._on_launch, symbols.next_power_of_2),
                 ):
                     result = launcher(**given) if isinstance(given, Mapping) else launcher(*given)
+                if in_text:
+                    self._trace.failure = f"{in_text[0]} turns a size into text"
                 for tensor in (x for x in tree_leaves(result) if isinstance(x, torch.Tensor)):
                     self._note_returned(tensor)
             except Exception as error:
@@ -149,7 +149,7 @@ class _Tracer:
 
     def _note_error(self, error: Exception) -> None:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [x for x in frames if not x.filename.startswith(_LIBRARIES)]
+        theirs = [x for x in frames if not x.filename.startswith(LIBRARIES)]
         last = (theirs or frames)[-1]
         place = f"{last.filename}:{last.lineno}" if theirs else "the call"
         raised = f"{place} raises {type(error).__name__}"
@@ -159,7 +159,10 @@ class _Tracer:
             self._trace.refusal = raised
         else:
             message = self._symbols.in_our_names(str(error).strip().partition("\n")[0])
-            self._trace.failure = f"{raised} on tensors with no data: {message[:_LONGEST_MESSAGE]}"
+            sizes = show_point(dict(self._symbols.case.point))
+            self._trace.failure = (
+                f"{raised}: {message[:_LONGEST_MESSAGE]}\n  at {sizes}, on tensors with no data"
+            )
 
     def _on_launch(self, calls: list[Call]) -> None:
         with torch._C.DisableTorchFunction():
@@ -180,7 +183,7 @@ class _Tracer:
             if isinstance(value, torch.SymInt | torch.SymBool):
                 return plain(self._symbols.of_torch(value))
             if isinstance(value, torch.SymFloat):
-                return Floats(FLOAT32, ())
+                return Floats(FLOAT32, (), is_counted=True)
             if isinstance(value, tuple | list):
                 return tuple(argument(f"{name}{k}", item) for k, item in enumerate(value))
             return as_constant(value)
@@ -196,7 +199,9 @@ class _Tracer:
             if memory.contents is not None and memory.dtype == dtype
         }
         memories = {buffer: memory for memory, (buffer, _) in buffers.items()}
-        launch = KernelLaunch(call.function, arguments, (x, y, z), contents)
+        exempt = set(call.unspecialized)
+        specialized = {name for k, name in enumerate(arguments) if exempt.isdisjoint((k, name))}
+        launch = KernelLaunch(call.function, arguments, (x, y, z), contents, specialized)
         return Caught(call.function, launch, memories, call.configuration)
 
     def _pointer(
@@ -205,6 +210,7 @@ class _Tracer:
         tensor, memory = address.tensor, self._memories.of(address.tensor)
         if (element := type_in_torch(str(dtype).removeprefix("torch."))) is None:
             raise NotModelledError(f"{name} is {dtype}, which is not modelled")
+        memory.was_launched = True
         if memory not in buffers:
             while name in {*self._memories.names, *(x.name for x, _ in buffers.values())}:
                 name += "_"  # since facts on a user's tensor go by its name

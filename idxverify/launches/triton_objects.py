@@ -3,13 +3,14 @@
 import ast
 import inspect
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 from unittest import mock
 
+import torch
 import triton
 import triton.language as tl
 from triton.runtime.autotuner import Autotuner, Heuristics
@@ -28,6 +29,7 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
     grid: tuple[Any, ...]
     configuration: dict[str, int]
+    unspecialized: Collection[str | int] = ()
 
 
 @contextmanager
@@ -67,16 +69,50 @@ def _calls(kernel: Any, grid: Any, args: tuple[Any, ...], named: dict[str, Any])
         for name, heuristic in kernel.values.items():
             named = named | {name: heuristic(by_position | named)}
     if not isinstance(kernel, Autotuner):
-        yield from _calls(kernel.fn, grid, args, named)
+        options = getattr(kernel, "kwargs", vars(kernel))  # the interpreter keeps them apart
+        unspecialized = options.get("do_not_specialize") or ()
+        for call in _calls(kernel.fn, grid, args, named):
+            yield call._replace(unspecialized=(*call.unspecialized, *unspecialized))
         return
-    prune, configurations = kernel.early_config_prune, kernel.configs
-    for configuration in prune(configurations, by_position, **named) if prune else configurations:
+    for name in kernel.reset_to_zero:
+        if isinstance(zeroed := (by_position | named).get(name), torch.Tensor):
+            zeroed.zero_()
+    for configuration in _configurations(kernel, by_position, named):
         settings = named | configuration.all_kwargs()
         if configuration.pre_hook is not None:
             configuration.pre_hook(by_position | settings)
         chosen = {name: x for name, x in configuration.kwargs.items() if type(x) is int}
         for call in _calls(kernel.fn, grid, args, settings):
             yield call._replace(configuration=call.configuration | chosen)
+
+
+def _configurations(tuner: Any, by_position: dict[str, Any], named: dict[str, Any]) -> Any:
+    """A choice is kept for all calls with one key, so pruning counts only if it reads no more."""
+    if tuner.early_config_prune is None or len(tuner.configs) == 1:
+        return tuner.configs
+
+    def keyed(arguments: dict[str, Any]) -> dict[str, Any]:
+        return {name: x if name in tuner.keys else _type_alone(x) for name, x in arguments.items()}
+
+    try:
+        return tuner.early_config_prune(tuner.configs, keyed(by_position), **keyed(named))
+    except (AttributeError, TypeError):
+        return tuner.configs
+
+
+def _type_alone(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        itemsize = value.element_size()
+        return SimpleNamespace(dtype=value.dtype, element_size=lambda: itemsize)
+    return _Unreadable() if isinstance(value, torch.SymInt | int) else value
+
+
+class _Unreadable:
+    def __eq__(self, other: object) -> bool:
+        raise TypeError
+
+    def __bool__(self) -> bool:
+        raise TypeError
 
 
 @lru_cache(maxsize=256)

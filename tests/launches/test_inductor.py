@@ -25,6 +25,23 @@ def test_the_example_is_proved_under_its_guards_alone():
     assert {fault.kind for fault in check(TEXT, []).faults} >= {"overflow"}
 
 
+def test_guards_of_another_graph_are_refused():
+    with pytest.raises(iv.InputError, match="this code's sizes are"):
+        check(TEXT, ["s0 >= 2"])
+
+
+def test_a_log_of_two_graphs_is_refused():
+    with pytest.raises(iv.InputError, match="again"):
+        iv.read_inductor(TEXT + TEXT)
+
+
+@pytest.mark.parametrize("statement", ["t = (t, t)", "t = t * t + 1", "t = t" + " + 1" * 600])
+def test_text_that_grows_without_end_is_unknown(statement):
+    growing = "    t = xindex\n" + f"    {statement}\n" * 40 + "    xmask = "
+
+    assert check(TEXT.replace("    xmask = ", growing, 1)).status == "unknown"
+
+
 def test_an_executor_gives_the_same_report():
     with ProcessPoolExecutor(2) as pool:
         assert check(TEXT, executor=pool).to_dict() == check(TEXT).to_dict()

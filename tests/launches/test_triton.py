@@ -145,24 +145,22 @@ def test_sizes_that_the_launcher_refuses_are_named():
 
 
 def only_for_ints(v):
-    kernels.fill_in_blocks(v, masked=not isinstance(v.shape[0], int))
+    kernels.fill_in_blocks(v, masked=type(v.shape[0]) is not int)
 
 
 def after_a_launch(v):
     kernels.fill_in_blocks(v)
-    assert isinstance(v.shape[0], int)
+    assert type(v.shape[0]) is int
     kernels.fill_in_blocks(v, masked=False)
 
 
 UNKNOWN = {
-    "isinstance": only_for_ints,
+    "type(n) is int": only_for_ints,
     "acts differently": after_a_launch,
     "no Triton kernel": lambda v: v + 1,
     "`while` loop": lambda v: kernels.chase[(1,)](v.int()),
     "a sum of integers on line": lambda v: kernels.store_at_a_sum[(1,)](v),
-    "on tensors with no data": lambda v: (
-        kernels.fill_in_blocks(v) if v[0] > 0.5 * v[0].item() > 1 else v.numpy()
-    ),
+    "on tensors with no data": lambda v: v.sum().item() > 0 and kernels.fill_in_blocks(v),
 }
 
 
@@ -171,6 +169,17 @@ def test_what_is_not_modelled_is_unknown_by_name(cause):
     report = iv.check_triton(UNKNOWN[cause], [V], "n <= 1000")
 
     assert report.status == "unknown" and cause in str(report)
+
+
+def test_an_expanded_tensor_has_the_strides_of_a_real_one():
+    def broadcast(v, m):
+        return kernels.copy(v.sum().expand(m, 1)), kernels.copy(v.expand(m, -1))
+
+    assert_triton_safe(broadcast, [V, iv.parse("m")], ["m >= 1", *SMALL])
+
+
+def test_a_real_tensor_is_said_to_stand_for_one_shape():
+    assert "ONLY the shapes" in str(iv.check_triton(kernels.copy, [torch.ones(2, 3)]))
 
 
 def test_a_promise_to_the_compiler_is_listed():
@@ -199,6 +208,8 @@ def test_the_assertion_fails_with_the_report():
         ((kernels.copy, X), "a dict by name"),
         ((kernels.copy, [X + X]), "Make each with tensor"),
         ((kernels.copy, [X], "k < 4"), "names k"),
+        ((kernels.copy, [X], "n <= 2^32"), "A power is"),
+        ((kernels.copy, {"y": X}), "do not suit the launcher"),
         ((kernels.copy, [X], ["n < 4", "n > 4"]), "No values meet"),
         ((kernels.gather, [V, iv.tensor("v", [4], "int32")]), "Two tensors are named v"),
     ],

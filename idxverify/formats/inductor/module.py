@@ -26,6 +26,8 @@ def read_inductor(text: str) -> InductorCode:
     """Read the output code of `torch.compile`, as in `output_code.py` or a log. It is not run."""
     if not isinstance(text, str):
         raise InputError(f"Expected the text of the output code, not {type(text).__name__}.")
+    if text.strip() and "\n" not in text.strip() and "=" not in text:
+        raise InputError("Pass the text of the output code, not its path.")
     tree = parse_file(text)
     kernels = kernels_in(tree)
     wrapper = Wrapper(tree, kernels)

@@ -59,6 +59,11 @@ def kernels_in(tree: ast.Module) -> dict[str, Kernel | NotModelledError]:
             case ast.Assign(
                 [ast.Name(name)], ast.Call(ast.Attribute(ast.Name("async_compile"), kind), args)
             ):
+                if name in found:
+                    raise InputError(
+                        f"Line {statement.lineno} defines {name} again. Each graph has guards of "
+                        "its own, so save each in a file of its own."
+                    )
                 found[name] = _kernel(kind, args, statement.lineno)
     return found
 

@@ -41,9 +41,10 @@ class Wrapper:
         self.extents: dict[Expr, None] = {}  # of the tensors that it is given
         self._kernels = kernels
         self._values: dict[str, Expr | View | None] = {}
+        self._inputs: set[str] = set()
         for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef):
-                self._values = {}
+                self._values, self._inputs = {}, _inputs_of(node)
                 self._read(node.body)
 
     def _read(self, body: Sequence[ast.stmt]) -> None:
@@ -101,7 +102,8 @@ class Wrapper:
     def _given(self, name: str, shape: ast.expr, strides: ast.expr) -> View | None:
         if (size := self._span(shape, strides)) is None:
             return None
-        self.extents |= dict.fromkeys(x for x in self._sizes(shape) or () if variables(x))
+        if name in self._inputs:
+            self.extents |= dict.fromkeys(x for x in self._sizes(shape) or () if variables(x))
         return View(Storage(name, size, None))
 
     def _span(self, shape: ast.expr, strides: ast.expr) -> Expr | None:
@@ -125,3 +127,11 @@ class Wrapper:
             return SizeReader(value_of).read(node)
         except InputError:
             return None
+
+
+def _inputs_of(function: ast.FunctionDef) -> set[str]:
+    """Those of the whole graph. A part of it may also get what an earlier part has made."""
+    match function.name, function.body:
+        case "call", [ast.Assign([ast.Tuple(names)], ast.Name("args")), *_]:
+            return {name.id for name in names if isinstance(name, ast.Name)}
+    return set()

@@ -86,7 +86,7 @@ def cast(builder: Builder, value: Any, type: Type) -> Integer | Floats:
     if isinstance(tensor, Pointer):
         raise NotModelledError("a pointer is cast to a number")
     if type.is_float:
-        return Floats(type, tensor.shape)
+        return Floats(type, tensor.shape, isinstance(tensor, Integer) or tensor.is_counted)
     if isinstance(tensor, Floats):
         if type == BOOL:
             return builder.test_of_floats(tensor.shape)
@@ -120,7 +120,7 @@ def _in_one_type(builder: Builder, a: Any, b: Any) -> tuple[Any, Any]:
     def beside(value: Any, other: Any) -> Tensor:
         is_integer = is_number(value) and not isinstance(value, float)
         if is_number(value) and isinstance(other, Floats):
-            return Floats(other.type, ())
+            return Floats(other.type, (), isinstance(value, Expr))
         if is_integer and isinstance(other, Integer) and other.type != BOOL:
             return _computed(builder, Integer(other.type, (), _as_number(lift(value))))
         return as_tensor(builder, value)
@@ -129,6 +129,11 @@ def _in_one_type(builder: Builder, a: Any, b: Any) -> tuple[Any, Any]:
     if isinstance(x, Pointer) or isinstance(y, Pointer):
         raise NotModelledError("pointers are compared or multiplied")
     type = promoted(x.type, y.type)
+    for wide, other in (
+        ((x, y), (y, x)) if isinstance(x, Integer) and isinstance(y, Integer) else ()
+    ):
+        if isinstance(wide, Integer) and other.type not in (BOOL, INT32, INT64):
+            builder.tell_from_constants(wide)
     return cast(builder, x, type), cast(builder, y, type)
 
 
@@ -141,20 +146,41 @@ def binary(builder: Builder, op: Op, a: Any, b: Any) -> Tensor:
         return _advanced(builder, a, op, b)
     if op is Op.ADD and isinstance(b, Pointer):
         return _advanced(builder, b, op, a)
-    if op in (*COMPARISONS, Op.MIN, Op.MAX):  # these make tensors of their constants first
+    # These make tensors of their constants first, though the last two only in some versions.
+    if op in COMPARISONS or (op in (Op.MIN, Op.MAX) and not (_holds(a, b) or _holds(b, a))):
         a, b = as_tensor(builder, a), as_tensor(builder, b)
     a, b = _in_one_type(builder, a, b)
     shape = common_shape(builder, a.shape, b.shape)
     if isinstance(a, Floats):
-        return builder.test_of_floats(shape) if op in COMPARISONS else Floats(a.type, shape)
+        return _of_floats(builder, op, a, b, shape)
     if a.type == BOOL:
         return replace(_of_bools(builder, op, a, b), shape=shape)
     if op is Op.SHL and b.expr.op is Op.CONST and 0 <= b.expr.value < a.type.bits:
         op, b = Op.MUL, replace(b, expr=const(1 << b.expr.value))
     if op in _MAY_WRAP:
         expr, needs = fold_top(apply(op, a.expr, b.expr)), joined(a.needs, b.needs)
+        builder.refuse_huge(expr)
         return _computed(builder, Integer(a.type, shape, expr, needs, (*a.steps, *b.steps)))
     return replace(_of_whole_values(builder, op, a.exact, b.exact), shape=shape)
+
+
+def _holds(tensor: Any, constant: Any) -> bool:
+    if not isinstance(tensor, Integer) or not is_number(constant) or isinstance(constant, float):
+        return False
+    machine = tensor.type.machine
+    return (
+        machine.low <= constant <= machine.high if isinstance(constant, int) else machine.bits < 32
+    )
+
+
+def _of_floats(builder: Builder, op: Op, a: Floats, b: Floats, shape: Shape) -> Tensor:
+    is_counted = a.is_counted or b.is_counted
+    if op not in COMPARISONS:
+        is_widened = op is Op.MOD or (op in (Op.MIN, Op.MAX) and a.type.name == "bfloat16")
+        return Floats(promoted(a.type, FLOAT32) if is_widened else a.type, shape, is_counted)
+    if is_counted:
+        return builder.guess(BOOL, shape, "a test of floats that come from integers")
+    return builder.test_of_floats(shape)
 
 
 def _of_whole_values(builder: Builder, op: Op, a: Integer, b: Integer) -> Integer:
@@ -162,6 +188,8 @@ def _of_whole_values(builder: Builder, op: Op, a: Integer, b: Integer) -> Intege
         shape = common_shape(builder, a.shape, b.shape)
         return builder.guess(a.type, shape, "a shift by a count that may be out of range")
     is_natural = op in _TRUNCATING and all(builder.scope.holds(x.expr >= 0) for x in (a, b))
+    if op in _TRUNCATING and not is_natural:
+        builder.tell_from_constants(a, b)
     expr = fold_top(apply(op if is_natural else _TRUNCATING.get(op, op), a.expr, b.expr))
     result = Integer(BOOL if op in COMPARISONS else a.type, (), expr, joined(a.needs, b.needs))
     may_wrap = op is Op.SHL or (op is Op.DIV and not builder.scope.holds(b.expr >= 0))
@@ -185,7 +213,7 @@ def _of_bools(builder: Builder, op: Op, a: Integer, b: Integer) -> Integer:
 
 
 def _advanced(builder: Builder, pointer: Pointer, op: Op, amount: Any) -> Pointer:
-    if is_number(amount) and not isinstance(amount, float):
+    if op is Op.ADD and is_number(amount) and not isinstance(amount, float):
         step = Integer(INT64, (), _as_number(lift(amount)))
     elif (step := as_integer(builder, amount)).type == BOOL:
         raise NotModelledError("a bool is added to a pointer")

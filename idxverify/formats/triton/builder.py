@@ -21,13 +21,14 @@ from idxverify.expr import (
     var,
 )
 from idxverify.formats.triton.types import BOOL, Type
-from idxverify.formats.triton.values import Integer, Needs, Shape, Step, lane
+from idxverify.formats.triton.values import Integer, Needs, NotModelledError, Shape, Step, lane
 from idxverify.ir import Body, Buffer, Fits, For, If, Statement
 from idxverify.ir.program import data_test
 from idxverify.ir.rewriting import expressions, nested
 
 _MOST_AXES = 6
 _LONGEST_QUOTE = 70
+_MOST_FACTORS = 16
 
 
 class Contents(NamedTuple):
@@ -53,6 +54,10 @@ class Notes:
     trusted: dict[str, None] = field(default_factory=dict)  # the kernel's promises to its compiler
 
 
+class IsOneError(Exception):
+    """In this case of the sizes an argument is 1, so the kernel must be read with a constant."""
+
+
 class Builder:
     def __init__(
         self,
@@ -70,6 +75,8 @@ class Builder:
         self.line, self.node = 0, ast.AST()
         self.checks_assertions = False
         self.assertions: list[Integer] = []
+        self.ones, self.may_be_one = set[Expr](), set[Expr]()  # among the arguments
+        self._degrees: dict[Expr, int] = {}
         self._position = [
             x for x, extent in zip(self.programs, grid, strict=True) if extent is not ONE
         ]
@@ -87,6 +94,25 @@ class Builder:
         text = " ".join(ast.unparse(self.node).split())
         short = text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
         return Step(expr, type.machine, short, self.line)
+
+    def tell_from_constants(self, *operands: Integer) -> None:
+        """For an operation that treats constants otherwise, since an argument of 1 is one."""
+        nodes = postorder(*(operand.expr for operand in operands))
+        if any(operand.shape for operand in operands) or any(
+            "." in x.name for x in nodes if x.op is Op.VAR
+        ):
+            return
+        for argument in (x for x in nodes if x in self.may_be_one and x.op is not Op.CONST):
+            if self.decide(argument == 1):
+                raise IsOneError(argument)
+
+    def refuse_huge(self, expr: Expr) -> None:
+        """Since the text may be anyone's."""
+        for node in postorder(expr, done=self._degrees):
+            degrees = [self._degrees[arg] for arg in node.args] or [int(node.op is Op.VAR)]
+            self._degrees[node] = sum(degrees) if node.op is Op.MUL else max(degrees)
+        if self._degrees[expr] > _MOST_FACTORS:
+            raise NotModelledError(f"an integer is a product of over {_MOST_FACTORS} unknowns")
 
     def guess(self, type: Type, shape: Shape, what: str) -> Integer:
         """Integers that are not modelled: any at all, anew in each program, iteration and lane."""

@@ -31,6 +31,7 @@ OPERATORS: dict[type[ast.AST], tuple[Callable[[Any, Any], Any], Op | None]] = {
     ast.Div: (operator.truediv, None),
     ast.Pow: (operator.pow, None),
 }
+_MOST_UNROLLED = 64
 _CONNECTIVES = {Op.BITAND: Op.AND, Op.BITOR: Op.OR}
 
 
@@ -52,6 +53,16 @@ def next_power_of_2(builder: Builder, n: Any) -> int:
     return next(x for x in (0, *(1 << k for k in range(64))) if builder.decide(n <= x))
 
 
+def pinned(builder: Builder, count: Any) -> int:
+    """For a loop that is unrolled. Each value of a size becomes a case."""
+    if not isinstance(count, Expr):
+        return operator.index(count)
+    for value in range(_MOST_UNROLLED + 1):
+        if builder.decide(count == value):
+            return value
+    raise NotModelledError(f"a static loop may have a bound past {_MOST_UNROLLED}")
+
+
 def of_constants(kind: type[ast.AST], a: Any, b: Any) -> Any:
     in_python, op = OPERATORS[kind]
     if not isinstance(a, Expr) and not isinstance(b, Expr):
@@ -62,7 +73,7 @@ def of_constants(kind: type[ast.AST], a: Any, b: Any) -> Any:
     if op is None or isinstance(a, float) or isinstance(b, float):
         is_arithmetic = kind in (ast.Add, ast.Sub, ast.Mult, ast.Div)
         is_float = is_arithmetic or (kind is ast.Pow and isinstance(b, float))
-        return Floats(FLOAT32, ()) if is_float else _refuse(kind)
+        return Floats(FLOAT32, (), is_counted=True) if is_float else _refuse(kind)
     x, y = lift(a), lift(b)
     if x.is_condition and y.is_condition and op in _CONNECTIVES:
         return plain(fold_top(apply(_CONNECTIVES[op], x, y)))

@@ -23,7 +23,7 @@ from idxverify.formats.triton.constants import (
     of_constants,
     plain,
 )
-from idxverify.formats.triton.names import LANGUAGE, Builtin, Function, Module, look_up
+from idxverify.formats.triton.names import Builtin, Function, Module, look_up
 from idxverify.formats.triton.types import BOOL, PointerType, Type
 from idxverify.formats.triton.values import (
     Floats,
@@ -36,6 +36,12 @@ from idxverify.formats.triton.values import (
 from idxverify.ir import If
 
 Call = Callable[[Function, list[Any], dict[str, Any]], Any]
+_MOST_ITEMS = 1024
+_OF_WINDOW: dict[str, Callable[..., Any]] = {
+    "load": memory.load_tensor_descriptor,
+    "store": memory.store_tensor_descriptor,
+    "advance": memory.advance,
+}
 
 
 class ExpressionReader:
@@ -64,7 +70,7 @@ class ExpressionReader:
                 is_local = name in self.variables
                 return self.variables[name] if is_local else look_up(self._function, name)
             case ast.Tuple(items) | ast.List(items):
-                return tuple(self._values(items))
+                return _not_huge(tuple(self._values(items)))
             case ast.Attribute(owner, name):
                 return self._attribute(self.value(owner), name)
             case ast.Subscript(owner, key):
@@ -95,15 +101,18 @@ class ExpressionReader:
     def operation(self, node: ast.expr | ast.stmt, kind: ast.AST, a: Any, b: Any) -> Any:
         self.reach(node)
         if isinstance(kind, ast.Is | ast.IsNot):
+            a, b = (
+                self.is_true(x) if isinstance(x, Expr) and x.is_condition else x for x in (a, b)
+            )
             is_same = a is b or (isinstance(a, Type) and a == b)
             return is_same == isinstance(kind, ast.Is)
         if type(kind) not in OPERATORS:
             raise NotModelledError(f"the operator {type(kind).__name__} is not read")
         has_none = a is None or b is None
         if has_none or not (isinstance(a, Tensor) or isinstance(b, Tensor)):
-            return of_constants(type(kind), a, b)
+            return _not_huge(of_constants(type(kind), a, b))
         if (op := OPERATORS[type(kind)][1]) is None:
-            return library.of_floats(self.builder, a, b)
+            return library.quotient(self.builder, a, b)
         return binary(self.builder, op, a, b)
 
     def _unary(self, node: ast.expr, kind: ast.unaryop, operand: Any) -> Any:
@@ -119,7 +128,8 @@ class ExpressionReader:
             return (
                 inverted(self.builder, operand) if is_tensor else of_constants(ast.Sub, -1, operand)
             )
-        if isinstance(kind, ast.UAdd):
+        is_bool = isinstance(operand, Integer) and operand.type == BOOL
+        if isinstance(kind, ast.UAdd) or is_bool:  # in one bit, -1 is 1
             return operand
         return (
             binary(self.builder, Op.SUB, 0, operand)
@@ -191,10 +201,9 @@ class ExpressionReader:
             )
         if name == "T":
             return shapes.permute(self.builder, owner)
-        of_window = {"load": memory.load_tensor_descriptor, "store": memory.store_tensor_descriptor}
-        function: Any = of_window.get(name) if isinstance(owner, Window) else None
-        if (function := function or library.LANGUAGE.get(name)) is None:
-            return LANGUAGE.attribute(name)
+        methods = _OF_WINDOW if isinstance(owner, Window) else library.LANGUAGE
+        if (function := methods.get(name)) is None:
+            return Builtin(name)
         return Builtin(name, lambda builder, *args, **more: function(builder, owner, *args, **more))
 
     def _subscript(self, owner: Any, key: Any) -> Any:
@@ -221,3 +230,15 @@ class ExpressionReader:
         if not isinstance(callee, Builtin) or callee.call is None:
             raise NotModelledError(f"{ast.unparse(node.func)} is called")
         return plain(callee.call(self.builder, *by_position, **by_name))
+
+
+def _not_huge(value: Any) -> Any:
+    """Since the text may be anyone's."""
+    pending, count = [value], 0
+    while pending and count <= _MOST_ITEMS:
+        item = pending.pop()
+        pending += item if isinstance(item, tuple) else ()
+        count += len(item) // _MOST_ITEMS + 1 if isinstance(item, str) else 1
+    if count > _MOST_ITEMS:
+        raise NotModelledError("a constant is too large")
+    return value

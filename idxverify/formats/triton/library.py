@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
-from idxverify.expr import ONE, ZERO, Op, apply, fold, fold_top, lift
+from idxverify.expr import ONE, ZERO, Expr, Op, apply, fold, fold_top, lift
 from idxverify.formats.triton import constants, memory, shapes
 from idxverify.formats.triton.arithmetic import (
     as_integer,
@@ -124,7 +124,16 @@ def of_floats(builder: Builder, *operands: Any, **_: Any) -> Floats:
     tensors = [x for x in operands if isinstance(x, Tensor)]
     types = [x.type for x in tensors if isinstance(x, Floats)]
     shape = common_shape(builder, *(x.shape for x in tensors))
-    return Floats(reduce(promoted, types) if types else FLOAT32, shape)
+    is_counted = any(
+        isinstance(x, Integer) or x.is_counted for x in tensors if not isinstance(x, Pointer)
+    )
+    return Floats(reduce(promoted, types) if types else FLOAT32, shape, is_counted)
+
+
+def quotient(builder: Builder, a: Any, b: Any) -> Floats:
+    """Triton divides in at least 32 bits."""
+    floats = of_floats(builder, a, b)
+    return replace(floats, type=promoted(floats.type, FLOAT32))
 
 
 def _unfollowed(type: Type | None, what: str, builder: Builder, *operands: Any, **_: Any) -> Tensor:
@@ -160,8 +169,11 @@ def _swizzle2d(builder: Builder, i: Any, j: Any, size_i: Any, size_j: Any, size_
 
 
 def _static_assert(builder: Builder, cond: Any, msg: str = "") -> None:
-    if not (builder.decide(lift(cond)) if is_number(cond) and lift(cond).is_condition else cond):
-        raise DoesNotCompileError(msg)
+    """One that fails at any size may only mean that a float's type was not followed."""
+    if not isinstance(cond, Expr) and not cond:
+        raise NotModelledError("a static assertion fails")
+    if not constants.is_true(builder, cond):
+        raise DoesNotCompileError(f"the static assertion on line {builder.line} holds")
 
 
 def _inline_assembly(
@@ -241,7 +253,8 @@ LANGUAGE: dict[str, Callable[..., Any]] = {
         "xor_sum reduce_or",
         lambda b, x, axis=None, keep_dims=False: _reduce(b, x, axis, None, keep_dims),
     ),
-    **_each("cumsum cumprod associative_scan sort flip", shapes.scanned),
+    **_each("cumsum cumprod", shapes.running_total),
+    **_each("associative_scan sort flip", shapes.scanned),
     "gather": lambda builder, src, index, axis: shapes.mixed(builder, src, index.shape, "a gather"),
     "dot": shapes.dot,
     "load": memory.load,

@@ -20,6 +20,7 @@ from idxverify.expr import (
     substitute,
     var,
 )
+from idxverify.expr.machine import IntType
 from idxverify.formats.triton.arithmetic import as_integer, cast
 from idxverify.formats.triton.builder import Builder
 from idxverify.formats.triton.types import BOOL, promoted
@@ -45,10 +46,10 @@ def read_loop(
     builder: Builder, target: str, bounds: Sequence[Any], carried: Variables, read_body: ReadBody
 ) -> Variables:
     counter = var(f"{target}.trip{builder.depth}")
-    index, trips = _range(builder, bounds, counter)
-    # The variable takes one more step before the loop ends, and goes on if that wraps.
-    past = fold(substitute(index.expr, {counter.name: trips}))
-    step = Step(past, index.type.machine, f"the last step of {target}", builder.line)
+    index, trips, past = _range(builder, bounds, counter)
+    # Its counter takes one more step before the loop ends, and goes on if that wraps.
+    signed = IntType(index.type.bits, signed=True)
+    step = Step(past, signed, f"{target} += step", builder.line)
     loop = _Loop(builder, counter, carried, lambda values: read_body({**values, target: index}))
     return loop.run(trips, {Need(past, step.type, trips >= 1): (step,)})
 
@@ -111,21 +112,27 @@ class _Loop:
         return self.after(trips if builder.scope.holds(trips >= 0) else apply(Op.MAX, trips, 0))
 
 
-def _range(builder: Builder, bounds: Sequence[Any], counter: Expr) -> tuple[Integer, Expr]:
-    """The loop's variable, and the number of trips, which is negative for none too."""
+def _range(builder: Builder, bounds: Sequence[Any], counter: Expr) -> tuple[Integer, Expr, Expr]:
+    """The loop's variable, its trips, which may be negative, and where its counter ends.
+
+    Triton counts upwards, from `stop` if the step is a negative constant, and compares with signs.
+    """
     given = [as_integer(builder, bound) for bound in bounds]
     type = promoted(promoted(given[0].type, given[1].type), given[2].type)
+    if not type.machine.signed:
+        raise NotModelledError("a loop has unsigned bounds")
     start, stop, step = (as_integer(builder, cast(builder, x, type)).exact for x in given)
     for bound in (start, stop, step):
         builder.require(bound.needs)
-    if step.expr.op is Op.CONST and step.expr.value < 0:
-        span, stride = start.expr - stop.expr, -step.expr
+    if isinstance(bounds[2], int) and bounds[2] < 0:
+        low, high, stride = stop.expr, start.expr, fold(-step.expr)
     elif builder.scope.holds(step.expr >= 1):
-        span, stride = stop.expr - start.expr, step.expr
+        low, high, stride = start.expr, stop.expr, fold(step.expr)
     else:
         raise NotModelledError("the step of a loop is not known to be positive")
-    trips = fold(span if fold(stride) is ONE else ceildiv(span, stride))
-    return Integer(type, (), fold(start.expr + counter * step.expr)), trips
+    trips = fold(high - low if stride is ONE else ceildiv(high - low, stride))
+    index = Integer(type, (), fold(start.expr + counter * step.expr))
+    return index, trips, fold(low + trips * stride)
 
 
 def _increments(

@@ -61,7 +61,9 @@ def load(
 def _loaded_integers(builder: Builder, pointer: Pointer, shape: Shape) -> Integer:
     buffer, type = pointer.buffer, pointer.element
     if buffer not in builder.contents or type.machine.signed != (buffer.dtype.kind == "i"):
-        return builder.guess(type, shape, f"the integers that are loaded from {buffer.name}")
+        return builder.guess(
+            type, shape, f"the integers in {buffer.name}, which no iv.tensor describes,"
+        )
     element = builder.contents[buffer].kept_in_range(expr.load(buffer.name, pointer.offset.expr))
     return Integer(type, shape, element != 0 if type == BOOL else element, pointer.offset.needs)
 

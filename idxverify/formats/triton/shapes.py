@@ -7,7 +7,7 @@ from typing import Any
 from idxverify.expr import ONE, ZERO, Expr, const, flatten, fold, lift, product, unflatten
 from idxverify.formats.triton.arithmetic import as_tensor, common_shape
 from idxverify.formats.triton.builder import Builder
-from idxverify.formats.triton.types import BOOL, INT32, UINT32, Type
+from idxverify.formats.triton.types import INT32, UINT32, Type
 from idxverify.formats.triton.values import (
     Floats,
     Integer,
@@ -111,10 +111,22 @@ def total(
     builder: Builder, input: Any, axis: Any = None, keep_dims: bool = False, dtype: Any = None
 ) -> Tensor:
     tensor = as_tensor(builder, input)
-    if dtype is None and isinstance(tensor, Integer) and tensor.type.bits < 32:
-        dtype = INT32 if tensor.type.machine.signed else UINT32
     shape = _reduced_shape(tensor.shape, axis, keep_dims)
-    return mixed(builder, tensor, shape, "a sum of integers", dtype)
+    return mixed(builder, tensor, shape, "a sum of integers", dtype or _type_of_sum(tensor))
+
+
+def _type_of_sum(tensor: Tensor) -> Type | None:
+    if isinstance(tensor, Integer) and tensor.type.bits < 32:
+        return INT32 if tensor.type.machine.signed else UINT32
+    return None
+
+
+def running_total(
+    builder: Builder, input: Any, axis: Any = 0, reverse: bool = False, dtype: Any = None
+) -> Tensor:
+    tensor = as_tensor(builder, input)
+    type = dtype or _type_of_sum(tensor)
+    return mixed(builder, tensor, tensor.shape, "a running total of integers", type)
 
 
 def position_of_extreme(
@@ -173,12 +185,9 @@ def split(builder: Builder, a: Any) -> tuple[Tensor, ...]:
     return tuple(moved(tensor, [*lanes_of(shape), const(half)], shape) for half in range(2))
 
 
-def scanned(builder: Builder, input: Any, *_: Any, **options: Any) -> Any:
-    """For what keeps the shape, as a running sum or a sort does."""
+def scanned(builder: Builder, input: Any, *_: Any, **__: Any) -> Any:
+    """For what keeps the shape and the type, as a sort does."""
     if isinstance(input, tuple):
         return tuple(scanned(builder, each) for each in input)
     tensor = as_tensor(builder, input)
-    type = options.get("dtype")
-    if type is None and isinstance(tensor, Integer) and tensor.type == BOOL:
-        type = UINT32
-    return mixed(builder, tensor, tensor.shape, "a scan or a sort of integers", type)
+    return mixed(builder, tensor, tensor.shape, "a scan or a sort of integers")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from idxverify.expr import FALSE, TRUE, fold
 from idxverify.formats.triton.arithmetic import as_tensor, either, is_number
 from idxverify.formats.triton.builder import Builder
+from idxverify.formats.triton.constants import pinned
 from idxverify.formats.triton.expressions import ExpressionReader
 from idxverify.formats.triton.loops import ReadBody, Variables, read_loop, read_while
 from idxverify.formats.triton.names import Builtin, Function
@@ -149,8 +150,8 @@ class _Body:
         bounds = [*([0, *ends] if len(ends) == 1 else ends[:3]), named.get("step", 1)][:3]
         if kind not in ("range", "tl.range", "tl.static_range") or len(bounds) < 3:
             raise NotModelledError(f"a loop runs over {ast.unparse(call.func)}")
-        if kind == "tl.static_range" and all(isinstance(bound, int) for bound in bounds):
-            for reader.variables[target] in range(*bounds):
+        if kind == "tl.static_range":
+            for reader.variables[target] in range(*(pinned(self._builder, x) for x in bounds)):
                 self.read(body)
             return
         self._repeat(body, partial(read_loop, self._builder, target, bounds), target)

@@ -80,6 +80,7 @@ class Integer:
 class Floats:
     type: Type
     shape: Shape
+    is_counted: bool = False  # made from integers, so that not any value is possible
 
 
 @dataclass(frozen=True, eq=False)
