@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint
+.PHONY: demo test lint installs
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -23,3 +23,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Fresh environments with the packages of CUDA 12 and of CUDA 13 each compile a kernel.
+installs:
+	PYTHON=$(PYTHON) tests/installs.sh cuda12 cuda13

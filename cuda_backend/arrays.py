@@ -197,3 +197,10 @@ def library_of(arrays: Sequence[Any]) -> Library:
             return _on_device.setdefault(types, library())
     kinds = ", ".join(f"{kind.__module__}.{kind.__name__}" for kind in types)
     raise InputError(f"Pass arrays that are all NumPy, all PyTorch or all CuPy, not {kinds}.")
+
+
+def device_of(library: Library, arrays: Sequence[Any]) -> int:
+    device, *others = {library.device(array) for array in arrays} or {0}
+    if others:
+        raise InputError(f"The arrays must be on one GPU, not on {device} and {others[0]}.")
+    return device

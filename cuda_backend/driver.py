@@ -1,6 +1,7 @@
 """The few calls that we make to the CUDA driver."""
 
 from functools import cache, lru_cache
+from importlib import metadata
 from typing import Any
 
 
@@ -16,18 +17,48 @@ def _driver() -> Any:
         [status] = driver.cuInit(0)
     except (ImportError, RuntimeError) as error:
         cause = (
-            "cuda-python is not installed"
+            "cuda-bindings is not installed"
             if isinstance(error, ImportError)
             else "no NVIDIA driver was found"
         )
     else:
         if not status:
+            _check_version(driver.cuDriverGetVersion()[1] // 1000)
             return driver
         cause = f"the driver answered {status.name}"
     raise DeviceError(
         f"There is no GPU to use: {cause}. Run on the CPU with idxverify.simulate, or compile "
         'without running by passing arch="sm_90".'
     )
+
+
+def _bindings_major() -> int:
+    return int(metadata.version("cuda-bindings").partition(".")[0])
+
+
+def nvrtc_package() -> str:
+    """The one that goes with the bindings."""
+    major = _bindings_major()
+    return "nvidia-cuda-nvrtc-cu12" if major == 12 else f"nvidia-cuda-nvrtc=={major}.*"
+
+
+def _check_version(supported: int) -> None:
+    if supported < (major := _bindings_major()):
+        advice = (
+            "run: pip install 'idxverify[cu12]'" if supported == 12 else "use version 525 or later"
+        )
+        raise DeviceError(
+            f"The NVIDIA driver runs CUDA {supported}, but the packages are for CUDA {major}. "
+            f"Update the driver, or {advice}"
+        )
+
+
+def why_no_gpu() -> str:
+    try:
+        _driver()
+    except DeviceError as error:
+        return str(error).partition(" Run on the CPU")[0]
+    return "The driver sees no GPU."
 
 
 def call(function: str, *args: Any) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cuda_backend import scalars
 from cuda_backend.indices import IndexPrinter, division_constants
@@ -76,29 +77,48 @@ class Entry:
         return [*found, ("uint64", index_errors)] if program.gathers else found
 
 
+class Passing(NamedTuple):
+    floats: int = 0  # so many of the last inputs have no axes, and are passed by value
+    in_place: tuple[tuple[int, int], ...] = ()  # each output that is in an input's memory, and that
+
+
+_PLAINLY = Passing()
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     text: str
     entries: tuple[Entry, ...]
+    passing: Passing = _PLAINLY
 
 
-def emit(program: Program) -> Source:
-    functions = [_Function(program, kernel, body) for kernel, body in program.launches]
+def emit(program: Program, passing: Passing = _PLAINLY) -> Source:
+    functions = [_Function(program, kernel, body, passing) for kernel, body in program.launches]
     code = "\n\n".join(function.code for function in functions)
     signed, unsigned = _INDEX_TYPES[program.index_type]
     types = f"typedef {signed} Index;\ntypedef {unsigned} UIndex;"
     text = "\n\n".join([types, *prelude_for(code), code]) + "\n"
-    return Source(text, tuple(function.entry for function in functions))
+    return Source(text, tuple(function.entry for function in functions), passing)
 
 
 class _Function:
-    def __init__(self, program: Program, name: str, body: Sequence[Statement]) -> None:
+    def __init__(
+        self, program: Program, name: str, body: Sequence[Statement], passing: Passing
+    ) -> None:
         self._program, self._text = program, Text()
+        self._by_value = program.inputs[len(program.inputs) - passing.floats :]
+        pairs = (
+            (program.outputs[output], program.inputs[input]) for output, input in passing.in_place
+        )
+        self._overlapping = {buffer for pair in pairs for buffer in pair}
         self._index = IndexPrinter(program, self._text)
         self._grid = parallel_extents(body)
         extents = tuple(self._grid.get(axis, ONE) for axis in (*BLOCK_AXES, *THREAD_AXES))
         self._block = extents[3:]
         self._printer = ValuePrinter(self._text, self._index, packed_buffers(body))
+        for buffer in self._by_value:
+            array = f"const {C_TYPES[buffer.dtype.name]} {self._printer.pointer(buffer)}[]"
+            self._text.line(f"{array} = {{{self._value_of(buffer)}}};")
         self._statements(body)
         sizes = tuple(size for size in program.sizes if self._text.has_identifier(var(size)))
         self.entry = Entry(name, program, extents, tuple(self._index.divisors), sizes)
@@ -112,12 +132,19 @@ class _Function:
         )
         self.code = "\n".join([head, *self._text.lines, "}"])
 
+    def _value_of(self, buffer: Buffer) -> str:
+        return self._text.identifier((buffer, "value"), f"{buffer.name}_value")
+
     def _parameters(self, sizes: Sequence[str]) -> Iterator[str]:
         program = self._program
         for buffer in (*program.inputs, *program.outputs, *program.scratch):
             const = "const " if buffer in program.inputs else ""
-            name = self._printer.pointer(buffer)
-            yield f"{const}{C_TYPES[buffer.dtype.name]}* __restrict__ {name}"
+            c_type, name = C_TYPES[buffer.dtype.name], self._printer.pointer(buffer)
+            if buffer in self._by_value:
+                yield f"{c_type} {self._value_of(buffer)}"
+            else:
+                restrict = "" if buffer in self._overlapping else " __restrict__"
+                yield f"{const}{c_type}*{restrict} {name}"
         for buffer in (buffer for buffer in program.inputs if buffer.strided):
             for axis in range(len(buffer.shape)):
                 yield f"long long {self._printer.stride(buffer, axis)}"

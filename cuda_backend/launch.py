@@ -36,13 +36,19 @@ class LaunchPlan:
         shapes = written_shapes(program, sizes)
         self._written = [(shape, buffer.dtype) for buffer, shape in shapes.items()]
         self._bytes = [math.prod(shape) * dtype.itemsize for shape, dtype in self._written]
-        self._reaches = [_reach(layout) for layout in layouts] + [(0, n) for n in self._bytes]
+        arrays = len(layouts) - source.passing.floats
+        self._in_place = dict(source.passing.in_place)
+        self._reaches = [_reach(layout) for layout in layouts[:arrays]] + [
+            (0, n) for n in self._bytes
+        ]
         added_to = {store.buffer for store in stores_in(program.body) if store.accumulate}
         self._zeroed = [k for k, buffer in enumerate(shapes) if buffer in added_to]
         # Every launch reads its pointers from this one table, which a call fills under the lock.
-        count, self._lock = len(layouts) + len(shapes), threading.Lock()
+        count, self._lock = arrays + len(shapes), threading.Lock()
         self._pointers: Any = (ctypes.c_uint64 * count)()
         table = [ctypes.addressof(self._pointers) + 8 * k for k in range(count)]
+        self._floats = [np.ctypeslib.as_ctypes_type(x.dtype)() for x in layouts[arrays:]]
+        table[arrays:arrays] = map(ctypes.addressof, self._floats)
         self._launches, self._kept_alive = [], []
         for entry in source.entries:
             typed = entry.scalars(layouts, sizes, index_errors.address if index_errors else 0)
@@ -62,14 +68,23 @@ class LaunchPlan:
             if layout.misalignment or not layout.is_contiguous:
                 raise InputError(f"out must be contiguous, and aligned to {VECTOR_BYTES} bytes.")
 
-    def run(self, library: Library, arrays: Sequence[Any], out: Sequence[Any]) -> Sequence[Any]:
+    def run(
+        self,
+        library: Library,
+        arrays: Sequence[Any],
+        out: Sequence[Any],
+        floats: Sequence[float] = (),
+    ) -> Sequence[Any]:
         device, direct = self._device, () if library.copies else out
         if self._index_errors is not None:  # of an earlier call
             self._index_errors.raise_if_seen()
         changed = driver.enter(device)
         try:
-            fresh = [library.empty(*kind, device) for kind in self._written[len(direct) :]]
-            written = [*direct, *fresh]
+            if self._in_place:
+                written = self._with_inputs_as_outputs(library, arrays)
+            else:
+                fresh = [library.empty(*kind, device) for kind in self._written[len(direct) :]]
+                written = [*direct, *fresh]
             addresses = [library.address(array) for array in (*arrays, *written)]
             if 0 in addresses:  # as a new output's is, under a mode that fakes tensors
                 raise InputError("An array has no storage. Call the kernel outside any tracing.")
@@ -86,6 +101,8 @@ class LaunchPlan:
                 )
             with self._lock:
                 self._pointers[:] = addresses
+                for number, value in enumerate(floats):
+                    self._floats[number].value = value
                 for function, dimensions, arguments in self._launches:
                     driver.call("cuLaunchKernel", function, *dimensions, 0, stream, arguments, 0)
             library.finish(results := written[: self._outputs])
@@ -97,6 +114,13 @@ class LaunchPlan:
         for target, result in zip(out if library.copies else (), results, strict=False):
             target[...] = result
         return out or results
+
+    def _with_inputs_as_outputs(self, library: Library, arrays: Sequence[Any]) -> list[Any]:
+        library.overwrite([arrays[input] for input in self._in_place.values()])
+        return [
+            arrays[self._in_place[k]] if k in self._in_place else library.empty(*kind, self._device)
+            for k, kind in enumerate(self._written)
+        ]
 
     def _refuse_overlap(self, addresses: Sequence[int], inputs: int) -> None:
         pairs = zip(addresses, self._reaches, strict=True)

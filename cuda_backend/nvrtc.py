@@ -1,22 +1,22 @@
-"""Compiling to a cubin, through a cache on disk. No GPU or driver is needed."""
+"""Compiling to a cubin. No GPU or driver is needed."""
 
-import contextlib
-import hashlib
-import os
 import re
-from pathlib import Path
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
-from cuda_backend.driver import DeviceError
+from cuda_backend import cubin_cache
+from cuda_backend.driver import DeviceError, nvrtc_package
 from idxverify.errors import InputError
 
-_CACHE_BYTES = 1 << 28
-_DIGEST_BYTES = 32
+# A fused multiply-add rounds once where NumPy rounds twice.
+_OPTIONS = ("--std=c++17", "--fmad=false")
 
 
-def cache_folder() -> Path:
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("IDXVERIFY_CACHE") or caches / "idxverify")
+class Resources(NamedTuple):
+    """The most that any of a source's kernels takes."""
+
+    registers: int  # for each thread
+    shared_bytes: int  # for each block
 
 
 def check_arch(arch: str) -> None:
@@ -25,44 +25,59 @@ def check_arch(arch: str) -> None:
 
 
 def compile_cubin(source: str, arch: str) -> bytes:
-    try:
-        from cuda.core import Program, ProgramOptions
-        from cuda.core.utils import FileStreamProgramCache, make_program_cache_key
-    except ImportError as error:
-        raise DeviceError(f"cuda-python is missing ({error}). Use idxverify.simulate.") from None
-    cache: Any = {}
-    # A home that is read-only, or that does not exist, costs time and not the result.
-    with contextlib.suppress(OSError, RuntimeError):
-        cache = FileStreamProgramCache(cache_folder(), max_size_bytes=_CACHE_BYTES)
-    try:
-        # A fused multiply-add rounds once where NumPy rounds twice.
-        options = ProgramOptions(arch=arch, std="c++17", fma=False)
-        key = make_program_cache_key(
-            code=source, code_type="c++", options=options, target_type="cubin"
-        )
-        if cubin := _cached(cache, key):
-            return cubin
-        cubin = bytes(Program(source, "c++", options).compile("cubin").code)
-    except Exception as error:
-        raise DeviceError(
-            f"NVRTC could not compile for {arch}. Check the architecture, and that "
-            f"nvidia-cuda-nvrtc is installed. It said: {error}"
-        ) from None
-    with contextlib.suppress(OSError):
-        cache[key] = _sealed(cubin)
+    key = repr((_call("nvrtcVersion"), _OPTIONS, arch, source))
+    if (cubin := cubin_cache.read(key)) is None:
+        cubin_cache.write(key, cubin := _compile(source, arch)[0])
     return cubin
 
 
-def _cached(cache: Any, key: bytes) -> bytes | None:
-    """None unless the entry can be read and is whole."""
+def resources_of(source: str, arch: str) -> Resources:
+    _, log = _compile(source, arch, "--ptxas-options=-v")
+    registers, shared = (re.findall(rf"(\d+) {unit}", log) for unit in ("registers", "bytes smem"))
+    return Resources(max(map(int, registers), default=0), max(map(int, shared), default=0))
+
+
+@cache
+def _nvrtc() -> Any:
     try:
-        entry = bytes(cache.get(key) or b"")
-    except OSError:
-        return None
-    cubin = entry[_DIGEST_BYTES:]
-    return cubin if _sealed(cubin) == entry else None
+        from cuda.bindings import nvrtc
+    except ImportError as error:
+        raise DeviceError(f"cuda-bindings is missing ({error}). Use idxverify.simulate.") from None
+    try:
+        nvrtc.nvrtcVersion()
+    except RuntimeError:
+        raise DeviceError(f"NVRTC was not found. Run: pip install '{nvrtc_package()}'") from None
+    return nvrtc
 
 
-def _sealed(cubin: bytes) -> bytes:
-    """With its digest in front, so that a damaged entry is rebuilt and never launched."""
-    return hashlib.sha256(cubin).digest() + cubin
+def _call(function: str, *args: Any) -> Any:
+    status, *results = getattr(_nvrtc(), function)(*args)
+    if status:
+        raise DeviceError(f"{function} failed with {status.name}.")
+    return results
+
+
+def _compile(source: str, arch: str, *more: str) -> tuple[bytes, str]:
+    """The cubin, and the compiler's log."""
+    [known] = _call("nvrtcGetSupportedArchs")
+    if int(arch.removeprefix("sm_").rstrip("af")) not in known:
+        raise DeviceError(
+            f"NVRTC could not compile for {arch}: it knows sm_{min(known)} to sm_{max(known)}. "
+            "For an older GPU, run: pip install 'idxverify[cu12]'"
+        )
+    options = [option.encode() for option in (*_OPTIONS, f"--gpu-architecture={arch}", *more)]
+    [program] = _call("nvrtcCreateProgram", source.encode(), b"kernel.cu", 0, [], [])
+    try:
+        [status] = _nvrtc().nvrtcCompileProgram(program, len(options), options)
+        log = _fetched(program, "ProgramLog").decode(errors="replace").rstrip("\0")
+        if status:
+            raise DeviceError(f"NVRTC could not compile for {arch}. It said: {log}")
+        return _fetched(program, "CUBIN"), log
+    finally:
+        _call("nvrtcDestroyProgram", program)
+
+
+def _fetched(program: Any, what: str) -> bytes:
+    [size] = _call(f"nvrtcGet{what}Size", program)
+    _call(f"nvrtcGet{what}", program, buffer := bytearray(size))
+    return bytes(buffer)

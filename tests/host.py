@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -21,7 +22,8 @@ TRAPS = "-fsanitize=signed-integer-overflow,alignment,shift -fsanitize-undefined
 
 
 @functools.cache
-def _library(text, entries):
+def library_for(text):
+    entries = re.findall(r"__global__ void __launch_bounds__\(.*?\) (\w+)\(", text)
     calls = "".join(
         f'extern "C" void run_{name}(void** a, long long* n) {{ run({name}, a, n); }}\n'
         for name in entries
@@ -39,7 +41,7 @@ def _library(text, entries):
 
 def run_program(program, arrays, sizes, edit=lambda text: text):
     source, layouts = emit(program), [layout_of(array) for array in arrays]
-    library = _library(edit(source.text), tuple(entry.name for entry in source.entries))
+    library = library_for(edit(source.text))
     shapes = written_shapes(program, sizes)
     outputs = [np.zeros(shape, buffer.dtype) for buffer, shape in shapes.items()]
     index_errors = ctypes.c_int(0)

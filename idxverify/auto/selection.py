@@ -35,11 +35,13 @@ def automatic_variants(fusion: Fusion) -> Variants:
     ways = shortcuts("contiguous")
     if not reductions_of(fusion):
         ways.append(Way(partial(general, "contiguous"), layout="contiguous"))
+    # Elementwise work is shown by the variant that takes any sizes.
+    shown = [] if reductions_of(fusion) or any(transpose_shortcuts(fusion)) else ways[-1:]
     ways += [*shortcuts("pitched"), Way(partial(general, "strided"))]
     names = tuple(variables(*fusion.size_expressions, *facts))
     inputs = tuple(input_buffers(fusion, "strided").values())
     signature = Signature(inputs, names, fusion.requirements, specification_of(fusion).outputs)
-    return Variants(signature, ways)
+    return Variants(signature, ways, shown)
 
 
 def _shortcuts(fusion: Fusion, layout: InputLayout) -> Iterable[Shortcut]:

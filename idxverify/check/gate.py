@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
+from idxverify.check import in_place
 from idxverify.check.checker import Checker
 from idxverify.check.obligation import Obligation
 from idxverify.errors import ScheduleError
@@ -22,6 +23,7 @@ class Candidate:
 
     def __init__(self, program: Program, checker: Checker) -> None:
         self.program, self._checker = program, checker
+        self._in_place: dict[tuple[int, int], Obligation] = {}
 
     @cached_property
     def obligations(self) -> list[Obligation]:
@@ -32,6 +34,13 @@ class Candidate:
     def unproved(self) -> Obligation | None:
         with LOCK:
             return next((each for each in self.obligations if not each.is_proved), None)
+
+    def may_overwrite(self, input: int, output: int) -> bool:
+        """Whether it is proved that the output can be written over the input."""
+        buffers = self.program.inputs[input], self.program.outputs[output]
+        with LOCK:
+            fresh = in_place.obligation(self._checker.survey, *buffers)
+            return self._in_place.setdefault((input, output), fresh).is_proved
 
     def objection(self) -> str:
         return f"not proved: {self.unproved and self.unproved.statement}"

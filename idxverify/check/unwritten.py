@@ -78,7 +78,7 @@ def _is_filled(survey: Survey, buffer: Buffer) -> Iterator[Verdict]:
         index.append(flatten(digits, radices))
     anyone = dict.fromkeys(PARALLEL_AXES, ZERO)
     writes = _executions(survey, buffer, hint.writers, anyone)
-    steps = _one_holds(context, [_hits(write, index) for write in writes])
+    steps = one_holds(context, [_hits(write, index) for write in writes])
     yield from (_explained(step, hint.writers) for step in steps)
 
 
@@ -95,7 +95,7 @@ def _was_written(survey: Survey, site: Site, load: Load) -> Iterator[Verdict]:
         ]
         for write in _executions(survey, buffer, writers, thread)
     ]
-    steps = _one_holds(site.context.given(*read.ranges), options)
+    steps = one_holds(site.context.given(*read.ranges), options)
     yield from (_explained(step, writers) for step in steps)
     yield from has_no_race(survey, buffer)
 
@@ -147,7 +147,7 @@ def _precedes(write: Execution, read: Execution) -> Expr:
     return earlier
 
 
-def _one_holds(context: Context, options: Sequence[Sequence[Expr]]) -> Iterator[Verdict]:
+def one_holds(context: Context, options: Sequence[Sequence[Expr]]) -> Iterator[Verdict]:
     """What all options need is proved first, which leaves a short disjunction."""
     possible = [
         dict.fromkeys(part for condition in option for part in conjuncts(condition))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
 from idxverify.check.checker import Checker
 from idxverify.check.gate import LOCK, Candidate, admit
@@ -50,13 +51,29 @@ class Way:
 class Variants:
     """In order of preference, each lowered on first use. The last has no condition."""
 
-    def __init__(self, signature: Signature, ways: Sequence[Way]) -> None:
-        self._signature, self._ways = signature, ways
+    def __init__(
+        self, signature: Signature, ways: Sequence[Way], shown: Sequence[Way] = ()
+    ) -> None:
+        self.signature, self._ways, self._shown = signature, ways, shown or ways
         self._lowered: dict[Way, list[Variant]] = {}
 
     @property
     def first(self) -> Variant:
-        return next(iter(self))
+        """The one that stands for the kernel."""
+        return next(self._variants(self._shown))
+
+    def needs_before(self, chosen: Variant) -> tuple[str, ...]:
+        """Of the variants that are preferred to it."""
+        needs = []
+        for way in self._ways:
+            if way in self._lowered:
+                earlier = list(takewhile(lambda x: x is not chosen, self._lowered[way]))
+                needs += [str(variant.program.condition) for variant in earlier]
+                if len(earlier) < len(self._lowered[way]):
+                    break
+            else:
+                needs.append(f"{way.layout} inputs{'' if way.when is None else f' and {way.when}'}")
+        return tuple(needs)
 
     def __iter__(self) -> Iterator[Variant]:
         return self._variants(self._ways)
@@ -67,7 +84,7 @@ class Variants:
         def suited_to(sizes: Point) -> Iterator[Variant]:
             return self._variants([way for way in self._ways if way.may_suit(layouts, sizes)])
 
-        return admit(self._signature, suited_to, layouts, given)
+        return admit(self.signature, suited_to, layouts, given)
 
     def _variants(self, ways: Sequence[Way]) -> Iterator[Variant]:
         for way in ways:
@@ -86,7 +103,7 @@ class Variants:
         except ScheduleError:  # the schedule does not suit this fusion
             return []
         program = _by_index_type(checker)[0]
-        given = {requirement.condition for requirement in self._signature.requirements}
+        given = {requirement.condition for requirement in self.signature.requirements}
         extra = [fact for fact in program.assumptions if fact not in given]
         variant = Variant(
             replace(program, condition=conjunction([*extra, program.condition])), checker

@@ -1,0 +1,47 @@
+"""A function's arguments as one tuple, however they were passed."""
+
+import inspect
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from idxverify.errors import InputError
+
+
+class Parameters:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._signature = inspect.signature(function)
+        every = self._signature.parameters.values()
+        if starred := [x for x in every if x.kind in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]:
+            raise InputError(
+                f"A jitted function names each parameter, so it cannot have {starred[0]}."
+            )
+        self.names = tuple(self._signature.parameters)
+        self.count = len(self.names)
+        self._positional = sum(x.kind != x.KEYWORD_ONLY for x in every)
+        self._defaults = {x.name: x.default for x in every if x.default is not x.empty}
+
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        """`Signature.bind` would take as long as the launch, so it only words the errors."""
+        rest, named = self.names[len(args) :], {**self._defaults, **kwargs}
+        if len(args) > self.count or not kwargs.keys() <= set(rest) <= named.keys():
+            self._signature.bind(*args, **kwargs)
+        return (*args, *map(named.__getitem__, rest))
+
+    def call(self, function: Callable[..., Any], args: Sequence[Any]) -> Any:
+        named = dict(zip(self.names[self._positional :], args[self._positional :], strict=True))
+        return function(*args[: self._positional], **named)
+
+    def unhashable(self, args: Sequence[Any], constants: Sequence[int]) -> InputError:
+        names = [self.names[k] for k in constants if type(args[k]).__hash__ is None]
+        return InputError(
+            f"{names[0] if names else 'An argument'} cannot be a constant of a trace. Pass a tuple "
+            "for a list, and each array as an argument of its own."
+        )
+
+
+def picking(positions: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    """The quickest function that gives the arguments at these positions."""
+    if len(positions) > 1:
+        return operator.itemgetter(*positions)
+    return operator.itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))

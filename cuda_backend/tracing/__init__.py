@@ -1,0 +1,1 @@
+"""Tracing a plain function of arrays into a fusion."""
