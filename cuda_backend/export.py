@@ -219,7 +219,7 @@ class _Launcher:
                 )
             else:
                 raise InputError(f"A launcher in C++ cannot compute {node}.")
-        return known[root]
+        return str(known[root])
 
     def _float(self, number: Any) -> str:
         if isinstance(number, Argument):

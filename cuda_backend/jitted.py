@@ -46,12 +46,20 @@ class Roles:
             k for k, x in enumerate(args) if k not in self.arrays and not _is_float(x)
         )
         self.arrays_of, self.constants_of = picking(self.arrays), picking(self.constants)
+        # Tuples are equal even where their items differ in type.
+        has_tuple = any(isinstance(x, tuple) for x in self.constants_of(args))
+        self.key_of: Callable[[Sequence[Any]], Any] = (
+            self._in_words if has_tuple else self.constants_of
+        )
         library = library_of(arrays := self.arrays_of(args))
         self.library = None if library.copies else library  # that one keeps what a call borrows
         self.torch = sys.modules["torch"] if is_torch(arrays[0]) else None
         plain = () if self.torch is None else (self.torch.Tensor, self.torch.nn.Parameter)
         self.are_plain = all(type(array) in plain for array in arrays)
         self.calls: dict[Hashable, GpuCall] = {}
+
+    def _in_words(self, args: Sequence[Any]) -> str:
+        return repr(self.constants_of(args))
 
 
 class Jitted:
@@ -151,17 +159,17 @@ class Jitted:
 
     def _roles_of(self, args: Sequence[Any]) -> Roles:
         types = tuple(map(type, args))
-        return self._roles.get(types) or self._roles.setdefault(types, Roles(args, self.__name__))
+        if types not in self._roles:
+            roles = Roles(args, self.__name__)
+            self._parameters.check_constants(args, roles.constants)
+            self._roles[types] = roles
+        return self._roles[types]
 
     def _outputs(
         self, args: Sequence[Any], roles: Roles, arrays: Sequence[Any], in_place: bool
     ) -> tuple[Sequence[Any], Results]:
         library = roles.library or library_of(arrays)
-        key = (in_place, roles.constants_of(args), *map(library.key, arrays))
-        try:
-            call = roles.calls.get(key)
-        except TypeError:
-            raise self._parameters.unhashable(args, roles.constants) from None
+        call = roles.calls.get(key := (in_place, roles.key_of(args), *map(library.key, arrays)))
         if call is None:
             if any(0 in array.shape for array in arrays):
                 return self._of_empty_arrays(args)
@@ -196,14 +204,16 @@ class Jitted:
         """The first trace that serves these arguments, and the sizes that it has for them."""
         roles = self._roles_of(args)
         arrays = roles.arrays_of(args)
-        constants = [(type(x), x) for x in roles.constants_of(args)]
-        key = (roles.arrays, roles.constants, *constants, *((x.dtype, x.ndim) for x in arrays))
+        self._parameters.check_constants(args, roles.constants)
+        key = (
+            roles.arrays,
+            roles.constants,
+            repr(roles.constants_of(args)),
+            *((x.dtype, x.ndim) for x in arrays),
+        )
         shapes = [array.shape for array in arrays]
         with self._lock:
-            try:
-                known = self._traces.setdefault(key, [])
-            except TypeError:
-                raise self._parameters.unhashable(args, roles.constants) from None
+            known = self._traces.setdefault(key, [])
             for specialization in known:
                 if (sizes := specialization.traced.sizes_for(shapes)) is not None:
                     return specialization, sizes

@@ -1,9 +1,12 @@
 """A function's arguments as one tuple, however they were passed."""
 
+import enum
 import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from idxverify.errors import InputError
 
@@ -32,12 +35,24 @@ class Parameters:
         named = dict(zip(self.names[self._positional :], args[self._positional :], strict=True))
         return function(*args[: self._positional], **named)
 
-    def unhashable(self, args: Sequence[Any], constants: Sequence[int]) -> InputError:
-        names = [self.names[k] for k in constants if type(args[k]).__hash__ is None]
-        return InputError(
-            f"{names[0] if names else 'An argument'} cannot be a constant of a trace. Pass a tuple "
-            "for a list, and each array as an argument of its own."
-        )
+    def check_constants(self, args: Sequence[Any], positions: Sequence[int]) -> None:
+        """A trace is kept by their values, so they must not be able to change."""
+        if wrong := [k for k in positions if not _is_constant(args[k])]:
+            raise InputError(
+                f"{self.names[wrong[0]]} is a {type(args[wrong[0]]).__name__}, which cannot be a "
+                "constant of a trace. Pass a tuple for a list, and arrays and numbers one by one."
+            )
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    plain = int | float | str | type | enum.Enum | np.generic | np.dtype | None
+    return (
+        isinstance(value, plain)
+        or inspect.isroutine(value)
+        or (type(value).__module__ == "torch" and not hasattr(value, "shape"))
+    )
 
 
 def picking(positions: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple, NoReturn
 
 from cuda_backend.tracing.trace import Step, Trace
 from idxverify.errors import InputError
-from idxverify.ir import DType
+from idxverify.ir import DType, is_float
+
+_MAY_COPY = "This was reshaped, expanded or made contiguous, which may or may not copy. Clone it."
 
 
 class View(NamedTuple):
@@ -31,7 +33,7 @@ def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
 def _operators(name: str) -> tuple[Callable[..., Any], ...]:
     """As in `x + y`, `y + x` and `x += y`."""
     plain = _operator(name)
-    return plain, _operator(name, reflected=True), lambda x, y: x.assign(plain(x, y))
+    return plain, _operator(name, reflected=True), lambda x, y: x.update(plain(x, y))
 
 
 def _dispatch() -> Any:
@@ -49,6 +51,8 @@ class Array:
     def step(self) -> Step:
         """That of its value now. A view follows what has been assigned to its base."""
         if self._view is not None and self._view.base.step is not self._read_from:
+            if self._view.write is None:
+                raise InputError(f"An array is read after its source has changed. {_MAY_COPY}")
             self._step, self._read_from = (
                 self._view.read(self._view.base).step,
                 self._view.base.step,
@@ -70,8 +74,7 @@ class Array:
             self._step = new.step
         elif self._view.write is None:
             raise InputError(
-                "Only an array, or a slice or a transpose of one, can be changed in place. This "
-                "was reshaped, expanded or made contiguous, which may or may not copy."
+                f"Only an array, or a slice or a transpose of one, can be changed. {_MAY_COPY}"
             )
         else:
             self._view.base.assign(self._view.write(self._view.base, new))
@@ -125,7 +128,16 @@ class Array:
     __hash__ = object.__hash__
 
     def __pos__(self) -> Array:
-        return self
+        return self if self.trace.dialect == "torch" else Array(self.trace, self.step)
+
+    def where(self, condition: Any, other: Any) -> Any:
+        return _dispatch().operation("where", self)(condition, self, other)
+
+    def update(self, value: Array) -> Array:
+        """With the result of an operation on it, which must be of its kind."""
+        if is_float(value.element_type) and not is_float(self.element_type):
+            raise InputError(f"An array of {self.element_type} cannot hold a result in floats.")
+        return self.assign(value)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -142,7 +154,7 @@ class Array:
             "list or a real array, or decide a branch. Use where."
         )
 
-    __bool__ = __float__ = __int__ = __iter__ = __array__ = item = tolist = _has_no_values
+    __bool__ = __float__ = __int__ = __iter__ = __array__ = item = tolist = equal = _has_no_values
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:

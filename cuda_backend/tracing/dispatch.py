@@ -54,10 +54,10 @@ _OTHER_NAMES = {
     "unsqueeze": "expand_dims",
     "expand": "broadcast_to",
     "concat": "cat concatenate",
-    "take_along_axis": "take_along_dim",
 }
 _NAMES = {other: name for name, others in _OTHER_NAMES.items() for other in others.split()}
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim", "axes": "dims", "a_min": "min", "a_max": "max"}
+_ON_PLACEMENT = ("device", "memory_format", "non_blocking", "pin_memory", "order", "requires_grad")
 
 
 def operation(name: str, array: Array, dialect: Dialect | None = None) -> Operation:
@@ -72,13 +72,19 @@ def operation(name: str, array: Array, dialect: Dialect | None = None) -> Operat
 
     def call(*args: Any, out: Any = None, **named: Any) -> Any:
         try:
-            result = function(*args, **{_KEYWORDS.get(key, key): x for key, x in named.items()})
+            result = function(*args, **_in_our_words(named))
         except TypeError as error:
             raise InputError(f"{name} cannot be traced with these arguments: {error}.") from None
         target = args[0] if is_in_place else out[0] if isinstance(out, tuple) else out
-        return result if target is None else first_array(target).assign(result)
+        return result if target is None else first_array(target).update(result)
 
     return call
+
+
+def _in_our_words(named: Mapping[str, Any]) -> dict[str, Any]:
+    if named.get("order", "C") not in ("C", "K") or named.get("requires_grad"):
+        raise InputError("Only the order C can be traced, and no new array takes a gradient.")
+    return {_KEYWORDS.get(key, key): x for key, x in named.items() if key not in _ON_PLACEMENT}
 
 
 def call_of_torch(function: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
@@ -96,7 +102,7 @@ def call_of_torch(function: Any, args: Sequence[Any], named: Mapping[str, Any]) 
 def call_of_numpy(name: str, array: Array, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
     """A function that makes an array comes here only with `like=`."""
     if name in movement.FACTORIES:
-        return movement.FACTORIES[name](array, *args, **named)
+        return movement.FACTORIES[name](array, *args, **_in_our_words(named))
     return operation(name, array, "numpy")(*args, **named)
 
 
@@ -112,7 +118,7 @@ def making_traced_arrays(beside: Array) -> Iterator[None]:
             self, function: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
             if (factory := movement.FACTORIES.get(function.__name__)) is not None:
-                return factory(beside, *args, **kwargs or {})
+                return factory(beside, *args, **_in_our_words(kwargs or {}))
             return function(*args, **kwargs or {})
 
     with Factories():

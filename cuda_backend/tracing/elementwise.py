@@ -149,6 +149,18 @@ def _softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Any:
     return where(x * beta > threshold, x, (x * beta).exp().log1p() / beta)
 
 
+def _sign(x: Any) -> Any:
+    sign: Any = converted(x > 0, x.element_type, x) - converted(x < 0, x.element_type, x)
+    return sign if x.trace.dialect == "torch" else where(x != x, x, sign)
+
+
+def _at_once(function: Operation, *arrays: Array) -> Array:
+    """In their common type, rounding only once."""
+    dtype = common_type(arrays)
+    wide = accumulator_type(dtype) if is_float(dtype) else dtype
+    return converted(function(*(converted(x, wide, x) for x in arrays)), dtype, arrays[0])
+
+
 def _activation(function: Operation) -> Operation:
     def activation(input: Array, *args: Any, inplace: bool = False, **named: Any) -> Any:
         result = function(input, *args, **named)
@@ -173,13 +185,17 @@ OPERATIONS: dict[str, Operation] = {
     "clamp_max": lambda input, max: _clip(input, max=max),
     "square": lambda input: input * input,
     "reciprocal": lambda input: 1 / input,
-    "sign": lambda x: converted(x > 0, x.element_type, x) - converted(x < 0, x.element_type, x),
+    "sign": _sign,
     "isnan": lambda input: input != input,
     "isinf": lambda input: abs(input) == math.inf,
     "isfinite": lambda input: abs(input) < math.inf,
-    "lerp": in_wide_floats(lambda x, end, weight: x + weight * (end - x)),
-    "addcmul": in_wide_floats(lambda x, tensor1, tensor2, value=1: x + value * tensor1 * tensor2),
-    "addcdiv": in_wide_floats(lambda x, tensor1, tensor2, value=1: x + value * tensor1 / tensor2),
+    "lerp": lambda x, end, weight: _at_once(lambda x, end: x + weight * (end - x), x, end),
+    "addcmul": lambda x, tensor1, tensor2, value=1: _at_once(
+        lambda x, a, b: x + value * a * b, x, tensor1, tensor2
+    ),
+    "addcdiv": lambda x, tensor1, tensor2, value=1: _at_once(
+        lambda x, a, b: x + value * a / b, x, tensor1, tensor2
+    ),
     "rsqrt": in_wide_floats(lambda x: 1 / x.sqrt()),
     "exp2": in_wide_floats(lambda x: 2.0**x),
     "log2": in_wide_floats(lambda x: x.log() / math.log(2)),

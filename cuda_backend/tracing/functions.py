@@ -1,12 +1,16 @@
 """Tracing a function once, and telling which calls that trace serves."""
 
+import builtins
 import operator
+import sys
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +18,7 @@ from numpy.typing import NDArray
 from cuda_backend.tracing.array import Array
 from cuda_backend.tracing.dispatch import making_traced_arrays
 from cuda_backend.tracing.indexing import as_assigned
-from cuda_backend.tracing.scalars import Argument, Float
+from cuda_backend.tracing.scalars import Argument, Computed, Float, Size
 from cuda_backend.tracing.trace import ConcreteTrace, Dialect, Origin, Step, Trace
 from idxverify.errors import InputError
 from idxverify.expr import Expr, Op, postorder, topological
@@ -59,6 +63,12 @@ class Results(NamedTuple):
     container: type | None  # None for a single result
     places: tuple[int | None, ...]  # among the outputs, and then the arrays; None stays None
     updates: dict[int, int]  # the array that each of some outputs replaces
+
+    def in_the_users_order(self, count: int) -> list[int]:
+        """Of so many outputs: those that are returned, and then the other updates."""
+        by_array = {count + array: output for output, array in self.updates.items()}
+        returned = (by_array.get(place, place) for place in self.places if place is not None)
+        return list(dict.fromkeys([*returned, *map(by_array.__getitem__, sorted(by_array))]))
 
     def arranged(self, outputs: Sequence[Any], arrays: Sequence[Any]) -> Any:
         every = (*outputs, *arrays)
@@ -132,7 +142,7 @@ def _run(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[list[S
     arrays = [x for x in arguments if isinstance(x, Array)]
     before = [array.step for array in arrays]
     try:
-        with making_traced_arrays(arrays[0]):
+        with making_traced_arrays(arrays[0]), _passing_for_real(arrays[0].trace.dialect):
             returned = function(*arguments)
     except (ValueError, TypeError, IndexError) as error:
         raise _at_the_users_line(error) from None
@@ -163,6 +173,30 @@ def _run(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[list[S
     return outputs, Results(container, places, dict(enumerate(changed, len(new))))
 
 
+def _passing_for_real(dialect: Dialect) -> AbstractContextManager[Any]:
+    """For the function's own `isinstance` and `torch.is_tensor`, or a branch would go astray."""
+    true_isinstance = isinstance
+    real = {
+        Array: sys.modules["torch"].Tensor if dialect == "torch" else np.ndarray,
+        Size: int,
+        **dict.fromkeys((Argument, Computed), float),
+    }
+
+    def is_instance(value: Any, kind: Any) -> bool:
+        if type(value) in real:
+            caller = sys._getframe(1).f_code
+            if caller.co_name == "is_tensor" or not _is_a_library(caller.co_filename):
+                return issubclass(real[type(value)], kind)
+        return true_isinstance(value, kind)
+
+    return mock.patch.object(builtins, "isinstance", is_instance)
+
+
+def _is_a_library(file: str) -> bool:
+    homes = (sys.modules[name].__path__[0] for name in ("torch", "numpy") if name in sys.modules)
+    return file.startswith((*_OURS, *homes))
+
+
 def _operands(step: Step) -> list[Step]:
     items = (x for arg in step.args for x in (arg if isinstance(arg, list) else [arg]))
     return [item for item in items if isinstance(item, Step)]
@@ -171,10 +205,7 @@ def _operands(step: Step) -> list[Step]:
 def _at_the_users_line(error: Exception) -> Exception:
     """An error that the function raises itself stays as it is."""
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [
-        x for x in frames if not x.filename.startswith(_OURS) and "-packages" not in x.filename
-    ]
-    last = (theirs or [x for x in frames if not x.filename.startswith(_OURS)] or frames)[-1]
+    last = ([x for x in frames if not _is_a_library(x.filename)] or frames)[-1]
     if last is frames[-1] and (last.line or "").startswith("raise"):
         return error
     quoted = f"\n    {last.line}" if last.line else ""

@@ -22,19 +22,29 @@ def _for_each_axis(x: Array, key: Any) -> list[Any]:
     return [*items[:at], *rest, *items[at + 1 :]]
 
 
+def _part(x: Array, key: Any) -> Array:
+    return x.viewed(lambda base: base.apply("subscript", base, key), partial(_with_part, key))
+
+
 def _getitem(x: Array, key: Any) -> Array:
     items = _for_each_axis(x, key)
     arrays = [k for k, item in enumerate(items) if isinstance(item, Array)]
+    if not arrays and x.trace.dialect == "numpy" and all(isinstance(k, int | Size) for k in items):
+        return x.apply("subscript", x, key)  # NumPy copies a single element
     if not arrays:
-        return x.viewed(lambda base: base.apply("subscript", base, key), partial(_with_part, key))
+        return _part(x, key)
     axis, others = arrays[0], [item for k, item in enumerate(items) if k != arrays[0]]
-    if not all(isinstance(item, slice) for item in others) or items[axis].element_type.kind == "b":
+    if not all(isinstance(item, slice) for item in others) or _is_a_mask(items[axis]):
         raise InputError(
             "An index may have one integer array, beside slices. For a mask use where, and for an "
             "element of each row use gather or take_along_axis."
         )
     sliced = x.apply("subscript", x, (*items[:axis], slice(None), *items[axis + 1 :]))
     return x.apply("take", sliced, items[axis], axis)
+
+
+def _is_a_mask(index: Array) -> bool:
+    return index.element_type.kind in ("bu" if index.trace.dialect == "torch" else "b")
 
 
 def _setitem(x: Array, key: Any, value: Any) -> None:
@@ -46,7 +56,7 @@ def _setitem(x: Array, key: Any, value: Any) -> None:
             "Assigning through an array of indices is a scatter, which no kernel does."
         )
     else:
-        x[key].assign(value)
+        _part(x, key).assign(value)
 
 
 def _with_part(key: Any, x: Array, part: Array) -> Array:
@@ -89,8 +99,21 @@ def _embedding(
     return input.apply("take", weight, input, 0)
 
 
+def _take_along_dim(input: Any, indices: Any, dim: int | None = None) -> Any:
+    return input.take(indices.flatten()) if dim is None else input.take_along_axis(indices, dim)
+
+
+def _narrow(input: Array, dim: int, start: Any, length: Any) -> Any:
+    first = start if start >= 0 else start + input.shape[dim]
+    if first < 0 or first + length > input.shape[dim]:
+        raise InputError(f"narrow reaches past an axis of {input.shape[dim]}.")
+    return input[(*[slice(None)] * (dim % input.ndim), slice(first, first + length))]
+
+
 def _one_hot(tensor: Any, num_classes: Any) -> Array:
-    return converted(tensor[..., None] == tensor.apply("arange", num_classes), "int64", tensor)
+    """The gather is there to report an index that is out of range."""
+    classes = tensor.apply("arange", num_classes)
+    return converted(classes[tensor][..., None] == classes, "int64", tensor)
 
 
 OPERATIONS: dict[str, Operation] = {
@@ -98,13 +121,12 @@ OPERATIONS: dict[str, Operation] = {
     "setitem": _setitem,
     "take": lambda x, indices, dim=None: x.apply("take", x, indices, dim),
     "take_along_axis": lambda x, indices, dim=-1: x.apply("take_along_axis", x, indices, dim),
+    "take_along_dim": _take_along_dim,
     "index_select": lambda input, dim, index: input.apply("take", input, index, dim),
     "gather": _gather,
     "embedding": _embedding,
     "one_hot": _one_hot,
-    "narrow": lambda x, dim, start, length: x[
-        (*[slice(None)] * (dim % x.ndim), slice(start, None))
-    ][(*[slice(None)] * (dim % x.ndim), slice(length))],
+    "narrow": _narrow,
     "copy_": Array.assign,
     "fill_": Array.assign,
     "zero_": lambda input: input.assign(0),

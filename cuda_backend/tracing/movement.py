@@ -134,11 +134,11 @@ def _unbind(input: Array, dim: int = 0) -> tuple[Array, ...]:
     return tuple(_squeeze(part, dim) for part in _torch_split(input, 1, dim))
 
 
-def _flip(input: Array, *axes: Any, dims: Any = None, dim: Any = None) -> Array:
+def _flip(input: Array, *axes: Any, dims: Any = None, dim: Any = None) -> Any:
     given = [k for k in _listed(axes or [dim if dims is None else dims]) if k is not None]
     flipped = normalized_axes(given, input.ndim, "flip") if given else range(input.ndim)
     key = tuple(slice(None, None, -1 if k in flipped else 1) for k in range(input.ndim))
-    return input.apply("subscript", input, key)
+    return input[key] if input.trace.dialect == "numpy" else input.apply("subscript", input, key)
 
 
 def _roll(
@@ -188,42 +188,42 @@ def _triangle(is_lower: bool, input: Any, diagonal: Any = 0, *, k: Any = None) -
     return input.masked_fill(distance > edge if is_lower else distance < edge, 0)
 
 
-def _to(input: Array, *targets: Any, dtype: Any = None, copy: bool = False, **_: Any) -> Array:
+def _to(input: Array, *targets: Any, dtype: Any = None, copy: bool = False) -> Array:
     """A device changes nothing, since all arrays are on one."""
     for target in targets:
         is_device = type(target).__name__ == "device" or str(target).startswith(("cuda", "cpu"))
         if not is_device and not isinstance(target, bool):
             dtype = target.element_type if isinstance(target, Array) else target
     result = input if dtype is None else converted(input, dtype, input)
-    return _clone(result) if copy else result
+    flags = [target for target in targets if isinstance(target, bool)]  # non_blocking, and copy
+    return _clone(result) if copy or any(flags[1:]) else result
 
 
-def _clone(input: Array, **_: Any) -> Array:
+def _clone(input: Array) -> Array:
     return Array(input.trace, input.step)
 
 
-def full(beside: Array, shape: Any, fill_value: Any, dtype: Any = None, **_: Any) -> Array:
+def full(beside: Array, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
     return beside.apply("broadcast_to", scalar_array(fill_value, beside, dtype), _listed([shape]))
 
 
-def _full_like(input: Array, fill_value: Any, dtype: Any = None, **_: Any) -> Array:
+def _full_like(input: Array, fill_value: Any, dtype: Any = None) -> Array:
     return full(input, input.shape, fill_value, dtype or input.element_type)
 
 
-def _new(fill_value: Any, input: Array, *shape: Any, dtype: Any = None, **_: Any) -> Array:
+def _new(fill_value: Any, input: Array, *shape: Any, dtype: Any = None) -> Array:
     return full(input, _listed(shape), fill_value, dtype or input.element_type)
 
 
-def arange(beside: Array, *ends: Any, dtype: Any = None, **options: Any) -> Array:
-    steps = [options["step"]] if "step" in options else []
-    whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in (*ends, *steps)]
-    integers = beside.apply("arange", *([0, *whole] if len(ends) == 1 else whole))
-    if dtype is None and any(isinstance(x, float) for x in (*ends, *steps)):
+def arange(beside: Array, *ends: Any, step: Any = None, dtype: Any = None) -> Array:
+    given = [*([0, *ends] if len(ends) == 1 else ends), *([] if step is None else [step])]
+    whole = [int(x) if isinstance(x, float) and x.is_integer() else x for x in given]
+    if dtype is None and any(isinstance(x, float) for x in given):
         dtype = scalar_array(0.0, beside).element_type
-    return _to(integers, dtype=dtype)
+    return _to(beside.apply("arange", *whole), dtype=dtype)
 
 
-def _filled(fill_value: float, beside: Array, *shape: Any, dtype: Any = None, **_: Any) -> Array:
+def _filled(fill_value: float, beside: Array, *shape: Any, dtype: Any = None) -> Array:
     return full(beside, _listed(shape), fill_value, dtype)
 
 

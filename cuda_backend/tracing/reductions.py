@@ -19,6 +19,10 @@ class Extreme(NamedTuple):
 def _reduce(
     name: str, input: Array, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Any:
+    if not isinstance(keepdim, bool | np.bool_):
+        raise InputError("Pass a type as dtype=, and keepdim as a bool.")
+    if input.trace.dialect == "torch" and isinstance(dim, tuple | list) and not dim:
+        dim = None
     x = input if dtype is None else converted(input, dtype, input)
     total = x.apply(name, x, tuple(dim) if isinstance(dim, list) else dim, keepdims=keepdim)
     return total if dtype is None else converted(total, dtype, x)
@@ -40,7 +44,11 @@ def _truth(name: str, input: Array, dim: Any = None, keepdim: bool = False) -> A
 def _variance(x: Any, dim: Any, keepdim: bool, correction: Any) -> Any:
     axes = range(x.ndim) if dim is None else dim if isinstance(dim, tuple | list) else [dim]
     count, deviation = math.prod(x.shape[axis] for axis in axes), x - x.mean(dim, keepdim=True)
-    return (deviation * deviation).sum(dim, keepdim=keepdim) / (count - correction)
+    return (deviation * deviation).sum(dim, keepdim=keepdim) / _at_least_zero(count - correction, x)
+
+
+def _at_least_zero(count: Any, beside: Array) -> Any:
+    return converted(count, beside.element_type, beside).clip(min=0)
 
 
 def _torch_variance(
@@ -95,14 +103,17 @@ def _softmax(
     return softmax(input if dtype is None else converted(input, dtype, input))
 
 
-def _last_axes(shape: Any) -> tuple[int, ...]:
-    return tuple(range(-len(shape), 0)) if isinstance(shape, tuple | list) else (-1,)
+def _last_axes(x: Array, shape: Any) -> tuple[int, ...]:
+    extents = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    if x.shape[-len(extents) :] != extents:
+        raise InputError(f"An array of shape {x.shape} does not end in {extents}.")
+    return tuple(range(-len(extents), 0))
 
 
 def _rms_norm(input: Array, normalized_shape: Any, weight: Any = None, eps: Any = None) -> Any:
     @in_wide_floats
     def norm(x: Any) -> Any:
-        mean = (x * x).mean(_last_axes(normalized_shape), keepdim=True)
+        mean = (x * x).mean(_last_axes(x, normalized_shape), keepdim=True)
         scaled = x * (mean + (float(np.finfo(x.element_type).eps) if eps is None else eps)).rsqrt()
         return scaled if weight is None else scaled * weight
 
@@ -113,7 +124,7 @@ def _rms_norm(input: Array, normalized_shape: Any, weight: Any = None, eps: Any 
 def _layer_norm(
     x: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5
 ) -> Any:
-    centred = x - x.mean(_last_axes(normalized_shape), keepdim=True)
+    centred = x - x.mean(_last_axes(x, normalized_shape), keepdim=True)
     scaled = _rms_norm(centred, normalized_shape, weight, eps)
     return scaled if bias is None else scaled + bias
 

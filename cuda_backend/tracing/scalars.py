@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -12,6 +13,7 @@ from idxverify.expr import Expr, Op, Point, evaluate, lift
 if TYPE_CHECKING:
     from cuda_backend.tracing.trace import Trace
 
+_LARGEST_EXPONENT = 8
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -85,6 +87,8 @@ def getter(number: Any, sizes: Point) -> Callable[[Sequence[Any]], Any]:
 
 def _on_sizes(function: Callable[[Any, Any], Any], sign: str, reflected: bool = False) -> Any:
     def method(self: Size, other: Any) -> Any:
+        if isinstance(other, float) and not sign:
+            raise InputError(f"The size {self} is an integer. Compare or divide it with one.")
         if not isinstance(other, int | Size):
             return _on_floats(sign, reflected)(self, other) if sign else NotImplemented
         operands = self.expr, other.expr if isinstance(other, Size) else lift(other)
@@ -111,7 +115,7 @@ class Size:
     _divided = _on_sizes(operator.floordiv, "")
     __rfloordiv__ = _on_sizes(operator.floordiv, "", reflected=True)
     __truediv__, __rtruediv__ = _on_floats("/"), _on_floats("/", reflected=True)
-    __pow__, __rpow__ = _on_floats("**"), _on_floats("**", reflected=True)
+    _power, __rpow__ = _on_floats("**"), _on_floats("**", reflected=True)
     __lt__, __le__ = _on_sizes(operator.lt, ""), _on_sizes(operator.le, "")
     __gt__, __ge__ = _on_sizes(operator.gt, ""), _on_sizes(operator.ge, "")
     __eq__, __ne__ = _on_sizes(operator.eq, ""), _on_sizes(operator.ne, "")
@@ -121,6 +125,10 @@ class Size:
         if isinstance(other, int):
             self.trace.take_as_multiple(self.expr, other)
         return self._divided(other)
+
+    def __pow__(self, other: Any) -> Any:
+        is_small_whole = isinstance(other, int) and 0 <= other <= _LARGEST_EXPONENT
+        return math.prod([self] * other) if is_small_whole else self._power(other)
 
     def __neg__(self) -> Size:
         return Size(self.trace, -self.expr)

@@ -63,6 +63,23 @@ def test_an_axis_of_one_broadcasts_and_a_branch_holds_for_its_sizes(device):
     assert len(traces) == 4
 
 
+def test_a_constant_is_kept_by_its_value_and_type(device):
+    jitted, x = jit(lambda x, factors: x * factors[0]), torch.arange(3, device=device)
+
+    assert [jitted(x, (n,)).dtype for n in (2, 2.0)] == [torch.int64, torch.float32]
+    with pytest.raises(iv.InputError, match="factors is a list"):
+        jitted(x, [2])
+
+
+def test_numpy_copies_a_single_element(simulated):
+    def swap_ends(x):
+        x[0], x[-1] = x[-1], x[0]
+
+    jit(swap_ends)(x := np.arange(3))
+
+    assert x.tolist() == [2, 1, 0]
+
+
 def test_numpy_arrays_come_back_and_have_pytorchs_methods(device):
     x = np.arange(6, dtype="float16").reshape(2, 3)
 
@@ -84,7 +101,13 @@ def test_cupy_arrays_come_back():
 
 def test_empty_arrays_give_what_pytorch_gives(device):
     def function(x, y):
-        return add_norm(x, x, y), x.sum(0), torch.cat([x, y[None]])
+        return (
+            add_norm(x, x, y),
+            x.sum(0),
+            torch.cat([x, y[None]]),
+            x.softmax(0),
+            y.bfloat16().repeat(250).abs().sum(),
+        )
 
     x, y = torch.ones(0, 4, device=device), torch.randn(4, device=device)
 
@@ -187,6 +210,10 @@ WEIGHT = torch.ones(4)
         (lambda x, s: WEIGHT * x, "not among its arguments"),
         (lambda x, s: x + x[1:], "must broadcast"),
         (lambda x, s: x.view(-1).add_(1), "may or may not copy"),
+        (lambda x, s: (x.contiguous(), x.add_(1))[0] + 1, "read after its source has changed"),
+        (lambda x, s: x + torch.zeros(size=(4,)), "size"),
+        (lambda x, s: x.int().div_(2), "cannot hold a result in floats"),
+        (lambda x, s: x.narrow(0, 3, 2), "reaches past"),
         (lambda x, s: x.sum(colour=1), "with these arguments"),
     ],
 )

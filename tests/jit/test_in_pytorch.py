@@ -50,6 +50,29 @@ def test_a_gradient_is_never_cut_silently(device):
         gradients(halved, arguments(4, device))
 
 
+def test_gradients_come_in_the_order_of_the_results(device):
+    jitted = jit(lambda x, y: (x.mul_(2), y * 3))
+    jitted.backward(lambda x, y, of_x, of_y: (of_x * 2, of_y * 3))
+    x, y = (torch.ones(2, device=device, requires_grad=True) for _ in range(2))
+
+    doubled, tripled = jitted(x.clone(), y)
+    (doubled + 10 * tripled).sum().backward()
+
+    assert (x.grad.tolist(), y.grad.tolist()) == ([2, 2], [30, 30])
+    with pytest.raises(iv.InputError, match="shares memory"):
+        jitted(*[x.clone()] * 2)
+
+
+def test_functions_with_other_outputs_make_other_graphs(monkeypatch):
+    """Else Inductor's cache would give one the code of the other, in a later process."""
+    functions = jit(lambda x: x * 2), jit(lambda x: (x * 2).int())
+    monkeypatch.setattr(functions[1], "_key", functions[0]._key)
+
+    first = functions[0].custom_op(torch.ones(2))[1][-1]
+
+    assert first != functions[1].custom_op(torch.ones(3))[1][-1]
+
+
 def test_the_operator_passes_opcheck(device):
     results = torch.library.opcheck(*with_backward().custom_op(*arguments(4, device)))
 

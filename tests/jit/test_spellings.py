@@ -42,6 +42,9 @@ F.one_hot(i, x.shape[1])
 x * x.shape[-1] ** -0.5 + x / x.size(1) + x.numel(), x + torch.arange(x.shape[1], device=x.device)
 torch.zeros_like(x) + torch.ones(x.shape[1]) + torch.full_like(x, s) + x.new_zeros(x.shape)
 torch.arange(0, 2.0).sum()
+x.where(x > 0, 7.0), torch.take_along_dim(x, i[:, None]), x.sum(dim=()), x.var(0, correction=9)
+i.addcmul(i, i), (x.half() * 0 - 256).addcmul(*[x.half() * 0 - 256] * 2), i * x.shape[0] ** 2
+x + (1 if isinstance(y, torch.Tensor) and torch.is_tensor(y) and isinstance(s, float) else 0)
 """
 IN_NUMPY = """
 x + y * 2 - 1 / (abs(y) + 1) + x * s, i / 2, i + x[:, 0], np.float32(2) * x
@@ -58,7 +61,7 @@ np.broadcast_to(y, x.shape)
 np.flip(x, 1), np.roll(x, 1, axis=1), np.tile(x, (2, 1)), np.repeat(x, 2, axis=0), np.pad(x, 1)
 np.tril(x, k=1)
 x[i], np.take(x, i, axis=1), np.take_along_axis(x, i[:, None], axis=1), x / x.size, np.zeros_like(x)
-x + np.arange(x.shape[1], like=x), x.copy()
+x + np.arange(x.shape[1], like=x), x.copy(), np.sign(x * np.nan)
 """
 
 
