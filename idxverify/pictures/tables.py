@@ -37,6 +37,7 @@ def plan_table(plan: Plan) -> str:
 
     loop = plan.domain.loop
     rows = [("keep", b.name, condition(b), why_kept(b)) for b in plan.kept]
+    rows += [("given", b.name, condition(b), "something else enforces it") for b in plan.given]
     rows += [("drop", b.name, condition(b), b.reason) for b in plan.dropped if b.axis not in loop]
     rows.append(("drop", ", ".join(a.name for a in loop), "both sides", "the loops' own ranges"))
     if plan.domain.assumptions:

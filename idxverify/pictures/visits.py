@@ -65,7 +65,7 @@ def draw_visits(
     check_count(cells_in(shape), MOST_CELLS, "loop points or elements", "Use smaller sizes.")
     if conditions is None:
         # A plan holds just where every bound does, so a bare domain needs no planning.
-        bounds = target.kept if isinstance(target, Plan) else domain.bounds[::-1]
+        bounds = (*target.kept, *target.given) if isinstance(target, Plan) else domain.bounds[::-1]
         return _Visits(shape, [bound.condition for bound in bounds], "floor").picture("the plan")
     guards = in_loop_indices(domain, conditions, division)
     visits = _Visits(shape, guards, division)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from idxverify.domain import Bound, Domain, truncating
+from idxverify.arith import Scope
+from idxverify.domain import Axis, Bound, Domain, bound_on, truncating
 from idxverify.domain.launch import dimension_size_name
 from idxverify.errors import InputError
 from idxverify.expr import (
@@ -50,6 +51,37 @@ def in_loop_indices(domain: Domain, conditions: Predicates, division: Division) 
                 f"axes {list(domain.logical)} and the sizes {list(domain.sizes)}."
             )
     return [part for c in written for part in conjuncts(substitute(c, indices))]
+
+
+def bounds_named(domain: Domain, given: Predicates) -> tuple[Bound, ...]:
+    """Each is a Bound, a name such as "iS3 upper", an axis's name for both, or "0 <= iS3 < n"."""
+    found: list[Bound] = []
+    for each in listed(given):
+        name = (
+            each.name if isinstance(each, Bound | Axis) else each if isinstance(each, str) else ""
+        )
+        named = [bound for bound in domain.bounds if name in (bound.name, bound.axis.name)]
+        is_a_name = isinstance(each, Bound | Axis) or re.fullmatch(r"[\w.]+( upper| lower)?", name)
+        if is_a_name and not named:
+            raise InputError(f"There is no axis or bound {name}. The axes are {list(domain.axes)}.")
+        found += named or [_bound_of(domain, part) for part in conjuncts(as_condition(each))]
+    return tuple(dict.fromkeys(found))
+
+
+def _bound_of(domain: Domain, condition: Expr) -> Bound:
+    """By the axis that it names, or else by its form in the loop indices."""
+    sizes = Scope(domain.assumptions)
+    for bound in domain.bounds:
+        stated = bound_on(bound.side, bound.axis.index, bound.axis.extent)
+        for form in (x for x in (stated, bound.condition) if _same_indices(x, condition, domain)):
+            if sizes.assuming(condition).holds(form) and sizes.assuming(form).holds(condition):
+                return bound
+    raise InputError(f"{condition} is no bound of an axis, as `0 <= axis` and `axis < extent` are.")
+
+
+def _same_indices(a: Expr, b: Expr, domain: Domain) -> bool:
+    one, other = (set(variables(x)).difference(domain.sizes) for x in (a, b))
+    return bool(one) and one == other
 
 
 def visit_under(domain: Domain, guard: Expr, division: Division) -> Evaluator:

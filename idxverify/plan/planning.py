@@ -14,7 +14,7 @@ from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Status, Verdict, show_point
 from idxverify.expr import Conditions, Expr, Op, mentions, postorder
 from idxverify.expr.printing import to_c
-from idxverify.plan.axis_names import Division, in_loop_indices
+from idxverify.plan.axis_names import Division, Predicates, bounds_named, in_loop_indices
 from idxverify.plan.coverage import coverage
 from idxverify.plan.hoisting import check_hoisted, hoisted_guard
 from idxverify.plan.implication import Answer, Implications, implications_of
@@ -26,13 +26,14 @@ from idxverify.simplifier.c_division import with_c_division
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
-    """The kept bounds hold at the live loop points and nowhere else."""
+    """The kept bounds, with any that are given, hold at the live loop points and nowhere else."""
 
     domain: Domain
     kept: tuple[Bound, ...]
     dropped: tuple[Bound, ...]
     division: Division = "floor"
     _budget: int = field(default=DEFAULT_BUDGET)
+    given: tuple[Bound, ...] = ()
 
     @property
     def conditions(self) -> tuple[Expr, ...]:
@@ -53,10 +54,12 @@ class Plan:
         """Whether the other kept bounds imply this one: proved if dropped, refuted if kept."""
         name = bound.name if isinstance(bound, Bound) else bound
         planned = [b for b in (*self.kept, *self.dropped) if b.name == name]
+        if any(b.name == name for b in self.given):
+            raise InputError(f"{name} is given, so the plan has no verdict on it.")
         if not planned:
             raise InputError(f'{bound!r} is not a bound of this plan. Name one as "iS0 upper".')
         [bound] = planned
-        others = [other.condition for other in self.kept if other is not bound]
+        others = [other.condition for other in (*self.kept, *self.given) if other is not bound]
         facts = (*self.domain.assumptions, *self.domain.loop_ranges, *others)
         status: Status = "refuted" if bound.witness is not None else "unknown"
         status = status if bound in self.kept else "proved"
@@ -67,7 +70,7 @@ class Plan:
 
     def hoist(self, position: int | str) -> Expr:
         """A condition on the loops before `position`, under which the rest need no predicate."""
-        domain, edges = self.domain, [bound.edge for bound in self.kept]
+        domain, edges = self.domain, [bound.edge for bound in (*self.kept, *self.given)]
         floor = {bound.edge: bound.condition for bound in domain.bounds}
         inner = domain.loop[domain.position(position) :]
         guard = hoisted_guard(domain, [floor[edge] for edge in edges], inner, self._budget)
@@ -94,6 +97,7 @@ class Plan:
         for bound in self.kept:
             lines.append(f"  keep {bound.name}: {self.show(bound.condition)}")
             lines.append(f"       {why_kept(bound)}")
+        lines += [f"  given {bound.name}" for bound in self.given]
         loop = self.domain.loop
         lines += [f"  drop {b.name}: {b.reason}" for b in self.dropped if b.axis not in loop]
         lines.append(f"  drop both sides of each loop axis: {', '.join(a.name for a in loop)}")
@@ -112,14 +116,20 @@ def why_kept(bound: Bound) -> str:
 
 
 def plan_predicates(
-    domain: Domain, division: Division = "floor", *, budget: int = DEFAULT_BUDGET
+    domain: Domain,
+    division: Division = "floor",
+    *,
+    budget: int = DEFAULT_BUDGET,
+    given: Predicates = (),
 ) -> Plan:
     """An exact and irredundant set of bounds, for every size that meets the domain's assumptions.
 
     With division="trunc" the conditions use C's `/` and `%`, and the set is exact with those too.
+    `given` names bounds that something else enforces, and the plan keeps what they leave open.
     """
     check_planning_arguments(domain, division)
-    return _Planner(Implications(domain, budget), division, budget).plan()
+    enforced = bounds_named(domain, given)
+    return _Planner(Implications(domain, budget), division, budget, enforced).plan()
 
 
 def exact_conditions(domain: Domain) -> tuple[Expr, ...]:
@@ -157,18 +167,27 @@ def _from_the_loops(domain: Domain, bounds: Iterable[Bound]) -> list[Bound]:
 class _Planner:
     """Deletes greedily, in an order that fixes which of the irredundant sets comes out."""
 
-    def __init__(self, implications: Implications, division: Division, budget: int) -> None:
+    def __init__(
+        self,
+        implications: Implications,
+        division: Division,
+        budget: int,
+        given: tuple[Bound, ...] = (),
+    ) -> None:
         self._domain = domain = implications.domain
         self._implications, self._division, self._budget = implications, division, budget
         bounds = deletion_order(domain)
         if division == "trunc":
             bounds = [replace(b, condition=truncating(b.condition, domain.loop)) for b in bounds]
-        self._kept = {bound.edge: bound for bound in bounds}
+        enforced = {bound.edge for bound in given if bound.axis not in domain.loop}
+        self._given = {bound.edge: bound for bound in bounds if bound.edge in enforced}
+        self._kept = {bound.edge: bound for bound in bounds if bound.edge not in self._given}
         self._dropped: list[Bound] = []
 
     def plan(self) -> Plan:
         kept = tuple(map(self._with_small_witness, self.kept()))
-        return Plan(self._domain, kept, tuple(self._dropped), self._division, self._budget)
+        dropped, given = tuple(self._dropped), tuple(self._given.values())
+        return Plan(self._domain, kept, dropped, self._division, self._budget, given)
 
     def kept(self) -> list[Bound]:
         for edge in [edge for edge in self._kept if edge[0] in self._domain.loop]:
@@ -181,12 +200,12 @@ class _Planner:
                     self._record(
                         edge, self._implications.ask(self._others(edge), edge, quickly=quickly)
                     )
-        for edge in reversed(signs):
+        for edge in (edge for edge in reversed(signs) if edge not in self._given):
             self._record(edge, self._ask_in_c(edge))
         return _from_the_loops(self._domain, self._kept.values())
 
     def _others(self, edge: Edge) -> dict[Edge, Bound]:
-        return {other: bound for other, bound in self._kept.items() if other != edge}
+        return {other: x for other, x in (self._given | self._kept).items() if other != edge}
 
     def _record(self, edge: Edge, answer: Answer) -> None:
         bound = replace(self._kept[edge], witness=answer.witness, reason=answer.method)
