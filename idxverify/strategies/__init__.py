@@ -30,7 +30,7 @@ def expressions(
 
 def domains(
     *,
-    depth: int = 5,
+    depth: int = 12,
     transforms: Sequence[str] = ("split", "merge", "resize", "reorder"),
     symbolic: bool = True,
 ) -> st.SearchStrategy[Domain]:

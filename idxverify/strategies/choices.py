@@ -17,10 +17,10 @@ class Choices:
     def one_in(self, count: int) -> bool:
         return self.below(count) == count - 1
 
-    def repeat(self, least: int, most: int) -> Iterator[int]:
+    def repeat(self, least: int, most: int, odds: int = 0) -> Iterator[int]:
         """Each further round has a choice of its own, so that shrinking can delete any one."""
         for number in range(most):
-            if number >= least and not self.below(most - least + 1):
+            if number >= least and not self.below(1 + (odds or most - least)):
                 return
             yield number
 

@@ -11,6 +11,7 @@ from idxverify.strategies.choices import Choices
 
 TRANSFORM_KINDS = ("split", "merge", "resize", "reorder", "swizzle")
 _ARITHMETIC = (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.MOD, Op.MIN, Op.MAX, Op.CEILDIV, Op.XOR)
+_CHAINING_WEIGHT, _ODDS_OF_GOING_ON = 8, 60
 _COMPARISONS = (Op.LT, Op.LE, Op.EQ, Op.NE)
 
 
@@ -34,9 +35,11 @@ def make_extent(choose: Choices, symbolic: bool) -> int | str:
     return choose.pick((2, 1, 3, 4, 5, 6, 8, *names))
 
 
-def make_step(choose: Choices, rank: int, kinds: Sequence[str]) -> tuple[Any, ...]:
+def make_step(
+    choose: Choices, rank: int, kinds: Sequence[str], favoured: Sequence[int] = ()
+) -> tuple[Any, ...]:
     """The name of a method of `Domain`, and its arguments. It may not be legal."""
-    kind, axis = choose.pick(kinds), choose.below(rank)
+    kind, axis = choose.pick(kinds), choose.pick([*range(rank), *favoured])
     if kind == "split":
         factor = choose.pick((2, 3, 4, 5, 1))
         is_outer = choose.one_in(4)
@@ -50,9 +53,14 @@ def make_step(choose: Choices, rank: int, kinds: Sequence[str]) -> tuple[Any, ..
 
 
 def make_domain(choose: Choices, depth: int, kinds: Sequence[str], symbolic: bool) -> Domain:
+    """Most steps take an axis that the last one made, since bugs hide in such chains."""
     domain = Domain([make_extent(choose, symbolic) for _ in choose.repeat(1, 3)])
-    for _ in choose.repeat(0, depth):
-        method, *arguments = make_step(choose, len(domain.loop), kinds)
+    often = [kind for kind in kinds for _ in range(1 if kind == "reorder" else _CHAINING_WEIGHT)]
+    for _ in choose.repeat(0, depth, odds=_ODDS_OF_GOING_ON):
+        alone = [kind for kind in often if kind in ("split", "resize")] or often
+        rank, newest = len(domain.loop), domain.transforms[-1].far if domain.transforms else ()
+        in_chain = [domain.loop.index(axis) for axis in newest] * _CHAINING_WEIGHT * rank
+        method, *arguments = make_step(choose, rank, often if rank > 1 else alone, in_chain)
         try:
             after: Domain = getattr(domain, method)(*arguments)
             if find_example(after.assumptions).point is not None:
