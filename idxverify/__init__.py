@@ -24,6 +24,7 @@ from idxverify.errors import InputError, ScheduleError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, all_of, any_of, ceildiv, gcd, symbols, truncdiv, truncmod
 from idxverify.expr.sympy_bridge import from_sympy
+from idxverify.formats.cute.layout import Layout
 from idxverify.formats.inductor.module import InductorCode, read_inductor
 from idxverify.formats.nvfuser.read import read_nvfuser
 from idxverify.formats.syntax import parse
@@ -94,6 +95,7 @@ __all__ = [
     "InductorCode",
     "InputError",
     "IterMap",
+    "Layout",
     "Plan",
     "Report",
     "Schedule",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from idxverify import limits
 from idxverify.cli.common import opened
 from idxverify.errors import InputError
+from idxverify.formats.pasted import is_fence
 
 _EXAMPLE = '{"claim": "i % n < n", "assume": ["n > 0"]}'
 _MARK = "\ufeff"  # of byte order; files that are joined keep theirs
@@ -24,8 +25,12 @@ def read_lines(path: str) -> Iterator[Line]:
             rest = text
             while len(rest) == limits.FILE_CHARACTERS and not rest.endswith("\n"):
                 rest = file.readline(limits.FILE_CHARACTERS)
-            if len(text) >= limits.FILE_CHARACTERS or text.removeprefix(_MARK).strip():
+            if len(text) >= limits.FILE_CHARACTERS or _says_something(text.removeprefix(_MARK)):
                 yield Line(number, text)
+
+
+def _says_something(line: str) -> bool:
+    return bool(line.strip()) and not is_fence(line)
 
 
 def read_record(text: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from idxverify.cli.expressions import read_assumptions
 from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Status, Verdict
-from idxverify.formats.nvfuser.read import read_nvfuser
+from idxverify.formats.nvfuser.read import read_tensors
 
 WORST_FIRST = ("error", "refuted", "unknown", "proved")
 
@@ -69,7 +69,7 @@ def opened(path: str, errors: str = "strict") -> Iterator[TextIO]:
 
 
 def read_domains(text: str, arguments: argparse.Namespace) -> dict[str, Domain]:
-    domains = read_nvfuser(text, read_assumptions(arguments))
+    domains = read_tensors(text, read_assumptions(arguments), arguments.tensor)
     if arguments.tensor is None:
         return domains
     if arguments.tensor not in domains:

@@ -12,8 +12,8 @@ from idxverify.expr.evaluate import evaluate
 from idxverify.expr.node import ZERO, Expr, conjunction, const, disjunction, select, var
 from idxverify.expr.parse import (
     Conditions,
+    NotationReader,
     PlacedError,
-    SyntaxReader,
     as_condition,
     as_integer,
     listed,
@@ -112,7 +112,7 @@ def as_facts(values: Conditions) -> tuple[Fact, ...]:
 
 
 def _read_fact(tree: ast.expr) -> Fact:
-    read = SyntaxReader().read
+    read = NotationReader().read
     match tree:
         case ast.Call(ast.Name("all"), [ast.GeneratorExp() | ast.ListComp() as loop], []):
             filters: list[Expr] = []
@@ -133,13 +133,13 @@ def _read_fact(tree: ast.expr) -> Fact:
 
 
 def _condition(node: ast.expr) -> Expr:
-    return as_condition(SyntaxReader().read(node))
+    return as_condition(NotationReader().read(node))
 
 
 def _span(loop: ast.comprehension) -> Span:
     match loop:
         case ast.comprehension(ast.Name(name), ast.Call(ast.Name("range"), [*ends], [])):
             if len(ends) in (1, 2):
-                values = [as_integer(SyntaxReader().read(end)) for end in ends]
+                values = [as_integer(NotationReader().read(end)) for end in ends]
                 return Span(name, *([ZERO, *values][-2:]))
     raise PlacedError("Write `for u in range(stop)` or `for u in range(start, stop)`.", loop.iter)

@@ -11,7 +11,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from idxverify import limits
 from idxverify.errors import InputError
-from idxverify.expr.node import Expr, apply, conjunction, const, load, select, var
+from idxverify.expr import spellings
+from idxverify.expr.node import Expr, apply, conjunction, const, disjunction, load, select, var
 from idxverify.expr.ops import Op
 from idxverify.expr.walk import topological
 
@@ -132,6 +133,37 @@ class SyntaxReader:
         raise InputError(f"{ast.unparse(node)[:80]} is not part of the notation for integers.")
 
 
+class NotationReader(SyntaxReader):
+    """The notation, with other compilers' spellings of it."""
+
+    def operands(self, node: ast.expr) -> Sequence[ast.expr]:
+        if rounded := spellings.rounded_fraction(node):
+            return spellings.integers_in(rounded[1])
+        if cast := spellings.as_cast(node):
+            return cast[1:]
+        return () if spellings.size_of_a_tensor(node) else super().operands(node)
+
+    def build(self, node: ast.expr, args: list[Expr]) -> Expr:
+        if rounded := spellings.rounded_fraction(node):
+            return apply(rounded[0], *spellings.as_quotient(rounded[1], iter(args)))
+        if cast := spellings.as_cast(node):
+            return spellings.cast(cast[0], args[0])
+        if name := spellings.size_of_a_tensor(node):
+            return var(name)
+        match node:
+            case ast.BinOp(op=ast.MatMult()) if getattr(node, "is_respelled", False):
+                return apply(Op.CEILDIV, *args)
+            case ast.BinOp(op=ast.BitAnd() | ast.BitOr() as op) if all(
+                x.is_condition for x in args
+            ):
+                return conjunction(args) if isinstance(op, ast.BitAnd) else disjunction(args)
+            case ast.Call(ast.Name() | ast.Attribute() as function, keywords=[]):
+                if (name := dotted_name(function)) not in (*FUNCTIONS, "all"):
+                    known = spellings.call(name, args)
+                    return super().build(node, args) if known is None else known
+        return super().build(node, args)
+
+
 def call_function(function: str, args: Sequence[Expr]) -> Expr:
     op = FUNCTIONS.get(function)
     if op is None:
@@ -182,7 +214,7 @@ def at_column(message: str, line: str, column: int) -> InputError:
 
 
 def parse(text: str) -> Expr:
-    return read_tree(text, SyntaxReader().read)
+    return read_tree(text, NotationReader().read)
 
 
 def read_tree(text: str, read: Callable[[ast.expr], Read]) -> Read:
@@ -191,7 +223,7 @@ def read_tree(text: str, read: Callable[[ast.expr], Read]) -> Read:
     if not line:
         raise InputError("The expression is empty.")
     try:
-        return read(ast.parse(line, mode="eval").body)
+        return read(_tree_of(line))
     except SyntaxError as error:
         message, column = f"{error.msg}.", (error.offset or len(line) + 1) - 1
         if re.search(r"(?<![<>=!])=(?!=)", line):
@@ -205,6 +237,20 @@ def read_tree(text: str, read: Callable[[ast.expr], Read]) -> Read:
     except ValueError as error:
         message, column = f"{error}.", 0
     raise at_column(message + _C_HINT * bool(_LOOKS_LIKE_C.search(line)), line, column)
+
+
+def _tree_of(line: str) -> ast.expr:
+    """An error is that of the text as it was written."""
+    try:
+        return ast.parse(line, mode="eval").body
+    except SyntaxError as error:
+        try:
+            tree = ast.parse(spellings.respelled(line), mode="eval").body
+        except SyntaxError:
+            raise error from None
+    for node in ast.walk(tree):
+        vars(node)["is_respelled"] = "@" not in line
+    return tree
 
 
 def as_expr(value: ExprLike) -> Expr:

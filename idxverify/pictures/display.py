@@ -5,23 +5,25 @@ from idxverify.domain import Domain
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr
+from idxverify.formats.cute.layout import Layout
 from idxverify.lower.inspection import Promotion, promote_loops
 from idxverify.pictures.canvas import Picture
 from idxverify.pictures.graph import draw_graph
 from idxverify.pictures.loops import check_loops_size, draw_loops
 from idxverify.pictures.mathematics import to_latex
+from idxverify.pictures.offsets import draw_offsets
 from idxverify.pictures.tables import plan_table, verdict_table
 from idxverify.pictures.text import is_long
 from idxverify.plan.planning import Plan
 from idxverify.schedule import Schedule, setup_of
 
-Drawable = Domain | Plan | Schedule | Promotion
+Drawable = Domain | Plan | Schedule | Promotion | Layout
 
 _LONGEST_LATEX = 5000
 
 
 def draw(target: Drawable) -> Picture:
-    """A domain's transforms, with a plan's kept bounds marked; or a schedule's loops."""
+    """A domain's transforms, with a plan's kept bounds marked; a schedule's loops; or a layout."""
     if isinstance(target, Domain):
         return draw_graph(target)
     if isinstance(target, Plan):
@@ -31,14 +33,17 @@ def draw(target: Drawable) -> Picture:
         return draw_loops(promote_loops(target, allow_self_mapping=True))
     if isinstance(target, Promotion):
         return draw_loops(target)
+    if isinstance(target, Layout):
+        return draw_offsets(target)
     hint = " Pick one tensor's, as in domains['T1']." if isinstance(target, dict) else ""
     raise InputError(
-        "draw takes a Domain, a Plan, a Schedule or the result of promote_loops, "
+        "draw takes a Domain, a Plan, a Schedule, a Layout or the result of promote_loops, "
         f"not {type(target).__name__}.{hint}"
     )
 
 
 @display.svg.register(Domain)
+@display.svg.register(Layout)
 @display.svg.register(Promotion)
 def svg(target: Drawable) -> str | None:
     try:

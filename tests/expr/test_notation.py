@@ -141,7 +141,7 @@ def test_a_deep_expression_needs_no_deep_stack():
         ("a / b", "write // to round down"),
         ("a = b", "Equality is written =="),
         ("a + (b", "Column 5"),
-        ("floor(a)", "Unknown function floor"),
+        ("sqrt(a)", "Unknown function sqrt"),
         ("abs(a, b)", "takes 1 argument, not 2"),
         ("min + 1", "is a function"),
         ("a + 1.5", "not part of the notation"),

@@ -213,6 +213,8 @@ class Reading:
         match function, args:
             case "where", [test, then, otherwise]:
                 return self._noted(values.eager_choice(test, then, otherwise))
+            case "div_floor_integer", [a, b]:
+                return self._arithmetic(Op.DIV, a, b)
             case "__to_index", [operand]:
                 return values.cast(operand, INDEX_TYPE)
             case "sizeof", [operand]:

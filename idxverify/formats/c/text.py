@@ -32,6 +32,8 @@ class Text(NamedTuple):
 def read_text(text: str) -> Text:
     """Declarations such as `unsigned n;` may come before the expression, or stand alone."""
     line = one_line(re.sub(r"/\*.*?\*/", " ", text, flags=re.DOTALL)).rstrip("; ")
+    if statement := re.fullmatch(r"(?:\} ?)?(?:else )?(?:if|while) ?(\(.*\)) ?\{?", line):
+        line = statement[1]
     if not line:
         raise InputError("The expression is empty.")
     if found := re.search(r"//|\+\+|--|\b(and|or|not|if)\b", line):

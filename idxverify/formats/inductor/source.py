@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from idxverify import limits
 from idxverify.errors import InputError
+from idxverify.formats.pasted import without_log_marks
 from idxverify.formats.triton.names import INDUCTOR_HELPERS, LANGUAGE, LIBDEVICE, Function
 from idxverify.formats.triton.values import NotModelledError
 
@@ -36,7 +37,10 @@ def parse_file(text: str) -> ast.Module:
     if len(text) > limits.FILE_CHARACTERS:
         raise InputError(f"A file is limited to {limits.FILE_CHARACTERS} characters.")
     text = "\n".join(text.removeprefix("\ufeff").replace("\xa0", " ").splitlines())
-    return _parse(textwrap.dedent(_NO_CODE.sub("", _LOG_PREFIX.sub("", text))), first_line=1)
+    return _parse(
+        textwrap.dedent(_NO_CODE.sub("", _LOG_PREFIX.sub("", without_log_marks(text)))),
+        first_line=1,
+    )
 
 
 def _parse(text: str, first_line: int) -> ast.Module:

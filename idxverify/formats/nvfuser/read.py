@@ -30,6 +30,11 @@ _SWIZZLES = {kind.__name__: kind for kind in SWIZZLES.values()} | {"NoSwizzle": 
 
 def read_nvfuser(text: str, assume: Conditions = ()) -> dict[str, Domain]:
     """The domain of each tensor in a dump, by the tensor's name. Axes keep their printed names."""
+    return read_tensors(text, assume)
+
+
+def read_tensors(text: str, assume: Conditions, wanted: str | None = None) -> dict[str, Domain]:
+    """Given the one that is wanted, others that cannot be read are left out."""
     if not isinstance(text, str):
         raise InputError(f"Expected the dump's text, not {type(text).__name__}. Use read_text().")
     facts = as_conditions(assume)
@@ -41,10 +46,17 @@ def read_nvfuser(text: str, assume: Conditions = ()) -> dict[str, Domain]:
             "Found no tensor. A dump has a line such as T1_l_float[iS2{4}, iS3{8}] and, right "
             "under it, its 'logical domain : (...)', as printTransforms() prints them."
         )
-    alone = [_TensorReader(tensor, expressions).domain(facts) for tensor in dump.tensors]
-    dimensions = LaunchDimensions(dump.bound_axes, expressions.extent, alone)
+    alone: list[tuple[PrintedTensor, Domain]] = []
+    for tensor in dump.tensors:
+        try:
+            alone.append((tensor, _TensorReader(tensor, expressions).domain(facts)))
+        except InputError:
+            # One that is bound to threads has a say in the size of everyone's block.
+            if wanted in (None, tensor.name) or any(axis.binding for axis in tensor.axes()):
+                raise
+    dimensions = LaunchDimensions(dump.bound_axes, expressions.extent, [own for _, own in alone])
     domains: dict[str, Domain] = {}
-    for tensor, own in zip(dump.tensors, alone, strict=True):
+    for tensor, own in alone:
         domain = dimensions.launched(tensor, own)
         domain._recipe = (*source, f"[{tensor.name!r}]")
         if str(domains.setdefault(tensor.name, domain)) != str(domain):

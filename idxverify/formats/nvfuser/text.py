@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from idxverify import limits
 from idxverify.errors import InputError
+from idxverify.formats.pasted import without_log_marks
 
 # Possessive, so that a damaged list of axes fails at once and does not backtrack.
 _AXIS = r"[a-z?][A-Za-z.]*+\d\w*+\{[^{}]*+\}(?:rf|_p|_c)*+"
@@ -105,7 +106,7 @@ class _Joined:
         if len(text) > limits.FILE_CHARACTERS:
             raise InputError(f"A dump is limited to {limits.FILE_CHARACTERS} characters.")
         self._starts, pieces, length = [], [], 0
-        for line in text.removeprefix("\ufeff").splitlines():
+        for line in without_log_marks(text.removeprefix("\ufeff")).splitlines():
             self._starts.append(length)
             if words := _without_prefix(line).replace("**", "").replace("*/", " ").split():
                 pieces.append(" ".join(words) + " ")

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from idxverify.errors import InputError
+from idxverify.formats.pasted import without_log_marks, without_prose
 
-_FENCE = re.compile(r"^[ \t]*```\w*[ \t]*$", re.MULTILINE)
 # Python 3.11 cannot parse `def f[n](...)`, which TVM prints under later versions.
 _TYPE_PARAMETERS = re.compile(r"([ \t]*(?:def|class) \w+)\[([\w ,:]*)\]")
 # Each costs one more parse of the file.
@@ -27,7 +27,7 @@ class Source(NamedTuple):
 def parse_source(text: str) -> Source:
     """A statement that cannot be parsed, such as one of a later Python, spoils only itself."""
     text = "\n".join(text.removeprefix("\ufeff").replace("\xa0", " ").splitlines())
-    lines = _FENCE.sub("", text).split("\n")
+    lines = without_prose(without_log_marks(text).split("\n"), r"@[\w.]*prim_func\b")
     type_parameters = _take_type_parameters(lines)
     skipped: dict[int, InputError] = {}
     skipped_names: set[str] = set()

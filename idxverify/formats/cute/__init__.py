@@ -1,0 +1,1 @@
+"""CuTe's layouts, as it prints them."""
