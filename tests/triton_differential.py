@@ -16,10 +16,14 @@ from unittest import mock
 import numpy as np
 import torch
 import triton
-import triton.language as tl
 from random_kernels import random_module
 from triton.runtime.errors import InterpreterError
-from triton.runtime.interpreter import InterpretedFunction, _patch_lang, interpreter_builder
+from triton.runtime.interpreter import (
+    InterpretedFunction,
+    _implicit_cvt,
+    _patch_lang,
+    interpreter_builder,
+)
 
 import idxverify as iv
 
@@ -90,8 +94,11 @@ def load(text, path):
 
 def _launched(kernel, *args, **named):
     """The compiler makes a constant of an argument of 1, but the interpreter by itself does not."""
-    given = (tl.constexpr(1) if type(x) is int and x == 1 else x for x in args)
-    return InterpretedFunction(kernel.fn).run(*given, **named)
+    with mock.patch(
+        "triton.runtime.interpreter._implicit_cvt",
+        lambda x: x if type(x) is int and x == 1 else _implicit_cvt(x),
+    ):
+        return InterpretedFunction(kernel.fn).run(*args, **named)
 
 
 def _called(helper, *args, **named):
