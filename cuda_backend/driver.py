@@ -1,7 +1,9 @@
 """The few calls that we make to the CUDA driver."""
 
+import re
 from functools import cache, lru_cache
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 
@@ -42,8 +44,19 @@ def nvrtc_package() -> str:
     return "nvidia-cuda-nvrtc-cu12" if major == 12 else f"nvidia-cuda-nvrtc=={major}.*"
 
 
+def packaged_nvrtc() -> tuple[Path, int] | None:
+    """The library and its major version. Of two, the one that goes with the bindings."""
+    names = (nvrtc_package().partition("==")[0], "nvidia-cuda-nvrtc")
+    for package in (found for name in names for found in metadata.distributions(name=name)):
+        for file in package.files or ():
+            if re.fullmatch(r"libnvrtc\.so\.\d+|nvrtc64_\d+_0\.dll", file.name):
+                return Path(str(file.locate())), int(package.version.partition(".")[0])
+    return None
+
+
 def _check_version(supported: int) -> None:
-    if supported < (major := _bindings_major()):
+    _, compiler_major = packaged_nvrtc() or (None, 0)
+    if supported < (major := max(_bindings_major(), compiler_major)):
         advice = (
             "run: pip install 'idxverify[cu12]'" if supported == 12 else "use version 525 or later"
         )

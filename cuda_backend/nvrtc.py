@@ -1,11 +1,12 @@
 """Compiling to a cubin. No GPU or driver is needed."""
 
+import ctypes
 import re
 from functools import cache
 from typing import Any, NamedTuple
 
 from cuda_backend import cubin_cache
-from cuda_backend.driver import DeviceError, nvrtc_package
+from cuda_backend.driver import DeviceError, nvrtc_package, packaged_nvrtc
 from idxverify.errors import InputError
 
 # A fused multiply-add rounds once where NumPy rounds twice.
@@ -44,8 +45,11 @@ def _nvrtc() -> Any:
     except ImportError as error:
         raise DeviceError(f"cuda-bindings is missing ({error}). Use idxverify.simulate.") from None
     try:
+        # The bindings take one that is loaded, or else the newest, whose code needs a newer driver.
+        if (packaged := packaged_nvrtc()) and packaged[1] == 12:
+            ctypes.CDLL(str(packaged[0]))
         nvrtc.nvrtcVersion()
-    except RuntimeError:
+    except (OSError, RuntimeError):
         raise DeviceError(f"NVRTC was not found. Run: pip install '{nvrtc_package()}'") from None
     return nvrtc
 

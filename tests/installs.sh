@@ -28,5 +28,7 @@ softmax, x = cuda_backend.jit(lambda x: x.softmax(-1)), np.ones((2, 4), 'float16
 found = softmax.inspect(x, arch='sm_80')
 assert found.report and found.registers and (softmax(x) == 0.25).all()
 cuda_backend.jit(lambda x: -x).export('negate', x)
-print('$name: compiled with NVRTC', *nvrtc.nvrtcVersion()[1:])"
+_, major, minor = nvrtc.nvrtcVersion()
+assert major == (13 if '$name' == 'cuda13' else 12), major
+print(f'$name: compiled with NVRTC {major}.{minor}')"
 done
