@@ -44,6 +44,7 @@ FUNCTIONS = {
     op.value: op for op in (Op.MIN, Op.MAX, Op.ABS, Op.GCD, Op.CEILDIV, Op.TRUNCDIV, Op.TRUNCMOD)
 }
 _LOOKS_LIKE_C = re.compile(r"&&|\|\||!(?!=)|\?|\b\d+[uUlL]+\b|\bceilDiv\b|(?<!/)/(?!/)|\(int\w*\)")
+_FENCE_TAG = re.compile(r"(?<=```)(?:python|py|text|txt|mlir|isl)(?=[ \t]*[\r\n])")
 _C_HINT = ' This looks like C: pass syntax="c", or --syntax c on the command line.'
 
 
@@ -219,7 +220,7 @@ def parse(text: str) -> Expr:
 
 def read_tree(text: str, read: Callable[[ast.expr], Read]) -> Read:
     # Comments go first: once the lines are joined, one would swallow the rest.
-    line = one_line(re.sub(r"#.*", "", text))
+    line = one_line(_FENCE_TAG.sub("", re.sub(r"#.*", "", text)))
     if not line:
         raise InputError("The expression is empty.")
     try:
@@ -245,7 +246,7 @@ def _tree_of(line: str) -> ast.expr:
         return ast.parse(line, mode="eval").body
     except SyntaxError as error:
         try:
-            tree = ast.parse(spellings.respelled(line), mode="eval").body
+            tree = spellings.tree_of_respelled(line)
         except SyntaxError:
             raise error from None
     for node in ast.walk(tree):

@@ -8,6 +8,7 @@ from functools import partial, reduce
 from idxverify.errors import InputError
 from idxverify.expr.node import ONE, Expr, apply, conjunction, disjunction, select
 from idxverify.expr.ops import Op
+from idxverify.expr.roundings import either_rounding
 
 _LIBRARY = re.compile(r"(?:(?:T|tvm|tir|te|tl|triton|triton_helpers|sympy|torch|math)\.)+")
 _OPERATORS = {
@@ -34,6 +35,17 @@ def _of_many(op: Op, *args: Expr) -> Expr:
     return reduce(partial(apply, op), args)
 
 
+def _modular_indexing(x: Expr, divisor: Expr, modulus: Expr) -> Expr:
+    """With a negative operand, Triton and C++ differ from PyTorch's own evaluation."""
+
+    def no_negatives(*operands: Expr) -> Expr:
+        return conjunction(n >= 0 for n in operands if n.op is not Op.CONST or n.value < 0)
+
+    quotient = either_rounding(Op.DIV, "ModularIndexing", no_negatives(x, divisor), x, divisor)
+    agree = no_negatives(x, divisor, modulus)
+    return either_rounding(Op.MOD, "ModularIndexing", agree, quotient, modulus)
+
+
 # With the number of operands, or 0 for two or more.
 _FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
     **{name: (2, partial(apply, op)) for op, names in _OPERATORS.items() for name in names.split()},
@@ -45,13 +57,13 @@ _FUNCTIONS: dict[str, tuple[int, Callable[..., Expr]]] = {
     "And": (0, lambda *args: conjunction(args)),
     "Or": (0, lambda *args: disjunction(args)),
     "Not": (1, partial(apply, Op.NOT)),
-    "ModularIndexing": (3, lambda x, divisor, modulus: x // divisor % modulus),
+    "ModularIndexing": (3, _modular_indexing),
     "tl.cdiv": (2, lambda a, b: apply(Op.TRUNCDIV, a + b - 1, b)),
 }
-_ROUNDINGS = {
-    **dict.fromkeys(("floor", "FloorToInt"), Op.DIV),
-    **dict.fromkeys(("ceil", "ceiling", "CeilToInt"), Op.CEILDIV),
-}
+_ROUNDINGS = {"floor": Op.DIV, "ceil": Op.CEILDIV, "ceiling": Op.CEILDIV}
+_IN_FLOATS = ("IntTrueDiv", "FloatTrueDiv", "FloorToInt", "CeilToInt", "math.floor", "math.ceil")
+_REDUCTION = re.compile(r"(?:tl|te|torch)\.(?:min|max)")
+_COEFFICIENT = r"(?<![\w.])(?!0[xbo]|\d+[uUlL]+\b|\d+e\d)(\d+)(?=[A-Za-z])"
 _AMBIGUOUS = {
     "Div": "floordiv or truncdiv",
     "div": "floordiv or truncdiv",
@@ -62,9 +74,29 @@ _INFIX = {"floordiv": "//", "mod": "%", "ceildiv": "@"}
 _SIGNS = str.maketrans({"\u2212": "-", "\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\xd7": "*"})
 
 
-def respelled(line: str) -> str:
+def tree_of_respelled(line: str) -> ast.expr:
     """For text that is not Python. MLIR's `ceildiv` becomes `@`, which binds as it does."""
-    line = re.sub(r"^`+(?:\w+ )?|`+$", "", line) if line.startswith("```") else line.strip("`")
+    if found := re.search(rf"(?:[/%]|\*\*| mod| floordiv| ceildiv) *-?{_COEFFICIENT}\w+", line):
+        raise InputError(f"{found[0].strip()} is ambiguous: put brackets round the product.")
+    tree = ast.parse(_respelled(line), mode="eval").body
+    may_be_isl = " mod " in line or re.search(_COEFFICIENT, line)
+    if may_be_isl and any(map(_is_remainder_of_bare_product, ast.walk(tree))):
+        raise InputError(
+            "3*i mod 4 and -i mod 4 are ambiguous: write (3*i) mod 4 as MLIR means it, "
+            "or 3*(i mod 4) as isl does."
+        )
+    return tree
+
+
+def _is_remainder_of_bare_product(node: ast.AST) -> bool:
+    match node:
+        case ast.BinOp(ast.BinOp(op=ast.Mult()) | ast.UnaryOp() as left, ast.Mod()):
+            return left.col_offset == node.col_offset
+    return False
+
+
+def _respelled(line: str) -> str:
+    line = line.strip("`")
     line = re.sub(r": ?int(?:32|64)\b", "", line.strip().rstrip(";").translate(_SIGNS))
     if found := re.search(r"\b(\d+)(i32|i64)\b", line):
         raise InputError(
@@ -72,7 +104,7 @@ def respelled(line: str) -> str:
             f"{found[1]}*{found[2]} for isl's product."
         )
     line = re.sub(r"(?<=[\w)\]]) (floordiv|mod|ceildiv) ", lambda x: f" {_INFIX[x[1]]} ", line)
-    return re.sub(r"(?<![\w.])(?!0[xbo]|\d+[uUlL]+\b|\d+e\d)(\d+)(?=[A-Za-z])", r"\1*", line)
+    return re.sub(_COEFFICIENT, r"\1*", line)
 
 
 def _short(function: str) -> str:
@@ -84,6 +116,8 @@ def call(function: str, args: Sequence[Expr]) -> Expr | None:
     """None if no compiler is known to print that name."""
     name = _short(function)
     qualified = ".".join(function.split(".")[-2:])
+    if _REDUCTION.fullmatch(qualified):
+        raise InputError(f"{function} may reduce over an axis. For two integers, write {name}.")
     if (known := _FUNCTIONS.get(qualified) or _FUNCTIONS.get(name)) is not None:
         count, build = known
         if len(args) != count and (count or len(args) < 2):
@@ -107,11 +141,12 @@ def as_cast(node: ast.expr) -> tuple[str, ast.expr] | None:
 
 
 def cast(type: str, operand: Expr) -> Expr:
-    bits = int(type.partition("int")[2])
-    low, stop = (0, 1 << bits) if type[0] == "u" else (-1 << bits - 1, 1 << bits - 1)
+    if type.startswith("u"):
+        raise InputError(f"Arithmetic on {type} may wrap. Write the expression in C.")
+    stop = 1 << int(type.removeprefix("int")) - 1
     if operand.is_condition:
         return select(operand, 1, 0)
-    if type != "int64" and not (operand.op is Op.CONST and low <= operand.value < stop):
+    if type != "int64" and not (operand.op is Op.CONST and -stop <= operand.value < stop):
         raise InputError(
             f"A cast to {type} may wrap. Leave it out if the value fits, which prove_fits can "
             "show, or write the expression in C."
@@ -121,8 +156,13 @@ def cast(type: str, operand: Expr) -> Expr:
 
 def rounded_fraction(node: ast.expr) -> tuple[Op, ast.expr] | None:
     """As in sympy's `floor(n/3 + 1/3)`."""
+    if isinstance(node, ast.Call) and (function := ast.unparse(node.func)) in _IN_FLOATS:
+        raise InputError(
+            f"{function} works in floating point. Write // or ceildiv if the operands are small, "
+            "or use from_sympy."
+        )
     match node:
-        case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("math" | "sympy"), name), [inner]):
+        case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("sympy"), name), [inner]):
             return (_ROUNDINGS[name], inner) if name in _ROUNDINGS else None
     return None
 
@@ -131,8 +171,6 @@ def _parts(node: ast.expr) -> tuple[type[ast.AST], ast.expr, ast.expr] | None:
     match node:
         case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div() as op, right):
             return type(op), left, right
-        case ast.Call(ast.Name("IntTrueDiv"), [left, right]):
-            return ast.Div, left, right
     return None
 
 
@@ -171,8 +209,10 @@ def size_of_a_tensor(node: ast.expr) -> str | None:
         return None
     text = ast.unparse(node)
     is_a_source = re.match(r"[LG]\['", text)
+    if re.search(r"\.(?:key_|item_|size_\d|stride_\d)", text):
+        return None  # it could be taken for another source's name
     text = re.sub(r"^L\['(\w+)'\]", r"\1", text)
-    text = re.sub(r"\['(\w+)'\]", r".\1", text)
+    text = re.sub(r"\['(\w+)'\]", r".key_\1", text)
     text, calls = re.subn(r"\.(size|stride)(?:\(\)\[(\d+)\]|\((\d+)\))$", r".\1_\2\3", text)
     text, others = re.subn(r"\.(numel|storage_offset)\(\)$", r".\1", text)
     text = re.sub(r"\[(\d+)\]", r".item_\1", text)

@@ -8,6 +8,7 @@ _RANK = re.compile(
     r"^(?:\[\d+,\d+\]<std(?:out|err)>:|\[rank\d+\]: ?|\(\w+ pid=\d+\) )", re.MULTILINE
 )
 _FENCE = re.compile(r"[ \t]*```\w*[ \t]*")
+_MAY_BE_CODE = re.compile(r"[\s@)\]]|(?:def|class|for|if|with) .*:|[\w.]+[\[(]|[\w., ]+[-+*/]*=")
 
 
 def without_log_marks(text: str) -> str:
@@ -19,15 +20,15 @@ def is_fence(line: str) -> bool:
 
 
 def without_prose(lines: list[str], sign_of_code: str) -> list[str]:
-    """Fences go. So does what is outside them, unless it has the sign."""
-    inside, is_code = False, []
-    for line in lines:
-        is_code.append(inside and not is_fence(line))
-        inside ^= is_fence(line)
-    outside = (line for line, kept in zip(lines, is_code, strict=True) if not kept)
-    is_prose = not any(re.search(sign_of_code, line) for line in outside)
-    pairs = zip(lines, is_code, strict=True)
-    return [
-        "" if is_fence(line) or (is_prose and not kept and any(is_code)) else line
-        for line, kept in pairs
-    ]
+    """Fences go. So do the sentences outside them, unless something out there has the sign."""
+    inside, outside = False, []
+    for number, line in enumerate(lines):
+        if is_fence(line):
+            inside = not inside or line.strip() != "```"
+        elif not inside:
+            outside.append(number)
+    has_prose = any(map(is_fence, lines)) and not any(
+        re.search(sign_of_code, lines[number]) for number in outside
+    )
+    prose = {number for number in outside if has_prose and not _MAY_BE_CODE.match(lines[number])}
+    return ["" if is_fence(line) or number in prose else line for number, line in enumerate(lines)]

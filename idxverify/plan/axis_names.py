@@ -61,11 +61,20 @@ def bounds_named(domain: Domain, given: Predicates) -> tuple[Bound, ...]:
             each.name if isinstance(each, Bound | Axis) else each if isinstance(each, str) else ""
         )
         named = [bound for bound in domain.bounds if name in (bound.name, bound.axis.name)]
+        if isinstance(each, Bound | Axis) and not all(_is_same(each, b, domain) for b in named):
+            raise InputError(f"The given {name} belongs to another domain.")
         is_a_name = isinstance(each, Bound | Axis) or re.fullmatch(r"[\w.]+( upper| lower)?", name)
         if is_a_name and not named:
             raise InputError(f"There is no axis or bound {name}. The axes are {list(domain.axes)}.")
         found += named or [_bound_of(domain, part) for part in conjuncts(as_condition(each))]
     return tuple(dict.fromkeys(found))
+
+
+def _is_same(given: Bound | Axis, own: Bound, domain: Domain) -> bool:
+    if isinstance(given, Axis):
+        return given.extent is own.axis.extent
+    forms = (own.condition, truncating(own.condition, domain.loop))
+    return any(given.condition is form for form in forms)
 
 
 def _bound_of(domain: Domain, condition: Expr) -> Bound:

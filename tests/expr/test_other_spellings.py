@@ -14,9 +14,7 @@ from idxverify.expr import evaluate
 
 POINTS = box(a=range(-7, 8), b=(-3, -1, 2, 5))
 SPELLINGS = {
-    "ModularIndexing(a, 2, 3) + FloorDiv(a, b) + PythonMod(a, b)": lambda a, b: (
-        a // 2 % 3 + a // b + a % b
-    ),
+    "FloorDiv(a, b) + PythonMod(a, b)": lambda a, b: a // b + a % b,
     "T.floordiv(a, b) + T.Div(a, b) + 9 * T.Mod(a, b)": lambda a, b: (
         a // b + int(a / b) + 9 * math.fmod(a, b)
     ),
@@ -28,6 +26,9 @@ SPELLINGS = {
         Fraction(3 * a, 2 * b) - Fraction(1, 2)
     ),
     "-a floordiv 2 + a * 3 ceildiv 4 mod 3": lambda a, b: -a // 2 + math.ceil(a * 3 / 4) % 3,
+    "```a - 1```": lambda a, b: a - 1,
+    "```python\n-a * 3 % 4\n```": lambda a, b: -a * 3 % 4,
+    "(3a) mod 4 + 3*(b mod 4)": lambda a, b: 3 * a % 4 + 3 * (b % 4),
     "floor((1 + 3a)/4) - 2b": lambda a, b: (1 + 3 * a) // 4 - 2 * b,
     "`floormod((a: int32*2), b: int64);`": lambda a, b: a * 2 % b,
     "Eq(a, b) | (Ne(a, 0) & (a \u2264 \u22122))": lambda a, b: a == b or a <= -2,
@@ -62,6 +63,12 @@ def test_a_guard_names_the_sizes_of_tensors():
     guard = iv.parse("L['x'].size()[1] == L['self'].weights[0].stride(0)")
 
     assert str(guard) == "x.size_1 == self.weights.item_0.stride_0"
+    assert iv.prove("L['x']['y'] == L['x'].y").status == "refuted"
+
+
+def test_modular_indexing_may_truncate_as_it_does_in_a_kernel():
+    assert iv.prove("ModularIndexing(x, 1, 4) >= 0").status == "refuted"
+    assert iv.prove("ModularIndexing(x, 2, 3) == x // 2 % 3", "x >= 0").status == "proved"
 
 
 @pytest.mark.parametrize(
@@ -71,6 +78,14 @@ def test_a_guard_names_the_sizes_of_tensors():
         ("mod(a, b)", "floormod or truncmod"),
         ("a + 8i64", r"8 for TVM's constant, or 8\*i64"),
         ("T.Cast('int32', a)", "may wrap"),
+        ("T.uint32(0) - T.uint32(1) < 0", "may wrap"),
+        ("3i mod 4", "as MLIR means it"),
+        ("-i mod 4", "as MLIR means it"),
+        ("i mod 2n", "brackets round the product"),
+        ("floor(i/2n)", "brackets round the product"),
+        ("tl.max(x, 0)", "may reduce over an axis"),
+        ("FloorToInt(IntTrueDiv(a, 3))", "floating point"),
+        ("math.floor(a / 3)", "floating point"),
         ("a @ b", "not part of the notation"),
     ],
 )
@@ -85,7 +100,10 @@ DUMP = """T1_l[iS1{( ceilDiv(i0, 4) )}, iS2{4}]
  loop domain : (iS1{( ceilDiv(i0, 4) )}, iS2{4})
 """
 SCRIPT = "@T.prim_func\ndef f(A: T.Buffer((4,))):\n    A[4] = 0\n"
+SAFE, OVERRUN = SCRIPT.replace("A[4]", "A[3]"), "    A[4] = 0\n"
 FILES = {
+    "code after the fence": (f"Look:\n```python\n{SAFE}```\n{OVERRUN}", [], 1),
+    "a fence opened twice": (f"```python\n{SAFE}```python\n{OVERRUN}```\n", [], 1),
     "ranks and colours": (
         "".join(f"[rank0]: \x1b[1m{x}\x1b[0m\n" for x in DUMP.splitlines()),
         [],

@@ -90,6 +90,14 @@ def test_a_swizzle_before_a_pointer_acts_on_bytes():
     assert layout.swizzle == iv.Cute.tma(128, 2) and int(layout(1, 0)) == 72
 
 
+def test_a_pointer_within_a_swizzles_pattern_is_refused():
+    text = "Sw<3,4,3> o smem_ptr[16b](0x7f0000000{}) o (8,64):(64,1)"
+
+    assert int(iv.Layout(text.format(400))(1, 0)) == 72
+    with pytest.raises(iv.InputError, match="starts within the swizzle's pattern"):
+        iv.Layout(text.format(480))
+
+
 def test_a_picture_marks_the_offsets_that_are_shared():
     assert iv.draw(iv.Layout("(3,2):(1,2)")).svg.count('class="shared"') == 2
     assert iv.Layout("n:1")._repr_svg_() is None

@@ -45,7 +45,12 @@ def test_a_given_bound_is_named_or_written(given):
 
 
 @pytest.mark.parametrize(
-    ("given", "cause"), [("iS9", "no axis or bound iS9"), ("iS0 < n + 1", "is no bound of an axis")]
+    ("given", "cause"),
+    [
+        ("iS9", "no axis or bound iS9"),
+        ("iS0 < n + 1", "is no bound of an axis"),
+        (iv.plan_predicates(iv.Domain([11]).split(0, 8)).kept, "belongs to another domain"),
+    ],
 )
 def test_what_is_no_bound_is_refused(given, cause):
     with pytest.raises(iv.InputError, match=cause):

@@ -7,12 +7,12 @@ from typing import Any
 
 from idxverify.errors import InputError
 from idxverify.expr.fold import fold_top, product
-from idxverify.expr.node import ONE, TRUE, Expr, apply, conjunction, const, load, select
+from idxverify.expr.node import ONE, Expr, apply, conjunction, const, load, select
 from idxverify.expr.ops import Op
+from idxverify.expr.roundings import either_rounding
 from idxverify.expr.sympy_bridge.shared import LARGEST_EXPONENT, kind_of, read_shared
 from idxverify.expr.walk import reads_memory
 
-_TRUNCATING = {Op.DIV: Op.TRUNCDIV, Op.MOD: Op.TRUNCMOD}
 _LARGEST_SHIFT = 30  # C++ gets `1 << k`, which is an int whatever the type of k
 
 
@@ -28,7 +28,7 @@ def read_integers(node: Any, args: list[Expr]) -> Expr:
             # Its constructor gives this, which is no ceiling if the divisor is negative.
             return (args[0] + args[1] - 1) // args[1]
         case "Mod" if isinstance(node, sympy.Mod):
-            return _either_rounding(Op.MOD, kind, _no_negatives(node, args), *args)
+            return either_rounding(Op.MOD, kind, _no_negatives(node, args), *args)
         case "Mod":
             # It prints as a bare %, and its evaluation rejects negative operands.
             return fold_top(
@@ -38,8 +38,8 @@ def read_integers(node: Any, args: list[Expr]) -> Expr:
             # The division truncates in Triton, and the remainder in both Triton and C++.
             x, divisor, modulus = args
             if divisor is not ONE:
-                x = _either_rounding(Op.DIV, kind, _no_negatives(node, args[:2]), x, divisor)
-            return _either_rounding(Op.MOD, kind, _no_negatives(node, args), x, modulus)
+                x = either_rounding(Op.DIV, kind, _no_negatives(node, args[:2]), x, divisor)
+            return either_rounding(Op.MOD, kind, _no_negatives(node, args), x, modulus)
         case "Pow" | "PowByNatural":
             return _power(node, *args)
         case "LShift":
@@ -65,16 +65,8 @@ def _no_negatives(node: Any, args: list[Expr]) -> Expr:
 def _rounding_down(op: Op, node: Any, args: list[Expr]) -> Expr:
     """Triton gets its own truncating operator if sympy thinks that no operand is negative."""
     if all(arg.is_nonnegative for arg in node.args):
-        return _either_rounding(op, kind_of(node), _no_negatives(node, args), *args)
+        return either_rounding(op, kind_of(node), _no_negatives(node, args), *args)
     return apply(op, *args)
-
-
-def _either_rounding(op: Op, function: str, agree: Expr, *args: Expr) -> Expr:
-    down = apply(op, *args)
-    if agree is TRUE:
-        return down
-    truncates = load(f"truncates_{op.name.lower()}_of_{function}", *args) != 0
-    return select(agree, down, select(truncates, apply(_TRUNCATING[op], *args), down))
 
 
 def _power(node: Any, base: Expr, exponent: Expr) -> Expr:

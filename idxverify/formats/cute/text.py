@@ -13,7 +13,7 @@ Nest: TypeAlias = Expr | tuple["Nest", ...]
 
 _DEEPEST = 16
 _SWIZZLE = re.compile(r"(?:Swizzle|Sw|S) ?< ?(-?\d{1,9}) ?, ?(-?\d{1,9}) ?, ?(-?\d{1,9}) ?>")
-_POINTER = re.compile(r"smem_ptr\[(8|16|32|64|128)b\]\(\w+\)")
+_POINTER = re.compile(r"smem_ptr\[(8|16|32|64|128)b\]\((?:unset|0x([0-9a-fA-F]{1,16}))\)")
 
 
 class Printed(NamedTuple):
@@ -55,6 +55,12 @@ def _swizzle(text: str, offset: str = "0") -> tuple[Cute, Expr]:
         raise InputError(f"Only a swizzle such as Sw<3,3,3> can be composed, not {text[:80]}.")
     bits, base, shift = map(int, match.groups())
     if pointer := _POINTER.fullmatch(offset.strip()):
+        period = 1 << min(max(bits + base + abs(shift), 0), 64)
+        if bits and int(pointer[2] or "0", 16) % period:
+            raise InputError(
+                f"The address 0x{pointer[2]} starts within the swizzle's pattern. Give a layout "
+                "with an offset from an aligned address instead."
+            )
         return Cute(bits, base - (int(pointer[1]) // 8).bit_length() + 1, shift), ZERO
     return Cute(bits, base, shift), fold(as_integer(offset))
 

@@ -27,7 +27,7 @@ class Source(NamedTuple):
 def parse_source(text: str) -> Source:
     """A statement that cannot be parsed, such as one of a later Python, spoils only itself."""
     text = "\n".join(text.removeprefix("\ufeff").replace("\xa0", " ").splitlines())
-    lines = without_prose(without_log_marks(text).split("\n"), r"@[\w.]*prim_func\b")
+    lines = without_prose(without_log_marks(text).split("\n"), r"@ *[\w.]*prim_func\b")
     type_parameters = _take_type_parameters(lines)
     skipped: dict[int, InputError] = {}
     skipped_names: set[str] = set()
