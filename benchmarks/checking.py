@@ -3,6 +3,8 @@
 python benchmarks/checking.py
 """
 
+import ctypes
+import signal
 import statistics
 import time
 from collections import Counter
@@ -15,9 +17,22 @@ from idxverify.api import variants_of
 from idxverify.ir.hints import Hints
 
 
+MOST_SECONDS = 12
+
+
+def _stop(*_):
+    raise TimeoutError
+
+
 def timed(program):
     start = time.process_time()
-    status = iv.check_program(program).status
+    signal.signal(signal.SIGPROF, _stop)
+    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS, 1)
+    try:
+        status = iv.check_program(program).status
+    except (TimeoutError, ctypes.ArgumentError):  # the latter, if it falls in a call to Z3
+        status = "out of time"
+    signal.setitimer(signal.ITIMER_PROF, 0)
     return status, time.process_time() - start
 
 

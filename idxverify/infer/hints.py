@@ -10,6 +10,7 @@ from idxverify.check.survey import Survey
 from idxverify.check.unwritten import read_at
 from idxverify.evidence.bit_solver import has_bit_operations
 from idxverify.expr import (
+    ONE,
     ZERO,
     Expr,
     Op,
@@ -17,6 +18,7 @@ from idxverify.expr import (
     flatten,
     fold,
     mentions,
+    rewrite,
     substitute,
     topological,
     var,
@@ -96,15 +98,21 @@ def _inverse(survey: Survey, buffer: Buffer, stores: Sequence[tuple[Site, Store]
 
 
 def _solved(
-    survey: Survey, site: Site, store: Store, element: Sequence[Expr], fixed: Mapping[str, Expr]
+    survey: Survey,
+    site: Site,
+    store: Store,
+    element: Sequence[Expr],
+    fixed: Mapping[str, Expr],
+    index: Sequence[Expr] = (),
 ) -> Writer:
-    """A loop that nothing tells is taken at 0."""
+    """A loop that nothing tells is taken at 0, and so is one of a single trip."""
+    fixed = {loop.name: ZERO for loop in site.context.loops if loop.extent is ONE} | dict(fixed)
     loops = [loop for loop in site.context.loops if loop.name not in fixed]
     # The element may be in terms of a reader's loops, which can have the same names.
     unknown = {loop.name: var(f"{loop.name}'") for loop in loops}
     renamed = {**fixed, **unknown}
     extents = {unknown[loop.name].name: substitute(loop.extent, renamed) for loop in loops}
-    pairs = zip(_index(survey, site), element, strict=True)
+    pairs = zip(index or _index(survey, site), element, strict=True)
     equations = [(substitute(at, renamed), wanted) for at, wanted in pairs]
     for part in (part for branch in site.context.branches for part in conjuncts(branch)):
         if part.op is Op.EQ and not part.args[0].is_condition:
@@ -138,11 +146,27 @@ def _writers(
         writer = _solved(survey, site, store, load.index, fixed)
         if not _plainly_hits(writer, reader, load) and not found:
             tabled = _by_table(site, store, reader, load, fixed)
+            if has_bit_operations(store.index) and has_bit_operations(load.index):
+                return iter([tabled or _past_the_swizzle(survey, site, store, reader, load, fixed)])
             if tabled is not None and has_bit_operations(store.index):
                 return iter([tabled])
             writer = tabled or writer
         found.setdefault(tuple(id(writer.point[x.name]) for x in site.context.loops), writer)
     return iter(found.values())
+
+
+def _past_the_swizzle(
+    survey: Survey, site: Site, store: Store, reader: Site, load: Load, fixed: Mapping[str, Expr]
+) -> Writer:
+    """If both indices go through one swizzle, they meet where they would without it."""
+
+    def unswizzled(index: Sequence[Expr], at: Site) -> tuple[Expr, ...]:
+        simplify = Simplifier(at.context.scope)
+        plain = (rewrite(x, lambda n: n.args[0] if n.op is Op.XOR else n) for x in index)
+        return tuple(map(simplify, plain))
+
+    written, read = unswizzled(store.index, site), unswizzled(load.index, reader)
+    return _solved(survey, site, store, read, fixed, written)
 
 
 def _plainly_hits(writer: Writer, reader: Site, load: Load) -> bool:

@@ -16,6 +16,7 @@ from idxverify.simulator.running import SimulationError, run
 
 X = iv.tensor("x", ["m", "n"], "float32")
 PADDED = variants_of(iv.Fusion([X], [iv.pad(X, 1)])).first.program
+PADDED_WITHOUT_A_TAIL = next(iter(variants_of(iv.Fusion([X], [iv.pad(X, 1)])))).program
 NEGATED = variants_of(iv.Fusion([X], [-X])).first.program
 
 
@@ -61,7 +62,7 @@ BUGS = {
         "exactly once",
     ),
     "a gather is called wide": (
-        PADDED,
+        PADDED_WITHOUT_A_TAIL,
         Load,
         lambda x: replace(x, guard=TRUE, wide=True),
         "contiguous and aligned",
@@ -137,3 +138,10 @@ def test_without_hints_the_right_element_is_unknown():
 def test_the_simulator_also_catches_a_planted_bug(bug):
     with pytest.raises(SimulationError):
         run(planted(*BUGS[bug][:3]), [np.ones((3, 3), "f4")], {"m": 3, "n": 3})
+
+
+def test_a_loop_of_one_trip_does_not_take_a_threads_digit():
+    variants = (x.program for x in variants_of(iv.Fusion([X], [iv.permute_dims(X)])))
+    narrow_tiles = next(x for x in variants if "m >= 28" in str(x.condition))
+
+    assert check_program(without_hints(narrow_tiles)).status == "proved"

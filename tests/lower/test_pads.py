@@ -50,7 +50,8 @@ def test_a_guard_that_forgets_one_of_six_axes_is_refuted():
     def forgetting(load):
         return replace(load, guard=conjunction(conjuncts(load.guard)[2:]))
 
-    program = planted(variants_of(padded(6)).first.program, Load, forgetting)
+    without_a_tail = next(iter(variants_of(padded(6))))
+    program = planted(without_a_tail.program, Load, forgetting)
     every = sites_of(program, Context.of(program.assumptions))
     [site] = (site for site in every if isinstance(site.access, Load))
 
