@@ -16,7 +16,6 @@ import idxverify as iv
 from idxverify.api import variants_of
 from idxverify.ir.hints import Hints
 
-
 MOST_SECONDS = 12
 
 
