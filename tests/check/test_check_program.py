@@ -308,3 +308,18 @@ def test_the_command_reports_each_function(tmp_path, capsys):
     functions = json.loads(capsys.readouterr().out)["functions"]
     assert (status, functions["g"]["status"]) == (2, "error")
     assert [(x["kind"], x["line"]) for x in functions["f"]["faults"]] == [("race", 4)]
+
+
+@pytest.mark.parametrize(("columns", "status"), [(8, "proved"), (7, "refuted")])
+def test_a_writer_is_found_past_a_swizzle_of_any_number_of_rows(columns, status):
+    body = f"""
+        B = T.alloc_buffer((n, 8), "float32")
+        for i, j in T.grid(n, {columns}):
+            B[i, T.bitwise_xor(j, i % 8)] = X[i]
+        for k in range(n * 8):
+            Y[k] = B[k // 8, T.bitwise_xor(k % 8, k // 8 % 8)]
+    """
+
+    report = check('X: T.Buffer(("n",)), Y: T.Buffer(("n * 8",))', body, "n <= 2**20")
+
+    assert report.status == status
