@@ -146,10 +146,11 @@ def _writers(
         writer = _solved(survey, site, store, load.index, fixed)
         if not _plainly_hits(writer, reader, load) and not found:
             tabled = _by_table(site, store, reader, load, fixed)
-            if has_bit_operations(store.index) and has_bit_operations(load.index):
-                return iter([tabled or _past_the_swizzle(survey, site, store, reader, load, fixed)])
-            if tabled is not None and has_bit_operations(store.index):
-                return iter([tabled])
+            if has_bit_operations(store.index):
+                if tabled is not None:
+                    return iter([tabled])
+                if has_bit_operations(load.index):
+                    return iter([_past_the_swizzle(survey, site, store, reader, load, fixed)])
             writer = tabled or writer
         found.setdefault(tuple(id(writer.point[x.name]) for x in site.context.loops), writer)
     return iter(found.values())
