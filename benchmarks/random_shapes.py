@@ -17,11 +17,12 @@ import numpy as np
 from held_out_layers import HELD_OUT
 from model_layers import LAYERS
 from suite import CORE, MORE, Workload
+from training_layers import TRAINING
 
 import cuda_backend
 from idxverify.expr import evaluate
 
-TABLES = {"CORE": CORE, "MORE": MORE, "LAYERS": LAYERS, "HELD_OUT": HELD_OUT}
+TABLES = {"CORE": CORE, "MORE": MORE, "LAYERS": LAYERS, "TRAINING": TRAINING, "HELD_OUT": HELD_OUT}
 PEERS = ("batch", "static")
 MOVED_BYTES = 256 << 20
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from held_out_layers import HELD_OUT
 from model_layers import LAYERS
+from training_layers import TRAINING
 
 import idxverify as iv
 
-ALL_LAYERS = LAYERS | HELD_OUT
+ALL_LAYERS = LAYERS | TRAINING | HELD_OUT
 
 
 @pytest.mark.parametrize("name", ALL_LAYERS)
