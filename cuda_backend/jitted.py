@@ -63,7 +63,10 @@ class Roles:
 
 
 class Jitted:
-    """Call it with PyTorch, CuPy or NumPy arrays, and get the same kind back."""
+    """A function that `jit` has decorated.
+
+    Call it with PyTorch, CuPy or NumPy arrays, and get the same kind back.
+    """
 
     __name__: str
     __qualname__: str
@@ -82,6 +85,7 @@ class Jitted:
         BY_KEY[self._key] = self
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run the kernel. It is first traced, proved and compiled, if no earlier call did that."""
         torch = sys.modules.get("torch")
         if torch is not None and torch.compiler.is_dynamo_compiling():
             from cuda_backend import torch_operator

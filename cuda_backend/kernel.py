@@ -19,10 +19,11 @@ _PLANS_KEPT = 1024
 
 
 class Kernel:
-    """Call it with NumPy, PyTorch or CuPy arrays, and get the same kind back.
+    """A proved kernel, as `compile` gives it.
 
-    `source`, `cubin` and `report` are those of the first variant or, for elementwise work, of that
-    for contiguous inputs of any size.
+    Call it with NumPy, PyTorch or CuPy arrays, and get the same kind back. `source`, `cubin` and
+    `report` are those of the first variant or, for elementwise work, of that for contiguous
+    inputs of any size.
     """
 
     def __init__(self, target: Runnable, arch: str) -> None:
@@ -31,18 +32,22 @@ class Kernel:
 
     @property
     def variants(self) -> tuple[Variant, ...]:
+        """Its versions for different sizes and strides, each with the condition for its use."""
         return tuple(map(self._builds.variant, self._builds.lowered))
 
     @property
     def source(self) -> str:
+        """The CUDA text."""
         return self._builds.variant(self._builds.lowered.first).source
 
     @property
     def cubin(self) -> bytes:
+        """The compiled binary."""
         return self._builds.variant(self._builds.lowered.first).cubin
 
     @property
     def report(self) -> Report:
+        """The proof, with a verdict on each obligation."""
         return self._builds.lowered.first.report
 
     def export(self, path: str | PathLike[str]) -> None:

@@ -28,14 +28,14 @@ _TELLING_SIZES = range(3, 12)  # large enough to leave remainders, and small eno
 
 
 def assert_proved(claim: ExprLike, assume: Conditions = ()) -> None:
-    """An unknown verdict fails too."""
+    """Assert that `prove` proves the claim. An unknown verdict fails too."""
     __tracebackhide__ = True
     facts = list(map(str, listed(assume)))
     _expect(prove(claim, facts), f"print(iv.prove({str(claim)!r}, {facts}))")
 
 
 def assert_predicates(domain: Domain, conditions: Predicates, division: Division = "floor") -> None:
-    """That `check_predicates` proves them right."""
+    """Assert that `check_predicates` proves the conditions right for the domain."""
     __tracebackhide__ = True
     verdict = check_predicates(domain, conditions := listed(conditions), division)
     built = code_of(domain) if domain._recipe else "...  # your schedule.domain(tensor)"
@@ -44,7 +44,7 @@ def assert_predicates(domain: Domain, conditions: Predicates, division: Division
 
 
 def assert_same_result(schedule: Schedule, sizes: Mapping[str, int] | None = None) -> None:
-    """That it simulates to what the unscheduled fusion does, on small integers.
+    """Assert that the schedule simulates to what the unscheduled fusion does, on small integers.
 
     A schedule that cannot be lowered, or is not proved, raises ScheduleError.
     """
@@ -76,7 +76,7 @@ def assert_triton_safe(
     arguments: Mapping[str, Any] | Sequence[Any],
     assume: Assumptions = (),
 ) -> None:
-    """That `check_triton` proves it. The failure is the whole report."""
+    """Assert that `check_triton` proves the launcher's kernels. The failure is the whole report."""
     __tracebackhide__ = True
     if not (report := check_triton(launcher, arguments, assume)):
         raise AssertionError(f"\n{report}")

@@ -59,9 +59,10 @@ class Conflict:
 
 
 class SharedAccess:
-    """Each thread of a block touches `vector` elements from `index` on, where the guard holds.
+    """An access to shared memory by a block of threads, to be checked for bank conflicts.
 
-    The index may use threadIdx, blockDim and the loops, which are a dict from name to extent.
+    Each thread touches `vector` elements from `index` on, where the guard holds. The index may
+    use threadIdx, blockDim and the loops, which are a dict from name to extent.
     """
 
     def __init__(
@@ -108,7 +109,7 @@ class SharedAccess:
 
     @cached_property
     def offsets(self) -> Array:
-        """In elements, by iteration and thread, with idle threads to fill the last warp."""
+        """The offsets in elements, by iteration and thread. Idle threads fill the last warp."""
         shape = (*self._loops.values(), *reversed(self._block))
         names = (*self._loops, *reversed(THREAD_AXES))
         columns = dict(zip(names, np.indices(shape, sparse=True), strict=True))
@@ -127,7 +128,7 @@ class SharedAccess:
         return np.pad(np.where(active, index, _IDLE), ((0, 0), (0, spare)), constant_values=_IDLE)
 
     def conflict(self, swizzle: Cute | None = None) -> Conflict:
-        """The worst over every warp, phase and iteration, if the offsets go through the swizzle."""
+        """The worst conflict in any warp, phase and iteration, once the offsets are swizzled."""
         words = self._words(swizzle)
         load = _words_in_each_bank(words)
         phase, bank = map(int, np.unravel_index(load.argmax(), load.shape))

@@ -57,6 +57,7 @@ class Verdict:
 
     @property
     def query(self) -> Query:
+        """The question as a solver gets it. It raises InputError if the verdict has none."""
         if not self.queries:
             raise InputError(
                 f"No solver query stands behind this verdict, reached by {self.method}."

@@ -14,12 +14,12 @@ def symbols(names: str) -> tuple[Expr, ...]:
 
 
 def all_of(*conditions: Conditions) -> Expr:
-    """`and`, evaluated left to right."""
+    """The condition that all of these hold. Like `and`, it is evaluated left to right."""
     return conjunction(part for group in conditions for part in as_conditions(group))
 
 
 def any_of(*conditions: Conditions) -> Expr:
-    """`or`, evaluated left to right."""
+    """The condition that one of these holds. Like `or`, it is evaluated left to right."""
     return disjunction(part for group in conditions for part in as_conditions(group))
 
 

@@ -26,7 +26,10 @@ def _binary(op: Op, *, reflected: bool = False) -> Callable[[Expr, Expr | int], 
 
 
 class Expr:
-    """An integer expression or a condition. Equal structure means the same object."""
+    """An integer expression or a condition. Make one with `parse`, `symbols` and operators.
+
+    Two expressions with the same structure are the same object.
+    """
 
     __slots__ = ("__weakref__", "args", "is_condition", "name", "op", "value")
     __array_ufunc__ = None  # so that a NumPy integer on the left defers to the operators below

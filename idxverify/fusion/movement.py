@@ -94,7 +94,7 @@ def permute_dims(a: Tensor, axes: Sequence[int] | None = None) -> Tensor:
 
 @recorded
 def expand_dims(a: Tensor, axis: Axes) -> Tensor:
-    """New broadcast axes, at these positions of the result."""
+    """`a` with new axes of extent 1, which broadcast, at these positions of the result."""
     ndim = expect_tensor(a, "expand_dims").ndim + len(listed(axis))
     new, extents = normalized_axes(axis, ndim, "expand_dims"), iter(a.shape)
     shape = [ONE if k in new else next(extents) for k in range(ndim)]
@@ -104,7 +104,7 @@ def expand_dims(a: Tensor, axis: Axes) -> Tensor:
 
 @recorded
 def squeeze(a: Tensor, axis: Axes | None = None) -> Tensor:
-    """Without the given axes of extent 1; by default, without all that are the constant 1."""
+    """`a` without the given axes of extent 1; by default, without all that are the constant 1."""
     sizes = Sizes([expect_tensor(a, "squeeze")])
     units = [k for k, extent in enumerate(a.shape) if is_unit(extent)]
     gone = units if axis is None else normalized_axes(axis, a.ndim, "squeeze")

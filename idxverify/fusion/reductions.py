@@ -13,14 +13,20 @@ from idxverify.ir import DType, is_float
 
 @recorded
 def sum(a: Tensor, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Floats are added in at least float32 and rounded once. Other types give int64."""
+    """The sum along the given axes, or along all.
+
+    Floats are added in at least float32 and rounded once. Other types give int64.
+    """
     dtype = a.dtype if is_float(expect_tensor(a, "sum").dtype) else np.dtype("int64")
     return _reduce(a, "sum", axis, keepdims, dtype)
 
 
 @recorded
 def mean(a: Tensor, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
-    """Floats are added in at least float32 and rounded once. Other types give float64."""
+    """The mean along the given axes, or along all.
+
+    Floats are added in at least float32 and rounded once. Other types give float64.
+    """
     dtype = a.dtype if is_float(expect_tensor(a, "mean").dtype) else np.dtype("float64")
     return _reduce(a, "mean", axis, keepdims, dtype)
 

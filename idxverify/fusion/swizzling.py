@@ -15,9 +15,10 @@ from idxverify.fusion.tensor import Tensor, expect_tensor
 def swizzle(
     a: Tensor, kind: str | Cute, axes: int | Sequence[int] | None = None, *, inverse: bool = False
 ) -> Tensor:
-    """Element (x, y) goes to (x, f(x, y)), or with `inverse` comes from there.
+    """Permute a tensor's elements by the swizzle f that `kind` names.
 
-    By default the axes are the last two or, for a `Cute` swizzle, the last.
+    Element (x, y) goes to (x, f(x, y)), or with `inverse` comes from there. By default the axes
+    are the last two or, for a `Cute` swizzle, the last.
     """
     sizes = Sizes([expect_tensor(a, "swizzle")])
     default = [-1] if isinstance(kind, Cute) else [-2, -1]

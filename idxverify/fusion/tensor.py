@@ -30,7 +30,10 @@ def _operators(function: str, sign: str) -> tuple[Callable[..., Tensor], Callabl
 
 
 class Tensor(Recorded):
-    """Has a `shape` of expressions and a NumPy `dtype`. Make inputs with `tensor`."""
+    """An array in a fusion, with a `shape` of expressions and a NumPy `dtype`.
+
+    Make an input with `tensor`, and other tensors with operators and array operations.
+    """
 
     _gets_a_name = True
     __array_ufunc__ = None  # so that a NumPy scalar on the left defers to the operators below
@@ -50,6 +53,7 @@ class Tensor(Recorded):
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     __add__, __radd__ = _operators("add", "+")

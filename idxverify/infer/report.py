@@ -37,6 +37,7 @@ class Report:
 
     @property
     def status(self) -> Status:
+        """The worst status among the obligations: "refuted", "unknown" or "proved"."""
         return worst(*(verdict.status for verdict in self.obligations))
 
     def __bool__(self) -> bool:

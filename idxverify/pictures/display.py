@@ -23,7 +23,7 @@ _LONGEST_LATEX = 5000
 
 
 def draw(target: Drawable) -> Picture:
-    """A domain's transforms, with a plan's kept bounds marked; a schedule's loops; or a layout."""
+    """Draw a domain's transforms, a plan's kept bounds, a schedule's loops or a layout."""
     if isinstance(target, Domain):
         return draw_graph(target)
     if isinstance(target, Plan):

@@ -28,14 +28,15 @@ class Context:
 
     @property
     def facts(self) -> tuple[Fact, ...]:
+        """The facts that it holds, with those on arrays last."""
         return (*self._questions.plain, *self._questions.on_arrays)
 
     def prove(self, claim: ExprLike, *, budget: int | None = None) -> Verdict:
-        """As `prove(claim, facts)`. The budget is the context's, unless one is given."""
+        """Decide a claim under the facts. The budget is the context's, unless one is given."""
         return self._questions.prove(claim, self._questions.budget if budget is None else budget)
 
     def simplify(self, expr: ExprLike) -> Expr:
-        """As `simplify(expr, facts)`."""
+        """Simplify an expression under the facts, as `simplify(expr, facts)` does."""
         return self._questions.simplify(expr)
 
     def assuming(self, *more: Conditions) -> Context:

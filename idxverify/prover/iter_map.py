@@ -134,7 +134,10 @@ class IterMap:
         return left_inverse(self.indices, self._extents, self._inside, self._budget)
 
     def injective(self) -> Verdict:
-        """A counterexample holds two loop points, the second under names that end in `.other`."""
+        """Decide whether no two loop points have the same indices.
+
+        A counterexample holds two loop points, the second under names that end in `.other`.
+        """
         return self._injective
 
     @cached_property
@@ -159,7 +162,10 @@ class IterMap:
         return replace(self._as(statement, verdict), details=(detail,))
 
     def surjective(self, shape: Iterable[ExprLike]) -> Verdict:
-        """A counterexample holds the missed coordinates, as `index0`, `index1` and so on."""
+        """Decide whether the indices reach every element of the shape.
+
+        A counterexample holds the missed coordinates, as `index0`, `index1` and so on.
+        """
         extents = self._one_for_each(shape, "extents")
         statement = f"every element of {list(extents)} is reached"
         shaped = decide(Query(evaluates(*extents), self._assumptions), budget=self._budget)
@@ -214,7 +220,7 @@ class IterMap:
         return self._bounds[claim]
 
     def bijective(self, shape: Iterable[ExprLike]) -> Verdict:
-        """Within the shape, one to one, and onto."""
+        """Decide whether the indices stay within the shape and reach each element exactly once."""
         extents = self._one_for_each(shape, "extents")
 
         def parts() -> Iterator[Verdict]:

@@ -31,9 +31,10 @@ _TORCH_FLOAT_NAME = re.compile(r"zu?f\d+")
 
 
 def from_sympy(expr: Any) -> tuple[Expr, tuple[Expr, ...]]:
-    """The expression, and what its symbols assume of their sign and parity. All are integers.
+    """Convert a sympy expression, taking every symbol for an integer.
 
-    One that holds a function of PyTorch's means what PyTorch's back ends make of it.
+    It returns the expression, and the facts that its symbols assume of their sign and parity. An
+    expression that holds a function of PyTorch's means what PyTorch's back ends make of it.
     """
     import sympy
 

@@ -29,9 +29,9 @@ from idxverify.prover.questions import Questions
 
 
 class Layout:
-    """From CuTe's text, such as "(_6,_2):(_8,_2)". Extents and strides may be expressions.
+    """A CuTe layout, which maps coordinates to offsets, from text such as "(_6,_2):(_8,_2)".
 
-    Every extent is assumed to be at least 1.
+    Extents and strides may be expressions. Every extent is assumed to be at least 1.
     """
 
     def __init__(self, text: str) -> None:
@@ -40,7 +40,7 @@ class Layout:
             raise InputError(f"An extent is at least 1, not {empty[0]}.")
 
     def __call__(self, *coordinates: Any) -> Expr:
-        """Of one index, or of a coordinate for each mode, which may be a tuple in turn."""
+        """The offset of one index, or of a coordinate for each mode, which may be a tuple too."""
         coordinate = coordinates[0] if len(coordinates) == 1 else coordinates
         return self._placed(_inner_product(coordinate, self.shape, self.stride))
 
@@ -50,6 +50,7 @@ class Layout:
 
     @property
     def size(self) -> Expr:
+        """The number of coordinates, which is the product of the extents."""
         return fold(product(leaves(self.shape)))
 
     @property
