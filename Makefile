@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint installs
+.PHONY: demo test lint api installs
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -23,6 +23,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites docs/api.md from the docstrings.
+api: $(READY)
+	$(BIN)/python docs/build_api.py
 
 # Fresh environments with the packages of CUDA 12 and of CUDA 13 each compile a kernel.
 installs:
