@@ -58,9 +58,12 @@ def schedule_output(schedule: Schedule, output: Tensor, most_lanes: int = VECTOR
         return schedule
     schedule = schedule.reorder(output, _order_for_reuse(schedule, output))
     schedule = merged(schedule, output, 0, output.ndim)
-    lanes = min(lanes_of(output), most_lanes)
+    # Outputs of one shape get one grid, and so one launch and one read of what they share.
+    alike = (y for y in schedule.fusion.outputs if [*map(id, y.shape)] == [*map(id, output.shape)])
+    each_thread = min(map(lanes_of, (output, *alike)))
+    lanes = min(each_thread, most_lanes)
     schedule = schedule.split(output, 0, lanes).split(output, 0, _THREADS)
-    if (steps := lanes_of(output) // lanes) > 1:
+    if (steps := each_thread // lanes) > 1:
         kinds = ("blockIdx.x", "unswitch", "threadIdx.x", "vectorize")
         return bound(schedule.split(output, 0, steps), output, kinds)
     return bound(schedule, output, ("blockIdx.x", "threadIdx.x", "vectorize"))

@@ -45,6 +45,9 @@ class Rows:
     def is_one_a_row(self, shape: Sequence[Expr]) -> bool:
         return self.starts_with_rows(shape) and all(map(is_unit, shape[self.rank :]))
 
+    def is_as_long_as_a_row(self, shape: Sequence[Expr]) -> bool:
+        return self._are_equal(product(shape), self.length)
+
     def _are_equal(self, a: Expr, b: Expr) -> bool:
         return a is b or self.sizes.holds(a == b)
 
@@ -65,7 +68,7 @@ def rows_of(fusion: Fusion) -> Rows | None:
     """None unless all reductions are along or across these rows, and the rows can go first."""
     reductions = [tensor for tensor in fusion.tensors if isinstance(tensor.operation, Reduce)]
     rows = next(filter(None, (_reduced_by(fusion, tensor) for tensor in reductions)), None)
-    if rows is None:
+    if rows is None and (rows := _crossed_by(fusion, reductions[0])) is None:
         return None
     late, columns = rows.late_tensors(), set(rows.columns)
     if any(x in late or not (rows.reduces_rows(x) or x in columns) for x in reductions):
@@ -82,5 +85,19 @@ def _reduced_by(fusion: Fusion, reduction: Tensor) -> Rows | None:
     assert isinstance(reduction.operation, Reduce)
     shape, rank = loop_shape(reduction), reduction.operation.axes[0]
     rows = Rows(fusion, shape, rank)
-    are_many = not all(map(is_unit, shape[:rank])) and not all(map(is_unit, shape[rank:]))
-    return rows if are_many and rows.reduces_rows(reduction) else None
+    return rows if _are_many(rows) and rows.reduces_rows(reduction) else None
+
+
+def _crossed_by(fusion: Fusion, reduction: Tensor) -> Rows | None:
+    """The rows that it adds up, if they are written too, as a gradient is beside its bias's."""
+    assert isinstance(reduction.operation, Reduce)
+    shape, rank = loop_shape(reduction), len(reduction.operation.axes)
+    rows = Rows(fusion, shape, rank)
+    full = (x for x in fusion.outputs if rows.is_in_rows(x.shape))
+    are_written = any(map(rows.written_with_the_rows, full))
+    return rows if _are_many(rows) and are_written else None
+
+
+def _are_many(rows: Rows) -> bool:
+    counted_by, along = rows.shape[: rows.rank], rows.shape[rows.rank :]
+    return not all(map(is_unit, counted_by)) and not all(map(is_unit, along))

@@ -79,12 +79,19 @@ class _RowTwins(Twins):
             return None
         if isinstance(operation, Elementwise | Reshape):
             twin = self.rebuilt(tensor, map(self.nearest, operation.operands))
-            is_costly = isinstance(operation, Elementwise) and operation.function in _COSTLY
-            if is_costly and rows.starts_with_rows(tensor.shape):
+            if self._is_costly(twin):
                 self.costly.add(twin)
             return twin
         self.loaded.add(copy := self._in_rows(self._anywhere[tensor]))
         return copy if rows.starts_with_rows(tensor.shape) else self.reshaped(copy, tensor.shape)
+
+    def _is_costly(self, twin: Tensor) -> bool:
+        """Where two reads meet counts too, unless the totals of columns need the registers."""
+        rows, operation = self._rows, twin.operation
+        if isinstance(operation, Elementwise) and operation.function in _COSTLY:
+            return True
+        reads = [x for x in set(operation.operands) if x.ndim and not rows.is_one_a_row(x.shape)]
+        return (len(reads) > 1 and not rows.columns) or not self.costly.isdisjoint(reads)
 
     def _in_rows(self, twin: Tensor) -> Tensor:
         """A copy, whose first axes count the rows."""
@@ -99,7 +106,8 @@ def _in_registers(
     kept = twins.loaded | _invariants(fusion, rows)
     passes: dict[Tensor, set[Tensor]] = {tensor: set() for tensor in fusion.tensors}
     for tensor in reversed(fusion.tensors):
-        if holds_results and tensor in twins.costly and len(passes[tensor]) > 1:
+        is_worth_holding = tensor in twins.costly and len(passes[tensor]) > 1
+        if holds_results and is_worth_holding and rows.starts_with_rows(tensor.shape):
             kept.add(tensor)
         if tensor in kept or not passes[tensor] or isinstance(tensor.operation, Reduce):
             passes[tensor] = {tensor}

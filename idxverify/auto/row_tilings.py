@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from idxverify import limits
 from idxverify.auto.common import Shortcut
 from idxverify.auto.row_fusions import Rows
 from idxverify.auto.rows import Tiling, lower_rows
-from idxverify.expr import TRUE, Expr, conjunction, product
+from idxverify.expr import TRUE, Expr, conjunction
 from idxverify.fusion import Tensor
-from idxverify.ir import VECTOR_BYTES
+from idxverify.ir import VECTOR_BYTES, WARP
 from idxverify.ir.calls import InputLayout
 
 _WORD_BYTES = 4
@@ -113,17 +114,25 @@ def row_shortcuts(rows: Rows, layout: InputLayout) -> Iterator[Shortcut]:
 
 
 def _by_length(rows: Rows, table: Table, lanes: int, every: int) -> Iterator[tuple[Tiling, Expr]]:
-    inputs = _full_inputs(rows)
-
-    def has_room(tiling: Tiling) -> bool:
-        return tiling.teams < 32 or inputs * tiling.steps * table.words <= _MOST_HELD_WORDS
-
-    for tiling in [*filter(has_room, table.held)][::-every][::-1]:
-        yield tiling, rows.length <= tiling.most_loads * lanes
+    words = _full_inputs(rows) * table.words
+    held = {x.most_loads: x for x in (_fitted(tiling, words) for tiling in table.held[::-1])}
+    for most in sorted(held)[::-every][::-1]:
+        yield held[most], rows.length <= most * lanes
     for most, tiling in table.streamed:
         fits = [] if most is None else [rows.length <= most * lanes]
         yield tiling, conjunction([rows.count >= _FEW_ROWS, *fits])
     yield table.in_parts, TRUE
+
+
+def _fitted(tiling: Tiling, words: int) -> Tiling:
+    """With fewer steps, and more threads if a block has room, until registers hold its loads."""
+    if tiling.steps == 1 or tiling.steps * words <= _MOST_HELD_WORDS:
+        return tiling
+    steps, beside = tiling.steps // 2, max(tiling.beside // 2, 1)
+    tiling = tiling._replace(steps=steps, unguarded=min(tiling.unguarded, steps), beside=beside)
+    if tiling.across < WARP:
+        return _fitted(tiling._replace(across=2 * tiling.across), words)
+    return _fitted(tiling._replace(teams=min(2 * tiling.teams, limits.THREADS // WARP)), words)
 
 
 def _full_inputs(rows: Rows) -> int:
@@ -136,5 +145,5 @@ def _runs(rows: Rows, full: Sequence[Tensor]) -> Iterator[Expr]:
     last_axes = {id(x.shape[-1]) for x in rows.fusion.inputs if x.ndim and x not in set(full)}
     for tensor in (x for x in full if not rows.starts_with_rows(x.shape) or x.ndim > rows.rank + 1):
         channels = [k for k, extent in enumerate(tensor.shape) if k and id(extent) in last_axes]
-        if channels:
-            yield product(tensor.shape[channels[-1] + 1 :] or tensor.shape[-1:])
+        if channels and not rows.is_as_long_as_a_row(tensor.shape[channels[-1] + 1 :]):
+            yield tensor.shape[-1]  # not the product, from whose multiples the prover gets less

@@ -122,18 +122,19 @@ class ValueLowering:
             return _Use(read.tensor, read.index, use.guards, trail, lookups)
 
         read, guard = take.index_read(use.index), self._guard(use)
-        read = replace(read, index=tuple(self._for_all_lanes(at, use) for at in read.index))
+        around = self._around(use)
+        read = replace(read, index=tuple(self._for_all_lanes(at, around) for at in read.index))
         index = self._value_of(step(read, use.lookups))
         lookup = Lookup(f"taken.{len(self._lookups)}", index, take.extent, guard)
         self._lookups[use] = lookup
         return step(take.source_read(use.index, var(lookup.name)), (*use.lookups, lookup))
 
-    def _for_all_lanes(self, at: Expr, use: _Use) -> Expr:
-        """Without the lane if that makes no difference, so that the source can be read wide."""
-        if self._lanes is None:
+    def _for_all_lanes(self, at: Expr, context: Context) -> Expr:
+        """Without the lane if that makes no difference, so that the lanes share one load."""
+        if self._lanes is None or not mentions(at, [self._lanes.name]):
             return at
         first = fold(substitute(at, {self._lanes.name: ZERO}))
-        return first if self._around(use).scope.holds(first == at) else at
+        return first if context.scope.holds(first == at) else at
 
     def _lower(self, use: _Use, operands: list[tuple[Expr, Value]]) -> Value:
         operation, dtype = use.tensor.operation, use.tensor.dtype
@@ -176,6 +177,8 @@ class ValueLowering:
             and not any(varying_lookups(lookup, lanes.name) for lookup in use.lookups)
             and context.scope.holds(wide_access(index, lanes))
         )
+        if not wide and load.buffer.memory == "global":
+            index = tuple(self._for_all_lanes(at, context) for at in index)
         load = replace(load, index=index, guard=guard, wide=wide)
         self._hints.trails[load] = use.trail
         if read_hint is not None:
