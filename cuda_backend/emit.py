@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cuda_backend import scalars
 from cuda_backend.indices import IndexPrinter, division_constants
 from cuda_backend.packing import packed_buffers
+from cuda_backend.pipelines import PipelinePrinter
 from cuda_backend.prelude import prelude_for
 from cuda_backend.scalars import C_TYPES
 from cuda_backend.text import Text
@@ -42,7 +43,7 @@ from idxverify.ir import (
 )
 from idxverify.ir.calls import Layout
 from idxverify.ir.footprint import join_of
-from idxverify.ir.nodes import lookups_in
+from idxverify.ir.nodes import Pipeline, lookups_in
 
 _INDEX_TYPES = {"int32": ("int", "unsigned"), "int64": ("long long", "unsigned long long")}
 
@@ -163,6 +164,8 @@ class _Function:
                         assert isinstance(store, Store)
                         with self._scope_of(store):
                             VectorPrinter(self._printer, statement).store(store)
+                case For(pipeline=Pipeline() as pipeline):
+                    PipelinePrinter(self._printer, self._statements).loop(statement, pipeline)
                 case For() if statement.binding in PARALLEL_AXES:
                     with text.block("") if len(body) > 1 else nullcontext():
                         text.line(

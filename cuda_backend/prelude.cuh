@@ -130,6 +130,33 @@ __device__ inline T combine(T value, int nx, int ny, int nz) {
   return value;
 }
 
+// copy_async
+// From global memory to shared. Before sm_80, and for less than 4 bytes, it is an ordinary copy.
+template <typename T> __device__ inline void copy_async(T* to, const T* from) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (sizeof(T) >= 4) {
+    for (int at = 0; at < sizeof(T); at += alignof(T))
+      asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
+                   :: "r"((unsigned)__cvta_generic_to_shared(to) + at), "l"((const char*)from + at), "n"(alignof(T)) : "memory");
+  } else
+#endif
+  *to = *from;
+}
+
+// end_fetch
+__device__ inline void end_fetch() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// wait_for_fetches
+template <int Pending> __device__ inline void wait_for_fetches() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" :: "n"(Pending) : "memory");
+#endif
+}
+
 // bit_cast
 template <typename To, typename From> __device__ inline To bit_cast(From value) {
   To result;

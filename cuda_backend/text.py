@@ -17,12 +17,12 @@ class Text:
         self.lines.append("  " * len(self.variables.maps) + code)
 
     @contextmanager
-    def block(self, opening: str) -> Iterator[None]:
+    def block(self, opening: str, end: str = "") -> Iterator[None]:
         self.line(f"{opening} {{".lstrip())
         self.variables = self.variables.new_child()
         yield
         self.variables = self.variables.parents
-        self.line("}")
+        self.line("}" + end)
 
     def identifier(self, owner: object, name: str) -> str:
         """A user's name, made safe. No keyword, macro or name of ours ends in an underscore."""

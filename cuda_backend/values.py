@@ -26,6 +26,7 @@ from idxverify.ir import (
 class ValuePrinter:
     def __init__(self, text: Text, index: IndexPrinter, packed: Collection[Buffer]) -> None:
         self.text, self.index, self.packed = text, index, packed
+        self.staged: set[Buffer] = set()  # those that a pipeline fills
 
     def pointer(self, buffer: Buffer) -> str:
         return self.text.identifier(buffer, buffer.name)
@@ -57,7 +58,15 @@ class ValuePrinter:
         with self.text.block(f"for (Index {name} = 0; {name} < {extent}; ++{name})"):
             yield
 
+    def copied_ahead(self, store: Store) -> Load | None:
+        """What it copies, if that can go to shared memory while the thread runs on."""
+        load, is_staged = store.value, store.buffer in self.staged
+        return load if is_staged and isinstance(load, Load) and load.guard is TRUE else None
+
     def store(self, store: Store) -> None:
+        if (source := self.copied_ahead(store)) is not None:
+            self.text.line(f"copy_async(&{self.element(store)}, &{self.element(source)});")
+            return
         value = self.value(store.value)
         place, dtype = self.element(store), store.buffer.dtype
         if store.accumulate and store.buffer.memory == "global":

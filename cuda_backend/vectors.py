@@ -15,6 +15,9 @@ class VectorPrinter:
 
     def store(self, store: Store) -> None:
         printer, text = self._printer, self._text
+        if (source := printer.copied_ahead(store)) is not None and source.wide:
+            text.line(f"copy_async({self._address(store)}, {self._address(source)});")
+            return
         if (copy := self._copy_of_words(store)) is not None:
             text.line(copy)
             return

@@ -10,6 +10,7 @@ from idxverify.check import (
     grid,
     on_chip,
     overflow,
+    pipelines,
     races,
     right_element,
     structure,
@@ -52,7 +53,10 @@ class Checker:
         [valid] = survey.obligations(structure.obligations)
         if not valid.is_proved:  # every other proof rests on it
             return [valid]
-        shared = [each for source in SOURCES for each in survey.obligations(source)]
+        shared = list(survey.obligations(pipelines.obligations))
+        if not all(each.is_proved for each in shared):  # as it does on these
+            return [valid, *shared]
+        shared += [each for source in SOURCES for each in survey.obligations(source)]
         if (narrower := self._narrowed(variant, shared)) is not None:
             return Checker(narrower, self._budget).obligations(narrower)
         widths = overflow.obligations(survey, variant)

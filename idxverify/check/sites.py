@@ -19,7 +19,7 @@ from idxverify.ir import (
     Store,
     values,
 )
-from idxverify.ir.nodes import loads_within
+from idxverify.ir.nodes import Fetch, loads_within
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,7 @@ def _walk(
         match statement:
             case For():
                 yield Site(launch, statement, context, (statement.extent,))
+                yield from _fetch_sites(launch, statement, context)
                 yield from _walk(program, launch, statement.body, context.inside(statement))
             case If(condition, then, otherwise):
                 yield Site(launch, statement, context, (condition,))
@@ -67,6 +68,14 @@ def _walk(
                 yield Site(launch, statement, context, statement.buffer.shape)
             case _:
                 yield Site(launch, statement, context)
+
+
+def _fetch_sites(launch: int, loop: For, context: Context) -> Iterator[Site]:
+    if (pipeline := loop.pipeline) is None:
+        return
+    for steps, known in ((pipeline.prologue, context), (pipeline.each_turn, context.inside(loop))):
+        for fetch in (step for step in steps if isinstance(step, Fetch)):
+            yield Site(launch, loop, known, (fetch.turn, fetch.guard))
 
 
 def _store_sites(program: Program, launch: int, store: Store, context: Context) -> Iterator[Site]:

@@ -14,6 +14,7 @@ from idxverify.ir.nodes import (
     Allocate,
     Buffer,
     Combine,
+    For,
     Statement,
     parallel_extents,
     statements,
@@ -51,7 +52,11 @@ def join_of(combine: Combine, grid: Mapping[str, Expr]) -> JoinPlan:
 def buffer_bytes(launch: Sequence[Statement], memory: str) -> dict[Buffer, int]:
     buffers = (s.buffer for s in statements(launch) if isinstance(s, Allocate))
     sizes = {b: int(b.shape[0]) * b.dtype.itemsize for b in buffers if b.memory == memory}
-    return {b: _padded(size) for b, size in sizes.items()} if memory == "shared" else sizes
+    if memory != "shared":
+        return sizes
+    loops = (s for s in statements(launch) if isinstance(s, For))
+    stages = {b: loop.pipeline.stages for loop in loops if loop.pipeline for b in loop.staged}
+    return {b: _padded(size) * stages.get(b, 1) for b, size in sizes.items()}
 
 
 def join_bytes(launch: Sequence[Statement]) -> int:

@@ -161,10 +161,58 @@ class For:
     body: tuple[Statement, ...]
     binding: str = "serial"
     line: int = 0
+    pipeline: Pipeline | None = None
 
     @property
     def is_ordered(self) -> bool:
         return self.binding in ("serial", "unroll", "vectorize")
+
+    @property
+    def staged(self) -> tuple[Buffer, ...]:
+        """The buffers that have a copy for each stage of its pipeline."""
+        return tuple(x.buffer for x in self._leading if isinstance(x, Allocate))
+
+    @property
+    def copies(self) -> Body:
+        """What a fetch of its pipeline runs."""
+        return tuple(x for x in self._leading if not isinstance(x, Allocate | Barrier))
+
+    @property
+    def rest(self) -> Body:
+        """What stays in each turn."""
+        return self.body[len(self._leading) :]
+
+    @property
+    def _leading(self) -> Body:
+        return self.body[: self.pipeline.length] if self.pipeline else ()
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """Takes the first `length` statements out of a loop's body, to run them in earlier turns.
+
+    The prologue runs before the loop, and `each_turn` in their place. Turn t has stage t % stages.
+    """
+
+    stages: int
+    length: int
+    prologue: tuple[Fetch | Wait | Barrier, ...]
+    each_turn: tuple[Fetch | Wait | Barrier, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Fetch:
+    """Starts a turn's copies if the guard holds. They land at some time before their `Wait` ends."""
+
+    turn: Expr
+    guard: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Wait:
+    """Until all but the thread's last `pending` fetches have landed. An empty one counts too."""
+
+    pending: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,6 +54,7 @@ from idxverify.ir.hints import Hints, ReadHint, StoreHint
 from idxverify.ir.nodes import Memory
 from idxverify.ir.rewriting import nested
 from idxverify.lower.index_code import index_code, settled
+from idxverify.lower.pipelines import check_circular, pipelined
 from idxverify.lower.stages import Loop, Stage, Stages
 from idxverify.lower.storage import plain_layout, size_of, slot_of, stored_loops, swizzled_layout
 from idxverify.lower.values import ValueLowering
@@ -122,6 +123,7 @@ class Nest:
         self._accumulators: dict[Stage, tuple[Buffer, StoreHint]] = {}
         self._read_across: set[Buffer] = set()
         self._store_hints = {stage: self._store_hint(stage) for stage in all_stages(targets)}
+        check_circular(all_stages(targets), stages.setup.circular)
 
     def build(self, outermost: Sequence[Stage]) -> Body:
         extents = {kind: self._extent_code(extent) for kind, extent in self._grid.items()}
@@ -186,13 +188,7 @@ class Nest:
         rest: Callable[[Context, bool], Body],
     ) -> Body:
         """The stages that are placed here and then the rest, with the barriers that they need."""
-        nests = {}
-        for stage in self._stages.in_order(placed):
-            layout = self._store_hints[stage].layout
-            buffer = self._buffers[stage] = self._on_chip(
-                stage, "", stage.tensor.dtype, layout, stage.memory
-            )
-            nests[buffer] = (Allocate(buffer), *self._rest(stage, stage.depth, context, fast))
+        nests = self._nests(placed, context, fast)
         last, body = rest(context, fast), list[Statement]()
         for buffer, nest in nests.items():
             body += nest
@@ -203,6 +199,16 @@ class Nest:
         if again and not self._read_across.isdisjoint(nests):
             body.append(Barrier())
         return tuple(body)
+
+    def _nests(self, placed: Sequence[Stage], context: Context, fast: bool) -> dict[Buffer, Body]:
+        nests: dict[Buffer, Body] = {}
+        for stage in self._stages.in_order(placed):
+            layout = self._store_hints[stage].layout
+            buffer = self._buffers[stage] = self._on_chip(
+                stage, "", stage.tensor.dtype, layout, stage.memory
+            )
+            nests[buffer] = (Allocate(buffer), *self._rest(stage, stage.depth, context, fast))
+        return nests
 
     def _rest(self, stage: Stage, depth: int, context: Context, fast: bool) -> Body:
         """The stage's loops from this depth in."""
@@ -231,9 +237,13 @@ class Nest:
             return self._write(stage, fast).vectorized(context, header)
 
         def nest(context: Context, fast: bool) -> Body:
-            return (
-                replace(header, body=self._after(loop.placed, context.inside(header), fast, inner)),
-            )
+            inside, counts = context.inside(header), self._stages.setup.circular
+            ahead = [other for other in loop.placed if other.tensor in counts]
+            copies = tuple(chain.from_iterable(self._nests(ahead, inside, fast).values()))
+            rest = self._after([x for x in loop.placed if x not in ahead], inside, fast, inner)
+            if not ahead:
+                return (replace(header, body=rest),)
+            return (pipelined(header, copies, rest, counts[ahead[0].tensor], context),)
 
         if loop.binding != "unswitch" or fast:
             return nest(context, fast)

@@ -15,7 +15,13 @@ _WIDEST_VECTOR = 64
 
 
 def check_tensor(setup: Setup, tensor: Tensor) -> None:
-    for rule in (_binding_faults, _reduction_faults, _slice_faults, _swizzle_faults):
+    for rule in (
+        _binding_faults,
+        _reduction_faults,
+        _slice_faults,
+        _swizzle_faults,
+        _memory_faults,
+    ):
         if (fault := next(rule(setup, tensor), None)) is not None:
             raise ScheduleError(f"In {tensor}: {fault}")
 
@@ -53,6 +59,11 @@ def _slice_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:
     steps = setup.domains[tensor].transforms if setup.stored.get(tensor) == "global" else ()
     for step in (step for step in steps if isinstance(step, Resize) and not step.only_pads):
         yield f"its loops take only a slice of {step.near[0]}. Store it in global memory first."
+
+
+def _memory_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:
+    if tensor in setup.circular and setup.stored[tensor] != "shared":
+        yield f"a circular buffer lies in shared memory, not in {setup.stored[tensor]}."
 
 
 def _swizzle_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:

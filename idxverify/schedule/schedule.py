@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Literal, get_args
 
+from idxverify import limits
 from idxverify.domain import Cute, Domain
 from idxverify.domain.swizzles import swizzle_of
 from idxverify.errors import InputError, ScheduleError
@@ -158,6 +159,19 @@ class Schedule(Recorded):
         if memory == "global" and isinstance(tensor.operation, Input):
             raise ScheduleError(f"{tensor} is an input, so it is in global memory already.")
         return self._with(replace(setup, stored={**setup.stored, tensor: memory}), [tensor])
+
+    @recorded
+    def circular_buffer(self, tensor: Tensor, stages: int = 2) -> Schedule:
+        """Keep several tiles of it in shared memory: one is read while the next are copied in.
+
+        The copies run `stages - 1` turns ahead, in the serial loop that the tensor is inlined in.
+        """
+        if not isinstance(stages, numbers.Integral) or not 2 <= stages <= limits.STAGES:
+            raise ScheduleError(f"stages is a number from 2 to {limits.STAGES}, not {stages!r}.")
+        self.domain(tensor)
+        setup = (self if tensor in self._setup.stored else self.store(tensor, "shared"))._setup
+        circular = {**setup.circular, tensor: int(stages)}
+        return self._with(replace(setup, circular=circular), [tensor])
 
     @recorded
     def inline(self, tensor: Tensor, position: int) -> Schedule:

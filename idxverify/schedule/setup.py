@@ -38,6 +38,7 @@ class Setup:
     stored: Mapping[Tensor, Memory] = field(default_factory=dict)
     recomputed: frozenset[Tensor] = frozenset()
     data_swizzles: Mapping[Tensor, AnySwizzle | Cute] = field(default_factory=dict)
+    circular: Mapping[Tensor, int] = field(default_factory=dict)  # how many stages each has
 
     def binding(self, axis: Axis) -> str:
         return self.bindings.get(axis, Binding()).kind

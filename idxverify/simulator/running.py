@@ -84,8 +84,13 @@ class _Machine:
                 case Combine():
                     points.check_whole_blocks()
                     self._on_chip[statement.buffer].combine(statement)
-        for allocation in (statement for statement in body if isinstance(statement, Allocate)):
-            self._on_chip.pop(allocation.buffer).release()
+        barrier_comes_first = False  # in the next iteration, before the buffer is written again
+        for statement in body:
+            barrier_comes_first |= isinstance(statement, Barrier)
+            if isinstance(statement, Allocate):
+                memory = self._on_chip.pop(statement.buffer)
+                if not barrier_comes_first:
+                    memory.release()
 
     def _store(self, store: Store, points: Points) -> None:
         computed: dict[Value, Array] = {}

@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ from idxverify.ir import (
     values,
 )
 from idxverify.ir.faults import Fault, Kind
-from idxverify.ir.nodes import has_barrier, loads_within
+from idxverify.ir.nodes import Fetch, Wait, has_barrier, loads_within
 from idxverify.ir.program import is_outcome
 from idxverify.simulator.machine import machine_faults
 from idxverify.simulator.watch import Cell, Moment, Touch, Watch
@@ -80,6 +80,8 @@ class _Runner:
     copies: dict[Buffer, tuple[object, tuple[object, ...]]] = field(
         default_factory=dict
     )  # and generations
+    fetches: list[list[tuple[Cell, object, Touch]]] = field(default_factory=list)  # on their way
+    is_fetching: bool = False
 
 
 class ThreadRun:
@@ -250,13 +252,47 @@ class ThreadRun:
             return
         around, run = runner.moment.iterations, (object() if loop.binding == "parallel" else None)
         runner.loops = (*outer, loop)
+        if loop.pipeline:
+            yield from self._pipeline_steps(loop, loop.pipeline.prologue, runner)
         for index in self._indices(loop, extent, runner):
             runner.point[loop.name] = index
             if run is not None:
                 runner.moment = runner.moment._replace(iterations=(*around, (run, index)))
-            yield from self._execute(loop.body, runner)
+            if loop.pipeline:
+                yield from self._pipeline_steps(loop, loop.pipeline.each_turn, runner)
+                self._take_stage(loop, runner)
+            yield from self._execute(loop.rest, runner)
         runner.point.pop(loop.name, None)
         runner.loops, runner.moment = outer, runner.moment._replace(iterations=around)
+
+    def _pipeline_steps(
+        self, loop: For, steps: Sequence[Fetch | Wait | Barrier], runner: _Runner
+    ) -> Iterator[Statement]:
+        for step in steps:
+            if isinstance(step, Barrier):
+                yield step
+            elif isinstance(step, Fetch):
+                yield from self._fetch(loop, step, runner)
+            while isinstance(step, Wait) and len(runner.fetches) > max(step.pending, 0):
+                for cell, generation, touch in runner.fetches.pop(0):
+                    self._record(cell, generation, touch._replace(moment=runner.moment))
+
+    def _fetch(self, loop: For, fetch: Fetch, runner: _Runner) -> Iterator[Statement]:
+        runner.fetches.append([])
+        if self._compute(fetch.guard, loop, runner):
+            point = OpenPoint(runner.point, lambda _: 0)
+            point[loop.name] = self._compute(fetch.turn, loop, runner)
+            ahead = replace(runner, point=point, copies=dict(runner.copies), is_fetching=True)
+            self._take_stage(loop, ahead)
+            yield from self._execute(loop.copies, ahead)
+
+    def _take_stage(self, loop: For, runner: _Runner) -> None:
+        assert loop.pipeline is not None
+        for buffer in loop.staged:
+            self._allocate(Allocate(buffer), runner)
+            copy, generation = runner.copies[buffer]
+            stage = runner.point[loop.name] % loop.pipeline.stages
+            runner.copies[buffer] = (copy, stage), generation
 
     def _indices(self, loop: For, extent: int, runner: _Runner) -> Iterable[int]:
         if loop.binding in PARALLEL_AXES:
@@ -327,8 +363,15 @@ class ThreadRun:
             owner = {"global": (), "shared": (grid, block), "registers": (grid, block, thread)}
             copy, generation = runner.copies[buffer]
             cell = Cell(buffer, index, (owner[buffer.memory], copy))
+        if runner.is_fetching and touch.writes:  # it spoils the cell now, and fills it later
+            runner.fetches[-1].append((cell, generation, touch))
+            self._watch.promise(cell, generation)
+            generation = (None,)
+        self._record(cell, generation, touch)
+
+    def _record(self, cell: Cell, generation: object, touch: Touch) -> None:
         for kind, message in self._watch.touch(cell, generation, touch):
-            self._note(kind, touch.statement.line, touch.point, message, buffer)
+            self._note(kind, touch.statement.line, touch.point, message, cell.buffer)
 
     def _find_unfilled(self, host: _Runner) -> None:
         program, self._has_ended = self._program, True

@@ -60,11 +60,18 @@ class Watch:
         self._program, self._inputs, self._sees_all = program, set(program.inputs), sees_all
         self._writes: dict[tuple[Cell, object], list[Touch]] = {}
         self._touches: dict[Cell, dict[str, Touch]] = {}
+        self._promised: dict[Cell, object] = {}
+
+    def promise(self, cell: Cell, generation: object) -> None:
+        """A copy to it has started, so what it held for an earlier generation is lost."""
+        self._promised[cell] = generation
 
     def touch(self, cell: Cell, generation: object, touch: Touch) -> list[tuple[Kind, str]]:
         """Record it, and say what is wrong with it."""
         writes = self._writes.setdefault((cell, generation), [])
         faults = list(self._faults(cell, touch, writes))
+        if writes and not touch.writes and self._promised.get(cell, generation) != generation:
+            faults.append(("race", f"{cell} is read here, after a later turn's copy to it began"))
         kept = self._touches.setdefault(cell, {})
         if touch.writes:
             kept["write"] = touch
