@@ -10,7 +10,7 @@ import numpy as np
 from cuda_backend.driver import call
 from idxverify.errors import InputError
 from idxverify.ir import VECTOR_BYTES, DType
-from idxverify.ir.calls import Layout
+from idxverify.ir.calls import Layout, viewed
 
 
 class Library(ABC):
@@ -35,6 +35,9 @@ class Library(ABC):
 
     @abstractmethod
     def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Any: ...
+
+    @abstractmethod
+    def viewed(self, memory: Any, view: Layout) -> Any: ...
 
     def overwrite(self, targets: Sequence[Any]) -> None:  # noqa: B027
         """Tell the library that a launch is about to write to the caller's arrays."""
@@ -88,6 +91,9 @@ class _Torch(Library):
             self._dtypes[dtype] = getattr(self._torch, dtype.name)
         return self._torch.empty(shape, dtype=self._dtypes[dtype], device=device)
 
+    def viewed(self, memory: Any, view: Layout) -> Any:
+        return memory.as_strided(view.shape, view.strides)
+
     def overwrite(self, targets: Sequence[Any]) -> None:
         for target in targets:
             if target.requires_grad and self._torch.is_grad_enabled():
@@ -136,6 +142,10 @@ class _CuPy(Library):
         with self._cupy.cuda.Device(device):
             return self._cupy.empty(shape, dtype)
 
+    def viewed(self, memory: Any, view: Layout) -> Any:
+        steps = tuple(stride * memory.itemsize for stride in view.strides)
+        return self._cupy.ndarray(view.shape, memory.dtype, memory.data, steps)
+
 
 class _NumPy(Library):
     """Host arrays are copied to the first GPU and back, and become contiguous on the way."""
@@ -169,6 +179,9 @@ class _NumPy(Library):
     def empty(self, shape: tuple[int, ...], dtype: DType, device: int) -> Any:
         self._mirror(array := np.empty(shape, dtype))
         return array
+
+    def viewed(self, memory: Any, view: Layout) -> Any:
+        return viewed(memory, view)
 
     def _mirror(self, array: Any) -> int:
         self._mirrors[id(array)] = int(call("cuMemAlloc", array.nbytes))

@@ -111,11 +111,14 @@ class _Launcher:
         return [*found, ("cudaStream_t stream", "")]
 
     def _kind(self, array: Buffer) -> str:
-        extents = (re.sub(r"[^\w *+/%(),-]", "", str(extent)) for extent in array.shape)
-        return f"{array.dtype}[{', '.join(extents)}]"
+        kind = f"{array.dtype}{list(array.shape)}"
+        kind += f" with strides {list(array.spacing.strides)}" if array.spacing else ""
+        return re.sub(r"[^\w *+/%(),\[\]-]", "", kind)
 
     def header(self) -> str:
         *others, (last, _) = self._parameters()
+        is_spaced = any(output.spacing for output in self._outputs)
+        layout = "contiguous unless strides are given" if is_spaced else "contiguous"
         lines = [f"    {text},{f'  // {comment}' if comment else ''}" for text, comment in others]
         return "\n".join(
             [
@@ -124,7 +127,7 @@ class _Launcher:
                 "#include <cuda_runtime.h>",
                 "#include <stdint.h>",
                 "",
-                f"// Outputs are contiguous, aligned to {VECTOR_BYTES} bytes, and overlap nothing.",
+                f"// Outputs are {layout}, aligned to {VECTOR_BYTES} bytes, and overlap nothing.",
                 "// At sizes that no proof covers it only gives cudaErrorInvalidValue.",
                 f"cudaError_t {self._name}(",
                 *lines,
@@ -202,7 +205,7 @@ class _Launcher:
             yield "index_errors"
 
     def _bytes(self, buffer: Buffer) -> str:
-        return self._exact(product(buffer.shape) * buffer.dtype.itemsize)
+        return self._exact(product(buffer.index_extents) * buffer.dtype.itemsize)
 
     def _exact(self, root: Expr) -> str:
         """The name of an `Exact` that holds it."""

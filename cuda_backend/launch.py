@@ -34,7 +34,10 @@ class LaunchPlan:
         self._index_errors = index_errors
         self._device, self._outputs = device, len(program.outputs)
         shapes = written_shapes(program, sizes)
-        self._written = [(shape, buffer.dtype) for buffer, shape in shapes.items()]
+        self._written = [(each.shape, buffer.dtype) for buffer, each in shapes.items()]
+        self._views = {
+            k: x.view for k, x in enumerate(map(shapes.get, program.outputs)) if x and x.view
+        }
         self._bytes = [math.prod(shape) * dtype.itemsize for shape, dtype in self._written]
         arrays = len(layouts) - source.passing.floats
         self._in_place = dict(source.passing.in_place)
@@ -62,7 +65,14 @@ class LaunchPlan:
     def check_outputs(self, given: Sequence[Layout]) -> None:
         if len(given) != self._outputs:
             raise InputError(f"out needs {self._outputs} arrays, not {len(given)}.")
-        for layout, (shape, dtype) in zip(given, self._written, strict=False):
+        for k, (layout, (shape, dtype)) in enumerate(zip(given, self._written, strict=False)):
+            if (view := self._views.get(k)) is not None:
+                if layout != view:
+                    raise InputError(
+                        f"out must be {dtype}{view.shape} on the GPU, with the allocated strides "
+                        f"{view.strides}, and aligned to {VECTOR_BYTES} bytes."
+                    )
+                continue
             if (layout.shape, layout.dtype) != (shape, dtype.name):
                 raise InputError(f"out must be {dtype}{shape}, not {layout.dtype}{layout.shape}.")
             if layout.misalignment or not layout.is_contiguous:
@@ -106,6 +116,8 @@ class LaunchPlan:
                 for function, dimensions, arguments in self._launches:
                     driver.call("cuLaunchKernel", function, *dimensions, 0, stream, arguments, 0)
             library.finish(results := written[: self._outputs])
+            for k, view in () if direct else self._views.items():
+                results[k] = library.viewed(results[k], view)
         finally:
             library.close()
             driver.leave(changed)

@@ -35,6 +35,7 @@ TOPICS = [
         "predicates.md",
         "Domain Axis Bound plan_predicates Plan check_predicates baseline_predicates",
     ),
+    ("Transforms", "transforms.md", "Transform Split Merge Resize Lemma"),
     (
         "Existing programs",
         "existing-programs.md",

@@ -6,6 +6,7 @@ leaves to Python. Every submodule is internal.
 
 from idxverify.api import (
     bank_conflicts,
+    check_predicates,
     detect_reshape,
     maximum,
     minimum,
@@ -19,7 +20,7 @@ from idxverify.api import (
 )
 from idxverify.banks.accesses import SharedAccess, choose_swizzle
 from idxverify.batch import prove_many
-from idxverify.domain import Axis, Bound, Cute, Domain
+from idxverify.domain import Axis, Bound, Cute, Domain, Lemma, Merge, Resize, Split, Transform
 from idxverify.errors import InputError, ScheduleError
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, all_of, any_of, ceildiv, gcd, symbols, truncdiv, truncmod
@@ -74,7 +75,6 @@ from idxverify.lower.inspection import id_graphs, promote_loops
 from idxverify.pictures import draw, draw_banks, draw_visits
 from idxverify.plan.baseline import baseline_predicates
 from idxverify.plan.planning import Plan, plan_predicates
-from idxverify.plan.user_predicates import check_predicates
 from idxverify.prover import second_opinion
 from idxverify.prover.audit import audit
 from idxverify.prover.context import Context
@@ -96,12 +96,17 @@ __all__ = [
     "InputError",
     "IterMap",
     "Layout",
+    "Lemma",
+    "Merge",
     "Plan",
     "Report",
+    "Resize",
     "Schedule",
     "ScheduleError",
     "SharedAccess",
+    "Split",
     "Tensor",
+    "Transform",
     "Verdict",
     "all_of",
     "any_of",

@@ -1,6 +1,7 @@
 """The calls that span layers."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -28,8 +29,10 @@ from idxverify.expr.parse import listed
 from idxverify.expr.recipes import recorded
 from idxverify.expr.walk import check_nesting
 from idxverify.formats.c.claims import OWN_TYPE, prove_c, prove_fits_c
+from idxverify.formats.c.plain import IndexReader
 from idxverify.formats.c.rewriting import simplify_c, write_c
 from idxverify.formats.c.source import Source
+from idxverify.formats.c.values import as_truth
 from idxverify.formats.syntax import Syntax, is_c
 from idxverify.fusion import Fusion, Tensor, elementwise
 from idxverify.fusion.specification import specification_of
@@ -39,6 +42,9 @@ from idxverify.ir.calls import check_requirements, check_size_names, given_sizes
 from idxverify.ir.program import Program
 from idxverify.lower import Variants, Way, lower_domain, lower_schedule
 from idxverify.lower.functions import as_function
+from idxverify.plan import user_predicates
+from idxverify.plan.axis_names import Division, Predicates, named_indices
+from idxverify.plan.planning import check_planning_arguments
 from idxverify.prover import DEFAULT_BUDGET, find_example
 from idxverify.prover.questions import Questions
 from idxverify.schedule import Schedule
@@ -107,6 +113,33 @@ def to_c(expr: ExprLike, assume: Conditions = (), *, syntax: Syntax = "python") 
         expr, assume = as_expr(expr), as_conditions(assume)
     source = Source(expr, listed(assume))
     return write_c(source, source.subject)
+
+
+def check_predicates(
+    domain: Domain,
+    conditions: Predicates,
+    division: Division | None = None,
+    *,
+    budget: int = DEFAULT_BUDGET,
+    syntax: Syntax = "python",
+) -> Verdict:
+    """Decide whether the conditions let through the elements that live points reach, once each.
+
+    They may name sizes and any axis, and are evaluated left to right. `division` says how the axes'
+    indices are computed from the loops: by default "floor", and "trunc" for conditions in C.
+    """
+    if not is_c(syntax):
+        division = "floor" if division is None else division
+        return user_predicates.check_predicates(domain, conditions, division, budget=budget)
+    check_planning_arguments(domain, division := "trunc" if division is None else division)
+    texts = [each for each in listed(conditions) if isinstance(each, str)]
+    if len(texts) < len(listed(conditions)):
+        raise InputError('With syntax="c", each condition is a string of C.')
+    facts = (*domain.assumptions, *domain.loop_ranges)
+    code = IndexReader(texts, facts, named_indices(domain, division)).read(texts)
+    guards = list(map(as_truth, code.exprs))
+    verdict = user_predicates.check_predicates(domain, guards, division, budget=budget)
+    return replace(verdict, requires=(*verdict.requires, *code.requires))
 
 
 def _scope_of(assume: Conditions) -> Scope:

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from idxverify.domain import Axis, Cute, Domain, Edge, Launch, Lemma
+from idxverify.domain import Axis, Cute, Domain, Launch, Lemma
+from idxverify.domain.axis import margin_of
 from idxverify.domain.swizzles import BitSwizzle
 from idxverify.expr import Expr, conjunction, lift, var, within
 from proofs.division import ROW_MAJOR
@@ -30,6 +31,7 @@ def _one_of_each() -> Iterator[tuple[str, Domain]]:
         "zshape": Domain(["m", "n"]).swizzle("zshape", 0, 1),
         "cyclic-shift": Domain(["m", "n"]).swizzle("cyclic_shift", 0, 1),
         **{f"xor-{rows}": Domain([rows, "n"]).swizzle("xor", 0, 1) for rows in (2, 3, 8, 32)},
+        "xor-of-sizes": Domain(["m", "n"], "0 <= m <= 16 and 0 <= n <= 48").swizzle("xor", 0, 1),
         **{
             f"cute-{cute.bits}-{cute.base}-{cute.shift}": Domain(["n"]).swizzle(cute, 0)
             for cute in (*(Cute.tma(row) for row in (32, 64, 128)), Cute(2, 0, -2))
@@ -96,14 +98,9 @@ def _comes_back(domain: Domain) -> Expr:
     return conjunction(home[axis] == axis.index for axis in domain.loop)
 
 
-def _margin(edge: Edge) -> Expr:
-    axis, side = edge
-    return axis.index if side == "lower" else axis.extent - 1 - axis.index
-
-
 def _margin_theorem(name: str, lemma: Lemma, facts: list[Expr]) -> Theorem:
     least = [var(f"least{k}") for k in range(len(lemma.premises))]
-    premises = [_margin(edge) >= m for edge, m in zip(lemma.premises, least, strict=True)]
-    guards = [_margin(edge) >= 0 for edge in lemma.guards]
-    claim = _margin(lemma.conclusion) >= lift(lemma.formula(*least, *lemma.sizes))
+    premises = [margin_of(edge) >= m for edge, m in zip(lemma.premises, least, strict=True)]
+    guards = [margin_of(edge) >= 0 for edge in lemma.guards]
+    claim = margin_of(lemma.conclusion) >= lift(lemma.formula(*least, *lemma.sizes))
     return theorem(name, claim, [*facts, *premises, *guards], [HOLES.at()] * ("split" in name))

@@ -12,7 +12,7 @@ import numpy as np
 
 from cuda_backend.emit import emit
 from idxverify.api import variants_of
-from idxverify.ir.calls import written_shapes
+from idxverify.ir.calls import viewed, written_shapes
 from idxverify.simulator.running import layout_of
 
 SHIM = Path(__file__).with_name("host.hpp").read_text()
@@ -43,7 +43,7 @@ def run_program(program, arrays, sizes, edit=lambda text: text):
     source, layouts = emit(program), [layout_of(array) for array in arrays]
     library = library_for(edit(source.text))
     shapes = written_shapes(program, sizes)
-    outputs = [np.zeros(shape, buffer.dtype) for buffer, shape in shapes.items()]
+    outputs = [viewed(np.zeros(x.shape, b.dtype), x.view) for b, x in shapes.items()]
     index_errors = ctypes.c_int(0)
     for entry in source.entries:
         values = [ctypes.c_void_p(array.ctypes.data) for array in (*arrays, *outputs)]

@@ -118,8 +118,8 @@ def _by_length(rows: Rows, table: Table, lanes: int, every: int) -> Iterator[tup
     held = {x.most_loads: x for x in (_fitted(tiling, words) for tiling in table.held[::-1])}
     for most in sorted(held)[::-every][::-1]:
         yield held[most], rows.length <= most * lanes
-    for most, tiling in table.streamed:
-        fits = [] if most is None else [rows.length <= most * lanes]
+    for longest, tiling in table.streamed:
+        fits = [] if longest is None else [rows.length <= longest * lanes]
         yield tiling, conjunction([rows.count >= _FEW_ROWS, *fits])
     yield table.in_parts, TRUE
 

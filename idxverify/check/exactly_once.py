@@ -17,6 +17,8 @@ from idxverify.domain import Domain
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import Expr, conjunction, disjunction, flatten, negate, product, var, within
 from idxverify.ir import Buffer
+from idxverify.ir.hints import StoreHint
+from idxverify.ir.nodes import Spacing
 from idxverify.plan.coverage import coverage
 from idxverify.plan.transform_laws import one_to_one
 
@@ -26,7 +28,7 @@ def obligations(survey: Survey) -> Iterator[Obligation]:
     for buffer in (*program.outputs, *program.scratch):
         if (hint := program.hints.stores.get(buffer)) is not None:
             statement = f"{buffer.name} is written exactly once at each live point"
-            steps = partial(_written_once, survey, buffer, hint.whole)
+            steps = partial(_written_once, survey, buffer, hint)
             yield Obligation(statement, steps, ("rewritten", "unwritten"), buffer)
 
 
@@ -35,8 +37,17 @@ def position_in(domain: Domain) -> Expr:
     return flatten([domain.indices[a] for a in domain.logical], [a.extent for a in domain.logical])
 
 
-def _written_once(survey: Survey, buffer: Buffer, domain: Domain) -> Iterator[Verdict]:
-    root, stores = survey.root, survey.stores_to(buffer)
+def stored_at(buffer: Buffer, hint: StoreHint) -> Expr:
+    if buffer.spacing is not None:
+        return buffer.position(hint.element)
+    return position_in(hint.layout or hint.domain)
+
+
+def _written_once(survey: Survey, buffer: Buffer, hint: StoreHint) -> Iterator[Verdict]:
+    root, stores, domain = survey.root, survey.stores_to(buffer), hint.whole
+    if hint.layout is not None or hint.reduced is not None:
+        yield unmet("its hint is one for global memory")
+        return
     if not stores or buffer.strided:
         yield unmet("some store writes it, by position")
         return
@@ -44,9 +55,21 @@ def _written_once(survey: Survey, buffer: Buffer, domain: Domain) -> Iterator[Ve
     yield from one_to_one(domain)
     yield from once_at_each_live_point([site for site, _ in stores], domain, root)
     for site, store in stores:
-        yield site.context.decide(store.index[0] == position_in(domain))
+        yield site.context.decide(store.index[0] == stored_at(buffer, hint))
+    if buffer.spacing is not None:
+        yield from _spaced_apart(survey, buffer, hint, buffer.spacing)
     if not all(store.accumulate for _, store in stores):  # a count may stay at zero
         yield coverage(domain)
+
+
+def _spaced_apart(
+    survey: Survey, buffer: Buffer, hint: StoreHint, spacing: Spacing
+) -> Iterator[Verdict]:
+    """The hinted element is the one that the domain reaches, and no other has its place."""
+    yield survey.root.decide(conjunction(spacing.conditions(buffer.shape)))
+    for site, _ in survey.stores_to(buffer):
+        yield site.context.decide(conjunction(map(within, hint.element, buffer.shape)))
+        yield site.context.decide(flatten(hint.element, buffer.shape) == position_in(hint.domain))
 
 
 def once_at_each_live_point(

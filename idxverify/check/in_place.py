@@ -23,7 +23,7 @@ def obligation(survey: Survey, source: Buffer, target: Buffer) -> Obligation:
 
 def _steps(survey: Survey, source: Buffer, target: Buffer) -> Iterator[Verdict]:
     stores = survey.stores_to(target)
-    is_alike = source.dtype == target.dtype and not source.strided
+    is_alike = source.dtype == target.dtype and not source.strided and target.spacing is None
     is_stored_once = target in survey.program.hints.stores and not any(
         x.accumulate for _, x in stores
     )

@@ -67,7 +67,7 @@ def _stores_its_element(
         yield unmet(f"{store.buffer.name} has its tensor's type, and plain stores")
     if store.buffer.memory == "global":
         yield context.decide(conjunction(map(within, hint.element, tensor.shape)))
-        yield from _equal(context, store.index, [flatten(hint.element, tensor.shape)])
+        yield from _equal(context, store.index, [_position(store.buffer, hint.element, tensor)])
     wanted = Operand(tensor, hint.element)
     if hint.reduced is not None:
         if (term := term_of(survey, store, hint)) is None:
@@ -75,6 +75,10 @@ def _stores_its_element(
             return
         wanted = term
     yield from _Comparison(survey).steps(_Pair(store.value, wanted.tensor, wanted.at, context))
+
+
+def _position(buffer: Buffer, element: Index, tensor: Definition) -> Expr:
+    return flatten(element, tensor.shape) if buffer.spacing is None else buffer.position(element)
 
 
 class _Pair(NamedTuple):
@@ -153,8 +157,14 @@ class _Comparison:
         return held is tensor or (isinstance(held, JoinedParts) and held.parts.total is tensor)
 
     def _reads_the_element(self, load: Load, pair: _Pair) -> Iterator[Verdict]:
-        context, position = pair.context, (flatten(pair.at, pair.tensor.shape),)
+        context = pair.context
         yield from _implied(context, load.guard)
+        if load.buffer.spacing is not None:  # where being in bounds does not keep it out of a gap
+            if len(pair.at) != len(load.buffer.shape):
+                yield unmet(f"an element of {load.buffer.name} has its shape")
+                return
+            yield context.decide(conjunction(map(within, pair.at, load.buffer.shape)))
+        position = (_position(load.buffer, pair.at, pair.tensor),)
         if load.buffer.memory == "global":
             yield from _equal(context, load.index, pair.at if load.buffer.strided else position)
         elif (read := self._hints.reads.get(load)) is None:

@@ -11,11 +11,13 @@ from idxverify.ir import (
     THREAD_AXES,
     Allocate,
     Barrier,
+    Buffer,
     Combine,
     Evaluate,
     Fits,
     For,
     Load,
+    Program,
     Store,
     is_private,
     loads_in,
@@ -43,6 +45,8 @@ def _needs(survey: Survey) -> Iterator[str]:
         yield "requirements and hinted domains name only sizes"
     if any(len({axis.name for axis in domain.loop}) < len(domain.loop) for domain in hinted):
         yield "no hinted domain has one loop twice"
+    if not all(_is_well_spaced(program, buffer) for buffer in survey.accesses):
+        yield "only an output or scratch with a hint has strides of its own, one for each axis"
     for site in survey.sites:
         needs = [*_of_names(survey, site), *_of_threads(survey, site), *_of_access(survey, site)]
         needs += _of_lowered(survey, site) if program.is_lowered else _of_read_program(site)
@@ -52,6 +56,19 @@ def _needs(survey: Survey) -> Iterator[str]:
         yield from _of_global_memory(survey)
     elif program.hints.stores or program.specification:
         yield _ONLY_LOWERED
+
+
+def _is_well_spaced(program: Program, buffer: Buffer) -> bool:
+    if (spacing := buffer.spacing) is None:
+        return True
+    hint, rank = program.hints.stores.get(buffer), len(buffer.shape)
+    return (
+        buffer in (*program.outputs, *program.scratch)
+        and hint is not None
+        and len(hint.element) == len(spacing.strides) == rank
+        and sorted(spacing.order) == list(range(rank))
+        and set(variables(*spacing.strides)) <= set(program.sizes)
+    )
 
 
 def _of_names(survey: Survey, site: Site) -> Iterator[str]:

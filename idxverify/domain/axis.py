@@ -18,6 +18,7 @@ class Axis:
 
     @property
     def index(self) -> Expr:
+        """The variable that stands for its index."""
         return var(self.name)
 
     def __repr__(self) -> str:
@@ -31,6 +32,11 @@ Edge = tuple[Axis, Side]
 
 def opposite(side: Side) -> Side:
     return "upper" if side == "lower" else "lower"
+
+
+def margin_of(edge: Edge) -> Expr:
+    axis, side = edge
+    return axis.index if side == "lower" else axis.extent - 1 - axis.index
 
 
 def bound_on(side: Side, index: Expr, extent: Expr) -> Expr:
@@ -53,10 +59,12 @@ class Bound:
 
     @property
     def edge(self) -> Edge:
+        """The axis and the side, as a pair."""
         return self.axis, self.side
 
     @property
     def name(self) -> str:
+        """Such as "iS0 upper". `Plan.verdict` and `given=` take it."""
         return f"{self.axis.name} {self.side}"
 
     def __repr__(self) -> str:

@@ -7,11 +7,15 @@ import itertools
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 from idxverify import display, limits
+from idxverify.domain.allocation import Allocation, packed_strides
 from idxverify.domain.axis import SIDES, Axis, Bound, bound_on
+from idxverify.domain.laws import has_theorems, require_laws
 from idxverify.domain.swizzles import Cute, swizzle_of
 from idxverify.domain.transforms import Merge, Number, Resize, Size, Split, Transform
+from idxverify.domain.user_input import drafted, named_twins, own_code
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import (
     FALSE,
@@ -25,6 +29,7 @@ from idxverify.expr import (
     as_integer,
     fold,
     fold_top,
+    lift,
     rewrite,
     variables,
 )
@@ -34,16 +39,18 @@ _TRUNCATING = {Op.DIV: Op.TRUNCDIV, Op.MOD: Op.TRUNCMOD}
 
 
 class Domain(Recorded):
-    """Starts with one loop for each logical axis. Each step returns a new domain.
+    """A loop nest over a tensor, built from one loop for each of the tensor's `logical` axes.
 
-    Axes are named iS0, iS1, ... as they are made. A step takes a loop axis by position or by name.
-    Every extent and every factor is assumed to be at least 1.
+    Each step returns a new domain, and takes a loop by its position or its name. `transforms` lead
+    from the logical axes to the `loop` axes, and new axes are named iS0, iS1 and so on. Every
+    extent and factor is assumed to be at least 1.
     """
 
     logical: tuple[Axis, ...]
     loop: tuple[Axis, ...]
     transforms: tuple[Transform, ...]  # from the logical axes to the loops
     assumptions: tuple[Expr, ...]
+    _stored_as: Allocation | str | None = None  # as text, why a dump does not tell
 
     def __init__(self, extents: Iterable[ExprLike], assume: Conditions = ()) -> None:
         if isinstance(extents, str) or not isinstance(extents, Iterable):
@@ -82,7 +89,7 @@ class Domain(Recorded):
         needs += [
             (t, axis.extent == extent)
             for t in transforms
-            for axis, extent in zip(t.outputs, t.output_extents(), strict=True)
+            for axis, extent in zip(t.outputs, map(lift, t.output_extents()), strict=True)
             if axis.extent is not extent
         ]
         stated = dict.fromkeys(assumptions)
@@ -100,7 +107,10 @@ class Domain(Recorded):
 
     @recorded
     def split(self, axis: int | str, factor: ExprLike, inner: bool = True) -> Domain:
-        """[n] -> [ceildiv(n, factor), factor], or [factor, ceildiv(n, factor)] if not `inner`."""
+        """Cut a loop into two, of which the inner has `factor` steps or, if not `inner`, the outer.
+
+        The other has ceildiv(n, factor), so the two may run past the end of the axis.
+        """
         source, size = self.loop[self.position(axis)], fold(as_integer(factor))
         if size.op is Op.CONST and size.value < 1:
             raise ScheduleError(f"Cannot split {source} by {size}: a factor must be at least 1.")
@@ -110,7 +120,7 @@ class Domain(Recorded):
 
     @recorded
     def merge(self, outer: int | str, inner: int | str) -> Domain:
-        """[m, n] -> [m * n], at the place of whichever came first."""
+        """Join loops of m and n steps into one of m * n, at the place of whichever came first."""
         pair = self.loop[self.position(outer)], self.loop[self.position(inner)]
         if pair[0] is pair[1]:
             raise ScheduleError(f"Cannot merge {pair[0]} with itself. Name two loop axes.")
@@ -118,7 +128,7 @@ class Domain(Recorded):
 
     @recorded
     def resize(self, axis: int | str, left: ExprLike, right: ExprLike) -> Domain:
-        """[n] -> [left + n + right]. A positive width pads, and a negative one slices."""
+        """Lengthen a loop by `left` steps at its start and `right` at its end, or shorten it."""
         widths = fold(as_integer(left)), fold(as_integer(right))
         return self._then(Resize((self.loop[self.position(axis)],), (), *widths))
 
@@ -131,6 +141,30 @@ class Domain(Recorded):
         return self._then(swizzle_of(kind, [self.loop[self.position(axis)] for axis in axes]))
 
     @recorded
+    def apply(self, transform: type[Transform], *axes: int | str, **parameters: Any) -> Domain:
+        """Take a step of your own, once its maps and lemmas are proved for every size.
+
+        A parameter that is an int or a string reaches the transform as an expression.
+        """
+        inputs = tuple(self.loop[self.position(axis)] for axis in axes)
+        with own_code(transform):
+            domain = self._then(drafted(transform, inputs, parameters))
+            if not has_theorems(step := domain.transforms[-1]):
+                require_laws(step, domain.assumptions)
+        return domain
+
+    @recorded
+    def name_loops(self, names: Sequence[str | None]) -> Domain:
+        """Name each loop, for predicates, plans and later steps. None leaves a name as it is."""
+        twins = named_twins(self.loop, names, {*(axis.name for axis in self.axes), *self.sizes})
+        logical, loop = ([twins.get(a, a) for a in axes] for axes in (self.logical, self.loop))
+        steps = [step.renamed(twins) for step in self.transforms]
+        stored = self._stored_as
+        return Domain._of(logical, loop, steps, self.assumptions)._stored(
+            stored.renamed(twins) if isinstance(stored, Allocation) else stored
+        )
+
+    @recorded
     def reorder(self, permutation: Sequence[int | str]) -> Domain:
         """The new position k takes the loop axis `permutation[k]`."""
         if not isinstance(permutation, Iterable):
@@ -139,7 +173,7 @@ class Domain(Recorded):
         if sorted(positions) != list(range(len(self.loop))):
             raise ScheduleError(f"{list(permutation)} must name each of {list(self.loop)} once.")
         loop = [self.loop[position] for position in positions]
-        return Domain._of(self.logical, loop, self.transforms, self.assumptions)
+        return self._looping(loop, self.transforms)
 
     @recorded
     def inverse(self) -> Domain:
@@ -164,7 +198,9 @@ class Domain(Recorded):
         taken = {*(axis.name for axis in self.axes), *self.sizes}
         names = (f"iS{number}" for number in itertools.count(len(self.axes)))
         fresh = (name for name in names if name not in taken)
-        far = tuple(Axis(next(fresh), extent) for extent in extents or draft.output_extents())
+        far = tuple(
+            Axis(next(fresh), extent) for extent in extents or map(lift, draft.output_extents())
+        )
         step = draft.between(draft.near, far)
         if len(far) == len(step.near):
             heirs = dict(zip(step.near, far, strict=True))
@@ -172,7 +208,38 @@ class Domain(Recorded):
         else:
             at = min(self.loop.index(axis) for axis in step.near)
             loop = [*self.loop[:at], *far, *(a for a in self.loop[at:] if a not in step.near)]
-        return Domain._of(self.logical, loop, (*self.transforms, step), self.assumptions)
+        return self._looping(loop, (*self.transforms, step))
+
+    def _looping(self, loop: Sequence[Axis], transforms: Sequence[Transform]) -> Domain:
+        return Domain._of(self.logical, loop, transforms, self.assumptions)._stored(self._stored_as)
+
+    def _stored(self, allocation: Allocation | str | None) -> Domain:
+        """For a domain that has just been made."""
+        self._stored_as = allocation
+        return self
+
+    # Walking it
+
+    def axis(self, name: str) -> Axis:
+        """The axis of this name, be it logical, a loop or in between."""
+        if (found := next((axis for axis in self.axes if axis.name == name), None)) is None:
+            raise InputError(f"There is no axis {name!r}. The axes are {list(self.axes)}.")
+        return found
+
+    def made_by(self, axis: Axis | str) -> Transform | None:
+        """The step on the axis's logical side. A logical axis has none."""
+        own = self._own(axis)
+        return next((step for step in self.transforms if own in step.far), None)
+
+    def used_by(self, axis: Axis | str) -> Transform | None:
+        """The step on the axis's loop side. A loop axis has none."""
+        own = self._own(axis)
+        return next((step for step in self.transforms if own in step.near), None)
+
+    def _own(self, axis: Axis | str) -> Axis:
+        if isinstance(axis, Axis) and axis not in self.axes:
+            raise InputError(f"{axis} belongs to another domain.")
+        return axis if isinstance(axis, Axis) else self.axis(axis)
 
     # What follows from them
 
@@ -188,8 +255,22 @@ class Domain(Recorded):
 
     @cached_property
     def size_expressions(self) -> tuple[Expr, ...]:
-        widths = [t.left for t in self.transforms if isinstance(t, Resize)]
-        return tuple(dict.fromkeys([*(axis.extent for axis in self.axes), *widths]))
+        """The extents, and the other sizes that the index maps use."""
+        others = (size for step in self.transforms for size in step.sizes())
+        return tuple(dict.fromkeys([*(axis.extent for axis in self.axes), *others]))
+
+    @property
+    def allocation(self) -> Allocation:
+        """How the tensor is stored: row-major, unless its dump or its schedule says otherwise."""
+        if isinstance(self._stored_as, str):
+            raise InputError(self._stored_as)
+        strides = packed_strides([axis.extent for axis in self.logical])
+        return self._stored_as or Allocation(self.logical, self.logical, strides)
+
+    @property
+    def offset(self) -> Expr:
+        """Where in the tensor's memory a live loop point's element lies, in the loop indices."""
+        return self.allocation.offset(*(self.indices[axis] for axis in self.logical))
 
     @cached_property
     def indices(self) -> Mapping[Axis, Expr]:
@@ -207,12 +288,14 @@ class Domain(Recorded):
 
     @property
     def loop_ranges(self) -> tuple[Expr, ...]:
+        """That each loop index is within its extent, as conditions to assume."""
         return tuple(bound_on(side, a.index, a.extent) for a in self.loop for side in SIDES)
 
     def indices_from(self, loop_index: Sequence[Expr]) -> dict[Axis, Expr]:
+        """The index of each axis, given an expression for each loop's."""
         index = self.walk_to_logical(dict(zip(self.loop, loop_index, strict=True)), lambda e: e)
         folded: dict[Expr, Expr] = {}
-        return {axis: rewrite(value, fold_top, folded) for axis, value in index.items()}
+        return {axis: rewrite(lift(value), fold_top, folded) for axis, value in index.items()}
 
     def walk_to_logical(self, index: dict[Axis, Number], size: Size) -> dict[Axis, Number]:
         """Given the loop axes' indices, add all the others."""

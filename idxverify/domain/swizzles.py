@@ -81,9 +81,7 @@ class Xor(Swizzle):
         rows, columns = (axis.extent for axis in self.inputs)
         if rows.op is Op.CONST:
             return (columns % (1 << (rows.value - 1).bit_length()) == 0,)
-        if columns.op is Op.CONST:
-            return (rows <= columns.value & -columns.value,)
-        raise ScheduleError(f"An xor swizzle needs a constant extent, unlike {list(self.inputs)}.")
+        return (rows <= fold(columns & -columns),)  # the largest power of two that divides them
 
     def _column_lemmas(self, goal: Edge, row: Axis, column: Axis) -> Iterator[Lemma]:
         yield Lemma(goal, (), inside, guards=(*_both(row), (column, goal[1])))

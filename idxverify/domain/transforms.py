@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
 
 from idxverify.domain.axis import SIDES, Axis, Edge, opposite
@@ -16,9 +16,11 @@ Size = Callable[[Expr], Number]
 
 
 class Lemma(NamedTuple):
-    """If each premise's margin is at least m, the conclusion's is at least formula(*m, *sizes).
+    """How one bound of a transform's axes follows from others, which spares the planner a solver.
 
-    The planner runs the formula on intervals, and proofs/ runs it on symbols.
+    An edge is an axis with "lower" or "upper", and its margin is how far inside it the index lies.
+    Where the guards hold and each premise's margin is at least its m, the conclusion's margin is at
+    least `formula(*m, *sizes)`.
     """
 
     conclusion: Edge
@@ -30,27 +32,56 @@ class Lemma(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Transform(ABC):
-    """Relates input axes to output axes. If `reversed`, the inputs are on the loops' side."""
+    """One step of a domain: it relates the indices of its `inputs` to those of its `outputs`.
+
+    `Domain.apply` takes a subclass of your own, which is a frozen dataclass if it has parameters.
+    If `reversed`, the inputs are on the loops' side.
+    """
 
     inputs: tuple[Axis, ...]
     outputs: tuple[Axis, ...]
     reversed: bool = field(default=False, kw_only=True)
 
-    @abstractmethod
-    def output_extents(self) -> tuple[Expr, ...]: ...
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # Or a dataclass would compare its fields, and `==` on expressions builds a condition.
+        for name in {"__eq__", "__hash__", "__repr__"}.difference(vars(cls)):
+            setattr(cls, name, getattr(cls, name))
 
     @abstractmethod
-    def to_inputs(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]: ...
+    def output_extents(self) -> tuple[Expr, ...]:
+        """The extent of each output, from the inputs' extents and the parameters."""
 
     @abstractmethod
-    def to_outputs(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]: ...
+    def to_inputs(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]:
+        """The inputs' indices, given the outputs'.
+
+        It runs on ints, arrays and expressions. `size` turns an extent or a parameter into one.
+        """
 
     @abstractmethod
-    def lemmas(self) -> Iterator[Lemma]: ...
+    def to_outputs(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]:
+        """The outputs' indices, given the inputs'."""
+
+    def lemmas(self) -> Iterator[Lemma]:
+        """What it knows of how its axes' bounds follow from each other. It need know nothing."""
+        return iter(())
 
     def requirements(self) -> tuple[Expr, ...]:
         """What it needs of the sizes, given that its inputs' extents are at least 1."""
         return ()
+
+    def sizes(self) -> tuple[Expr, ...]:
+        """What its maps ask `size` for, beside its axes' extents."""
+        asked: list[Expr] = []
+
+        def size(expr: Expr) -> Expr:
+            asked.append(expr)
+            return expr
+
+        self.to_inputs([axis.index for axis in self.outputs], size)
+        self.to_outputs([axis.index for axis in self.inputs], size)
+        return tuple(asked)
 
     def dividends(self) -> tuple[Axis, ...]:
         """Axes whose index is divided on the way to the logical axes."""
@@ -76,14 +107,19 @@ class Transform(ABC):
         inputs, outputs = (far, near) if self.reversed else (near, far)
         return replace(self, inputs=tuple(inputs), outputs=tuple(outputs))
 
+    def renamed(self, twins: Mapping[Axis, Axis]) -> Self:
+        near, far = ([twins.get(axis, axis) for axis in side] for side in (self.near, self.far))
+        return self.between(near, far)
+
     def flipped(self) -> Self:
         """With its logical side and its loops' side swapped."""
         return replace(self, reversed=not self.reversed)
 
     @property
     def kind(self) -> tuple[object, ...]:
-        """Equal for transforms that are alike: of one class, with the same factor or widths."""
-        return (type(self),)
+        """Equal for transforms that are alike: of one class, with the same parameters."""
+        parameters = (getattr(self, each.name) for each in fields(self)[len(fields(Transform)) :])
+        return type(self), *(id(x) if isinstance(x, Expr) else x for x in parameters)
 
     def toward_logical(self, index: Mapping[Axis, Number], size: Size) -> tuple[Number, ...]:
         step = self.to_outputs if self.reversed else self.to_inputs
@@ -134,6 +170,9 @@ class _Tiling(Transform):
         """How many pairs of outer and inner lie past the end of the whole."""
         return ZERO
 
+    def sizes(self) -> tuple[Expr, ...]:
+        return ()
+
     def _join(self, index: Sequence[Number], size: Size) -> tuple[Number, ...]:
         return (index[0] * size(self.tiling[2].extent) + index[1],)
 
@@ -166,7 +205,7 @@ class _Tiling(Transform):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Split(_Tiling):
-    """[n] -> [ceildiv(n, factor), factor], or the other way round if not `inner`."""
+    """Cuts an axis of n into ceildiv(n, factor) and `factor`, or if not `inner`, the reverse."""
 
     factor: Expr
     inner: bool = True
@@ -195,7 +234,7 @@ class Split(_Tiling):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Merge(_Tiling):
-    """[m, n] -> [m * n]."""
+    """Joins axes of m and n into one of m * n."""
 
     to_inputs, to_outputs = _Tiling._part, _Tiling._join
 
@@ -209,7 +248,7 @@ class Merge(_Tiling):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Resize(Transform):
-    """[n] -> [left + n + right]. A positive width pads, and a negative one slices."""
+    """Makes an axis of n one of left + n + right. A positive width pads, a negative one slices."""
 
     left: Expr
     right: Expr

@@ -69,6 +69,9 @@ def _pieces(value: Any) -> Iterable[Any]:
             return call("slice", value.start, value.stop, value.step)
         case np.generic():
             return (f"np.dtype({value.dtype.name!r})", *call(".type", value.item()))
+        case type() if is_dataclass(value):  # a transform
+            own = value.__module__.startswith("idxverify.")
+            return (f"iv.{value.__name__}" if own else value.__name__,)
         case np.dtype() | type():
             return (repr(np.dtype(value).name),)
         case float() if not math.isfinite(value):

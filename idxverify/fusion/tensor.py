@@ -50,11 +50,21 @@ class Tensor(Recorded):
         self.operation = operation
         self.requirements = tuple(requirements)
         self._is_unnamed = False
+        self._name: str | None = None
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
         return len(self.shape)
+
+    def named(self, name: str) -> Tensor:
+        """The same computation under a name, which reports, errors and the CUDA text then use."""
+        _check_name(name)
+        if isinstance(self.operation, Input):
+            raise InputError(f"{self} is an input, and keeps the name that it was declared with.")
+        twin = Tensor(self.shape, self.dtype, self.operation, self.requirements)
+        twin._name = name
+        return spelled(twin, "{}.named({})", self, name)
 
     __add__, __radd__ = _operators("add", "+")
     __sub__, __rsub__ = _operators("subtract", "-")
@@ -103,8 +113,7 @@ def tensor(
 
     As an argument for `check_triton`, it may have `strides`, and integers within `range(*values)`.
     """
-    if not isinstance(name, str) or not name:
-        raise InputError(f"A tensor's name is a string, not {name!r}.")
+    _check_name(name)
     if isinstance(shape, str) or not isinstance(shape, Iterable):
         example = [x.strip() for x in shape.split(",")] if isinstance(shape, str) else [shape]
         raise InputError(f"The shape of {name} is a list of extents, such as {example}.")
@@ -126,6 +135,11 @@ def tensor(
     return Tensor(extents, type, source, sizes.requirements)
 
 
+def _check_name(name: object) -> None:
+    if not isinstance(name, str) or not name:
+        raise InputError(f"A tensor's name is a string, not {name!r}.")
+
+
 def _sizes(given: Iterable[ExprLike] | None, count: int, need: str) -> tuple[Expr, ...] | None:
     if given is None:
         return None
@@ -135,11 +149,15 @@ def _sizes(given: Iterable[ExprLike] | None, count: int, need: str) -> tuple[Exp
     return sizes
 
 
+def given_name(tensor: Tensor) -> str | None:
+    return tensor._name
+
+
 def name_of(tensor: Tensor) -> str:
-    """An input's own, or else that of its operation."""
+    """Its own, or else that of its operation."""
     operation = tensor.operation
     function = getattr(operation, "function", type(operation).__name__.lower())
-    return str(getattr(operation, "name", function))
+    return given_name(tensor) or str(getattr(operation, "name", function))
 
 
 def unnamed(step: Tensor) -> Tensor:

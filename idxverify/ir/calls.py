@@ -3,9 +3,10 @@
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from idxverify.errors import InputError
 from idxverify.evidence.verdict import show_point
@@ -142,6 +143,29 @@ def accepts(program: Program, layouts: Sequence[Layout], sizes: Point) -> bool:
     return bool(evaluate(program.condition, point))
 
 
-def written_shapes(program: Program, sizes: Point) -> dict[Buffer, tuple[int, ...]]:
+class Written(NamedTuple):
+    """The memory to allocate for a buffer, and what to make of it if that is only a span."""
+
+    shape: tuple[int, ...]
+    view: Layout | None
+
+
+def written_shapes(program: Program, sizes: Point) -> dict[Buffer, Written]:
     """The outputs, then the scratch buffers."""
-    return {b: tuple(Evaluator(*b.shape)(sizes)) for b in (*program.outputs, *program.scratch)}
+
+    def written(buffer: Buffer) -> Written:
+        shape = tuple(Evaluator(*buffer.shape)(sizes))
+        if buffer.spacing is None:
+            return Written(shape, None)
+        strides = tuple(Evaluator(*buffer.spacing.strides)(sizes))
+        span = evaluate(buffer.index_extents[0], sizes)
+        return Written((span,), Layout(buffer.dtype.name, shape, strides, 0))
+
+    return {buffer: written(buffer) for buffer in (*program.outputs, *program.scratch)}
+
+
+def viewed(memory: NDArray[Any], view: Layout | None) -> NDArray[Any]:
+    if view is None:
+        return memory
+    steps = [stride * memory.itemsize for stride in view.strides]
+    return np.ndarray(view.shape, memory.dtype, memory, strides=steps)

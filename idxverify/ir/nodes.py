@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from idxverify.expr import TRUE, Expr, Op, mentions, product, topological, var
+from idxverify.expr import (
+    ONE,
+    TRUE,
+    ZERO,
+    Expr,
+    Op,
+    flatten,
+    fold,
+    mentions,
+    product,
+    topological,
+    var,
+)
 from idxverify.expr.machine import IntType
 from idxverify.expr.walk import reached_when, reads_memory
 from idxverify.ir.dtypes import DType
@@ -21,9 +33,26 @@ Memory: TypeAlias = Literal["global", "shared", "registers"]
 Join: TypeAlias = Literal["add", "maximum", "minimum"]
 
 
+class Spacing(NamedTuple):
+    """The strides that a schedule chose for a buffer, and its axes from the outermost."""
+
+    strides: tuple[Expr, ...]
+    order: tuple[int, ...]
+
+    def span(self, shape: Sequence[Expr], axes: Iterable[int]) -> Expr:
+        """From the first element to just past the last, along these axes."""
+        return fold(sum(((shape[k] - 1) * self.strides[k] for k in axes), ONE))
+
+    def conditions(self, shape: Sequence[Expr]) -> Iterator[Expr]:
+        """Under which no two elements meet: a step along an axis clears all that is inside it."""
+        for depth, k in enumerate(self.order):
+            inside = ZERO if shape[k] is ONE else self.span(shape, self.order[depth + 1 :])
+            yield self.strides[k] >= inside
+
+
 @dataclass(frozen=True, eq=False)
 class Buffer:
-    """An array. It is indexed by row-major position or, if `strided`, by coordinates."""
+    """An array. It is indexed by `position` or, if `strided`, by coordinates."""
 
     name: str
     dtype: DType
@@ -32,10 +61,19 @@ class Buffer:
     memory: Memory = "global"
     tensor: object = None  # the one that it holds, for reports
     pitched: bool = False  # strided, but its last axis is contiguous, as in a slice
+    spacing: Spacing | None = None
 
     @property
     def index_extents(self) -> tuple[Expr, ...]:
+        if self.spacing is not None:
+            return (self.spacing.span(self.shape, self.spacing.order),)
         return self.shape if self.strided else (product(self.shape),)
+
+    def position(self, element: Sequence[Expr]) -> Expr:
+        """Row-major, unless it has a spacing."""
+        if self.spacing is None:
+            return flatten(element, self.shape)
+        return fold(sum((element[k] * self.spacing.strides[k] for k in self.spacing.order), ZERO))
 
     @property
     def is_contiguous(self) -> Expr:
@@ -202,7 +240,7 @@ class Pipeline:
 
 @dataclass(frozen=True, eq=False)
 class Fetch:
-    """Starts a turn's copies if the guard holds. They land at some time before their `Wait` ends."""
+    """Starts a turn's copies if the guard holds. They land by the time that their `Wait` ends."""
 
     turn: Expr
     guard: Expr

@@ -43,7 +43,9 @@ class Launch(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Program:
-    """Launches that run in order, for any sizes that meet the requirements.
+    """Loop nests over buffers, as the checker reads them: from TVMScript, Triton or a schedule.
+
+    Its launches run in order, for any sizes that meet the requirements.
 
     A lowered program computes every index in its `index_type`, may compute each part of an
     expression whatever `and` or `if` stands above it, and has all threads run all of a launch.
@@ -69,14 +71,17 @@ class Program:
 
     @property
     def inputs(self) -> tuple[Buffer, ...]:
+        """The parameters that are not outputs."""
         return tuple(buffer for buffer in self.parameters if buffer not in self.outputs)
 
     @property
     def assumptions(self) -> tuple[Expr, ...]:
+        """The conditions on its sizes."""
         return tuple(dict.fromkeys(requirement.condition for requirement in self.requirements))
 
     @property
     def signature(self) -> Signature:
+        """What it has in common with the other variants of its kernel."""
         return Signature(self.inputs, self.sizes, self.requirements, self.specification)
 
     @property
@@ -86,6 +91,7 @@ class Program:
 
     @property
     def gathers(self) -> bool:
+        """Whether a lowered program reads at an index that is data."""
         return any(lookups_in(store.value) for store in stores_in(self.body))
 
     @property

@@ -15,10 +15,11 @@ from idxverify.lower.need import Need, need_of
 from idxverify.lower.nest import all_stages
 from idxverify.lower.programs import global_tensors, size_facts
 from idxverify.lower.stages import Stage, Stages
-from idxverify.schedule import Schedule, Setup, setup_of
+from idxverify.schedule import Schedule, setup_of
 from idxverify.schedule.graph import IdGraph
 from idxverify.schedule.id_model import IdModel
 from idxverify.schedule.promotion import Promoter
+from idxverify.schedule.promotion_steps import Steps
 from idxverify.schedule.setup import LAUNCH_LOOPS
 
 
@@ -93,11 +94,12 @@ class PromotedLoops:
 
 
 class Promotion(Mapping[Tensor, PromotedLoops]):
-    """`steps[k]` maps axes to what step k + 1 of the five promotes them to."""
+    """`steps[k]` maps axes to what step k + 1 of the five promotes them to. Print `steps`."""
 
-    def __init__(self, setup: Setup, promoter: Promoter) -> None:
-        self._setup, self._promoter = setup, promoter
-        self.steps: tuple[Mapping[Axis, Axis], ...] = promoter.steps
+    def __init__(self, model: IdModel) -> None:
+        self._setup = setup = model.setup
+        self._promoter = Promoter(model)
+        self.steps = Steps.of(model, self._promoter)
         self._loops = {
             t: PromotedLoops(self, t) for t in setup.domains if not setup.looks_through(t)
         }
@@ -132,5 +134,4 @@ class Promotion(Mapping[Tensor, PromotedLoops]):
 
 def promote_loops(schedule: Schedule, *, allow_self_mapping: bool = False) -> Promotion:
     """For each tensor, the axes that its loops really run over, once it is inlined."""
-    setup = setup_of(schedule)
-    return Promotion(setup, Promoter(IdModel(setup, allow_self_mapping=allow_self_mapping)))
+    return Promotion(IdModel(setup_of(schedule), allow_self_mapping=allow_self_mapping))

@@ -56,7 +56,14 @@ from idxverify.ir.rewriting import nested
 from idxverify.lower.index_code import index_code, settled
 from idxverify.lower.pipelines import check_circular, pipelined
 from idxverify.lower.stages import Loop, Stage, Stages
-from idxverify.lower.storage import plain_layout, size_of, slot_of, stored_loops, swizzled_layout
+from idxverify.lower.storage import (
+    allocated_layout,
+    plain_layout,
+    size_of,
+    slot_of,
+    stored_loops,
+    swizzled_layout,
+)
 from idxverify.lower.values import ValueLowering
 from idxverify.lower.writes import Write, kept_bounds
 from idxverify.plan.hoisting import hoisted_guard
@@ -169,6 +176,8 @@ class Nest:
         layout = plain_layout(stage, stored_loops(stage, stage.memory, stage.depth), self._root)
         if (swizzle := self._stages.setup.data_swizzles.get(stage.tensor)) is not None:
             layout = swizzled_layout(stage, layout, swizzle, self._root)
+        if (allocation := self._stages.setup.chip_allocations.get(stage.tensor)) is not None:
+            layout = allocated_layout(stage, layout, allocation, self._root)
         return StoreHint(stage.domain, self._as_held(stage, stage.element), holds, layout)
 
     def _on_chip(

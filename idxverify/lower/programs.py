@@ -15,7 +15,7 @@ from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.fusion import input_name
 from idxverify.fusion.operations import Reduce
 from idxverify.fusion.specification import specification_of
-from idxverify.fusion.tensor import tensor
+from idxverify.fusion.tensor import given_name, tensor
 from idxverify.ir import (
     THREAD_AXES,
     WARP,
@@ -36,6 +36,7 @@ from idxverify.lower.stages import Stage, Stages
 from idxverify.lower.writes import Write, kept_bounds
 from idxverify.prover import find_example
 from idxverify.schedule import Schedule, Setup, setup_of
+from idxverify.schedule.allocating import spacing_needs
 
 _THREADS_FOR_FEW_TOTALS = 256
 _PARTS_IN_FLIGHT = 4
@@ -65,16 +66,20 @@ def lower_schedule(
         contents = Contents(known.tensors, known.totals, {})
     specification = tuple(contents.tensors[output] for output in fusion.outputs)
     inputs = input_buffers(fusion, layout)
-    outputs = [Buffer(f"out{k}", y.dtype, y.shape) for k, y in enumerate(specification)]
-    launches = _Launches(setup.requirements)
+    launches = _Launches(setup.requirements, map(input_name, fusion.inputs))
+    outputs = []
+    for k, (output, y) in enumerate(zip(fusion.outputs, specification, strict=True)):
+        name = launches.name_for(contents.originals.get(output, output), f"out{k}")
+        outputs.append(Buffer(name, y.dtype, y.shape, spacing=setup.spacings.get(output)))
     written = list(zip(fusion.outputs, outputs, strict=True))
     launches.add(setup, inputs, written, contents, together)
+    strides = (stride for spacing in setup.spacings.values() for stride in spacing.strides)
     return Program(
         name="kernel",
         parameters=(*inputs.values(), *outputs),
         outputs=tuple(outputs),
         scratch=tuple(launches.scratch),
-        sizes=tuple(variables(*fusion.size_expressions, *launches.needs)),
+        sizes=tuple(variables(*fusion.size_expressions, *launches.needs, *strides)),
         launches=tuple(Launch(f"kernel{k}", body) for k, body in enumerate(launches.bodies)),
         requirements=tuple(launches.needs.values()),
         is_lowered=True,
@@ -92,15 +97,23 @@ def global_tensors(setup: Setup) -> list[Tensor]:
 def size_facts(setup: Setup) -> list[Requirement]:
     domains = (setup.domains[tensor] for tensor in (*setup.fusion.outputs, *setup.memories))
     own = (need for domain in domains for need in _well_formed(domain))
-    return [*setup.requirements, *setup.validations(), *own]
+    spaced = (need for pair in setup.spacings.items() for need in spacing_needs(*pair))
+    return [*setup.requirements, *setup.validations(), *own, *spaced]
 
 
 class _Launches:
-    def __init__(self, needs: Iterable[Requirement]) -> None:
-        self.needs = {need.condition: need for need in needs}
+    def __init__(self, needs: Iterable[Requirement], names: Iterable[str]) -> None:
+        self.needs, self._names = {need.condition: need for need in needs}, set(names)
         self.bodies: list[Body] = []
         self.scratch: list[Buffer] = []
         self.hints = Hints()
+
+    def name_for(self, tensor: Tensor, default: str) -> str:
+        """The user's name for it, unless another buffer has that."""
+        name = given_name(tensor)
+        name = default if name is None or name in self._names else name
+        self._names.add(name)
+        return name
 
     def add(
         self,
@@ -116,7 +129,7 @@ class _Launches:
             (written, buffer)
             for written in global_tensors(setup)
             for buffer in [buffer for output, buffer in outputs if output is written]
-            or [self._scratch(written.dtype, written.shape)]
+            or [self._scratch_for(written, setup)]
         ]
         groups = [[x for x in targets if x[0] in group] for group in map(set, together)]
         for launch in filter(None, [*groups, *([x] for x in targets if x[0] not in first)]):
@@ -170,6 +183,12 @@ class _Launches:
 
     def _scratch(self, dtype: np.dtype[np.generic], shape: Iterable[Expr]) -> Buffer:
         self.scratch.append(Buffer(f"scratch{len(self.scratch)}", dtype, tuple(shape)))
+        return self.scratch[-1]
+
+    def _scratch_for(self, tensor: Tensor, setup: Setup) -> Buffer:
+        name = self.name_for(tensor, f"scratch{len(self.scratch)}")
+        spacing = setup.spacings.get(tensor)
+        self.scratch.append(Buffer(name, tensor.dtype, tensor.shape, spacing=spacing))
         return self.scratch[-1]
 
     def _join(

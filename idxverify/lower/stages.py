@@ -10,7 +10,7 @@ from functools import cached_property
 from idxverify.check.context import Context
 from idxverify.domain import Axis, Domain, Transform, side_by_side
 from idxverify.errors import ScheduleError
-from idxverify.expr import ZERO, Expr, Op, conjunction, topological, var
+from idxverify.expr import ZERO, Expr, Op, conjunction, topological, var, variables
 from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Index
 from idxverify.ir.nodes import Memory
@@ -61,6 +61,7 @@ class Stages:
         taken = {name for domain in setup.domains.values() for name in domain.sizes}
         names = (f"iS{number}" for number in itertools.count())
         self._names = (name for name in names if name not in taken)
+        self._taken = {*taken, *variables(*facts), *LAUNCH_LOOPS}
 
     def launch(self, *tensors: Tensor) -> tuple[list[Stage], list[Stage]]:
         """The stages that write the tensors to global memory, and those before their loops."""
@@ -242,8 +243,19 @@ class Stages:
         binding = self._binding(axis)
         if fault := extent_fault(axis, binding):
             raise ScheduleError(f"In {tensor}, once its loops are promoted: {fault}")
-        name = binding if binding in LAUNCH_LOOPS else next(self._names)
+        name = binding if binding in LAUNCH_LOOPS else self._name_for(axis)
         return Loop(name=name, axis=axis, binding=binding, reduces=reduces)
+
+    def _name_for(self, axis: Axis) -> str:
+        """What the user calls it or a loop that it shares, with a number if that is taken."""
+        group = () if self.promoter is None else self.promoter.loop.group(axis)
+        given = (x.name for x in (axis, *group) if x in self.setup.named_loops)
+        if (stem := next(given, None)) is None:
+            return next(self._names)
+        numbered = (f"{stem}_{number}" for number in itertools.count(2))
+        name = next(x for x in itertools.chain([stem], numbered) if x not in self._taken)
+        self._taken.add(name)
+        return name
 
     def _binding(self, axis: Axis) -> str:
         """One tensor that binds a shared loop binds it for all."""

@@ -1,13 +1,13 @@
 """Where on chip a stage keeps each element, and how a consumer finds it there."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from idxverify.arith import INF
 from idxverify.check.context import Context
 from idxverify.check.exactly_once import position_in
-from idxverify.domain import AnySwizzle, Axis, Cute, Domain, Merge, Transform
+from idxverify.domain import Allocation, AnySwizzle, Axis, Cute, Domain, Merge, Resize, Transform
 from idxverify.domain.swizzles import swizzle_of
 from idxverify.errors import ScheduleError
 from idxverify.expr import ZERO, Evaluator, Expr, const, fold, substitute, var
@@ -59,28 +59,61 @@ def swizzled_layout(
         while len(flat.loop) > 1:
             flat = _merged(flat)
         return _through(flat.inverse(), swizzle_of(swizzle, flat.loop), again=False)
-    stored = {axis.name: axis for axis in plain.loop}
-    reached, later = {stage.copies.get(axis) for axis in swizzle.inputs}, list[Transform]()
-    for step in stage.domain.transforms:
-        if not reached.isdisjoint(step.near):
-            reached.update(step.far)
-            later.append(step)
+    tile = _tile(stage, plain, swizzle.inputs, root, "data swizzle")
+    inputs = [stage.copies[axis] for axis in swizzle.inputs]
+    return _through(tile, swizzle.between(inputs, ()), again=True)
+
+
+def allocated_layout(stage: Stage, plain: Domain, allocation: Allocation, root: Context) -> Domain:
+    """From the loops back to the allocation's axes, which are then ordered and padded."""
+    stored, widths = {axis.name for axis in plain.loop}, dict[Axis, Expr]()
+    for axis, width in zip(allocation.axes, allocation.padding, strict=True):
+        if any(x.name in stored for x in _made_from(stage.domain, [stage.copies.get(axis)])):
+            widths[axis] = width
+    cut = [axis for axis in widths if stage.copies[axis] not in stage.domain.loop]
+    tile = _tile(stage, plain, cut, root, "allocation")
+    by_name = {axis.name: axis for axis in tile.logical}
+    if by_name.keys() != {stage.copies[axis].name for axis in widths}:
+        raise ScheduleError(
+            f"The buffer of {stage.tensor} has other loops than {list(allocation.axes)}, which its "
+            "allocation names, since they are promoted. Inline it less deeply."
+        )
+    logical, pads = [], []
+    for axis, width in widths.items():
+        own = by_name[stage.copies[axis].name]
+        logical.append(
+            own if width is ZERO else Axis(f"{own.name}.padded", fold(own.extent + width))
+        )
+        pads += [] if width is ZERO else [Resize((own,), (logical[-1],), ZERO, width).flipped()]
+    return Domain._of(logical, tile.loop, (*pads, *tile.transforms), tile.assumptions)
+
+
+def _made_from(domain: Domain, axes: Collection[Axis | None]) -> list[Axis]:
+    reached = set(axes)
+    for step in domain.transforms:
+        reached.update(() if reached.isdisjoint(step.near) else step.far)
+    return [axis for axis in domain.axes if axis in reached]
+
+
+def _tile(stage: Stage, plain: Domain, axes: Sequence[Axis], root: Context, owner: str) -> Domain:
+    """The buffer's loops, with the transforms that made them of these axes of the schedule."""
+    stored, starts = {a.name: a for a in plain.loop}, {stage.copies.get(axis) for axis in axes}
+    reached = _made_from(stage.domain, starts)
+    later = [step for step in stage.domain.transforms if any(a in reached for a in step.near)]
     ends = [axis for axis in stage.domain.loop if axis in reached]
-    if None in reached or any(
+    if None in starts or any(
         a.name not in stored or stored[a.name].extent is not a.extent for a in ends
     ):
         raise ScheduleError(
-            f"The data swizzle of {stage.tensor} needs all of {list(swizzle.inputs)} in "
+            f"The {owner} of {stage.tensor} needs all of {list(axes)} in "
             "one buffer of constant size. Store it in shared memory, off block axes."
         )
-    # Loops that were split off before a later merge with the swizzled axes are loops here too.
+    # Loops that were split off before a later merge with these axes are loops here too.
     loop = [next((end for end in ends if end.name == axis.name), axis) for axis in plain.loop]
     made = {axis for step in later for axis in step.far}
     sources = (*(axis for step in later for axis in step.near), *loop)
     logical = list(dict.fromkeys(axis for axis in sources if axis not in made))
-    inputs = [stage.copies[axis] for axis in swizzle.inputs]
-    tile = Domain._of(logical, loop, later, root.facts)
-    return _through(tile, swizzle.between(inputs, ()), again=True)
+    return Domain._of(logical, loop, later, root.facts)
 
 
 def _merged(domain: Domain) -> Domain:

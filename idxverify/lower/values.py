@@ -14,7 +14,6 @@ from idxverify.expr import (
     ZERO,
     Expr,
     conjunction,
-    flatten,
     fold,
     mentions,
     substitute,
@@ -166,9 +165,7 @@ class ValueLowering:
             load, read_hint = self._on_chip[use.tensor](use.index, context)
         else:
             buffer = self._buffers[use.tensor]
-            load = Load(
-                buffer, use.index if buffer.strided else (flatten(use.index, buffer.shape),)
-            )
+            load = Load(buffer, use.index if buffer.strided else (buffer.position(use.index),))
         index = tuple(index_code(part, context) for part in load.index)
         wide = (
             lanes is not None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from idxverify.check.context import Context
-from idxverify.check.exactly_once import position_in
+from idxverify.check.exactly_once import stored_at
 from idxverify.check.wide_accesses import wide_access
 from idxverify.domain import Domain
 from idxverify.errors import ScheduleError
@@ -31,7 +31,7 @@ class Write:
 
     @property
     def _position(self) -> Expr:
-        return position_in(self.hint.layout or self.hint.domain)
+        return stored_at(self.buffer, self.hint)
 
     def under(self, loops: Sequence[For], context: Context) -> Body:
         if loops and loops[-1].binding == "vectorize":

@@ -28,7 +28,8 @@ class Margins:
         self._extent = {axis: self._range(axis.extent) & Interval(1, INF) for axis in domain.axes}
         self._loop_edges = [(axis, side) for axis in domain.loop for side in SIDES]
         ranges = {axis.extent: size for axis, size in self._extent.items()}
-        self._lemmas = [lemma for t in reversed(domain.transforms) for lemma in trusted_lemmas(t)]
+        steps = reversed(domain.transforms)
+        self._lemmas = [lemma for step in steps for lemma in trusted_lemmas(domain, step)]
         for size in (size for lemma in self._lemmas for size in lemma.sizes if size not in ranges):
             ranges[size] = self._range(size)
         self._size_ranges = [[ranges[size] for size in lemma.sizes] for lemma in self._lemmas]

@@ -26,7 +26,10 @@ from idxverify.simplifier.c_division import with_c_division
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
-    """The kept bounds, with any that are given, hold at the live loop points and nowhere else."""
+    """The bounds that a loop nest has to check, and why the others can be dropped.
+
+    The `kept` bounds, with any that are `given`, hold at the live loop points and nowhere else.
+    """
 
     domain: Domain
     kept: tuple[Bound, ...]
@@ -90,6 +93,7 @@ class Plan:
         )
 
     def show(self, condition: Expr) -> str:
+        """A condition as text: in C if the plan divides as C does, and otherwise in Python."""
         return to_c(condition) if self.division == "trunc" else str(condition)
 
     def __repr__(self) -> str:

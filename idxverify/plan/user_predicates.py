@@ -35,11 +35,7 @@ def check_predicates(
     *,
     budget: int = DEFAULT_BUDGET,
 ) -> Verdict:
-    """Decide whether the conditions let through the elements that live points reach, once each.
-
-    They may name sizes and any axis, and are evaluated left to right. `division` says how the
-    indices of the axes are computed from the loops.
-    """
+    """Whether the conditions let through the elements that live points reach, once each."""
     check_planning_arguments(domain, division)
     judge = _Judge(domain, in_loop_indices(domain, conditions, division), division, budget)
     laws = all_hold(_STATEMENT, maps_are_inverses(domain))

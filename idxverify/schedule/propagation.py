@@ -18,7 +18,7 @@ Kept = Mapping[Axis, frozenset[Axis]]
 def propagated(setup: Setup, reference: Tensor, *, to_consumers: bool) -> Setup:
     for link, source, target in _spanning_tree(setup, reference, to_consumers):
         swizzled = any(isinstance(t, AnySwizzle) for t in setup.domains[target].transforms)
-        if not swizzled and target not in setup.data_swizzles:
+        if not swizzled and target not in {*setup.data_swizzles, *setup.chip_allocations}:
             setup = _Replay(setup, link, source, target).result()
     return setup
 

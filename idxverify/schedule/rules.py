@@ -64,6 +64,11 @@ def _slice_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:
 def _memory_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:
     if tensor in setup.circular and setup.stored[tensor] != "shared":
         yield f"a circular buffer lies in shared memory, not in {setup.stored[tensor]}."
+    if tensor in setup.chip_allocations and tensor in setup.data_swizzles:
+        yield "a data swizzle and an allocation each lay out its tile. Pick one."
+    is_global = setup.is_output(tensor) or setup.stored.get(tensor) == "global"
+    if tensor in (setup.chip_allocations if is_global else setup.spacings):
+        yield "it is allocated in another kind of memory. Store it first, and then allocate."
 
 
 def _swizzle_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:

@@ -6,10 +6,10 @@ import copy
 import numbers
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from idxverify import limits
-from idxverify.domain import Cute, Domain
+from idxverify.domain import Cute, Domain, Transform
 from idxverify.domain.swizzles import swizzle_of
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import Conditions, ExprLike
@@ -20,9 +20,16 @@ from idxverify.fusion.fusion import with_assumptions
 from idxverify.fusion.operations import Input, Reduce, Scalar
 from idxverify.fusion.tensor import is_unnamed, loop_shape
 from idxverify.ir.nodes import Memory
+from idxverify.schedule.allocating import (
+    as_allocation,
+    chip_allocation,
+    global_spacing,
+    spacing_needs,
+)
 from idxverify.schedule.id_model import IdModel
 from idxverify.schedule.inlining import check_inlining, deepest
 from idxverify.schedule.links import links_into
+from idxverify.schedule.naming import with_named_loops
 from idxverify.schedule.propagation import propagated
 from idxverify.schedule.rules import check_tensor
 from idxverify.schedule.setup import LAUNCH_LOOPS, Binding, Setup, Tail
@@ -31,8 +38,9 @@ _KINDS = ("serial", "unroll", "unswitch", "vectorize", *LAUNCH_LOOPS)
 
 
 class Schedule(Recorded):
-    """At first each tensor has one serial loop for each axis. Every step returns a new schedule.
+    """How a fusion's loops run on a GPU, and where its tensors are kept.
 
+    At first each tensor has one serial loop for each axis, and every step returns a new schedule.
     An intermediate is recomputed at each use until `inline` or `store` gives it a buffer.
     """
 
@@ -52,36 +60,56 @@ class Schedule(Recorded):
 
     @property
     def fusion(self) -> Fusion:
+        """What it computes."""
         return self._setup.fusion
 
     def domain(self, tensor: Tensor) -> Domain:
         """The tensor's loop nest. That of a reduction has the reduced axes too."""
-        if not isinstance(tensor, Tensor) or tensor not in self._setup.domains:
+        setup = self._setup
+        if not isinstance(tensor, Tensor) or tensor not in setup.domains:
             raise ScheduleError(f"{tensor!r} is not a tensor of this schedule's fusion.")
-        return self._setup.domains[tensor]
+        domain, allocation = setup.domains[tensor], setup.chip_allocations.get(tensor)
+        if tensor in setup.spacings:
+            allocation = as_allocation(tensor, domain, setup.spacings[tensor])
+        return domain if allocation is None else copy.copy(domain)._stored(allocation)
 
     # One tensor's loops
 
     @recorded
     def split(
-        self, tensor: Tensor, position: int, factor: ExprLike, inner: bool = True
+        self, tensor: Tensor, position: int | str, factor: ExprLike, inner: bool = True
     ) -> Schedule:
-        """[n] -> [ceildiv(n, factor), factor], or the other way round if not `inner`."""
+        """Cut a loop in two. The inner has `factor` steps or, if not `inner`, the outer has."""
         return self._transformed(tensor, lambda domain: domain.split(position, factor, inner))
 
     @recorded
-    def merge(self, tensor: Tensor, outer: int, inner: int) -> Schedule:
-        """[m, n] -> [m * n], at the place of whichever came first."""
+    def merge(self, tensor: Tensor, outer: int | str, inner: int | str) -> Schedule:
+        """Join loops of m and n steps into one of m * n, at the place of whichever came first."""
         return self._transformed(tensor, lambda domain: domain.merge(outer, inner))
 
     @recorded
-    def reorder(self, tensor: Tensor, permutation: Sequence[int]) -> Schedule:
+    def reorder(self, tensor: Tensor, permutation: Sequence[int | str]) -> Schedule:
         """The new position k takes the loop at `permutation[k]`."""
         return self._transformed(tensor, lambda domain: domain.reorder(permutation))
 
     @recorded
+    def apply(
+        self, tensor: Tensor, transform: type[Transform], *positions: int | str, **parameters: Any
+    ) -> Schedule:
+        """Take a step of your own on its loops, as `Domain.apply` does."""
+        return self._transformed(
+            tensor, lambda domain: domain.apply(transform, *positions, **parameters)
+        )
+
+    @recorded
+    def name_loops(self, tensor: Tensor, names: Sequence[str | None]) -> Schedule:
+        """Name each of its loops, for later steps, reports and the CUDA text."""
+        self.domain(tensor)
+        return self._with(with_named_loops(self._setup, tensor, names))
+
+    @recorded
     def parallelize(
-        self, tensor: Tensor, position: int, kind: str, tail: Tail = "scalar"
+        self, tensor: Tensor, position: int | str, kind: str, tail: Tail = "scalar"
     ) -> Schedule:
         """Bind a loop to a block or thread axis, "vectorize", "unroll", "unswitch" or "sweep".
 
@@ -106,7 +134,7 @@ class Schedule(Recorded):
         self,
         tensor: Tensor,
         kind: str | Cute,
-        *positions: int,
+        *positions: int | str,
         mode: Literal["data", "loop"] = "data",
     ) -> Schedule:
         """As "data", element (x, y) is stored at (x, f). As "loop", step (x, y) takes (x, f).
@@ -159,6 +187,30 @@ class Schedule(Recorded):
         if memory == "global" and isinstance(tensor.operation, Input):
             raise ScheduleError(f"{tensor} is an input, so it is in global memory already.")
         return self._with(replace(setup, stored={**setup.stored, tensor: memory}), [tensor])
+
+    @recorded
+    def allocate(
+        self,
+        tensor: Tensor,
+        order: Sequence[int | str] | None = None,
+        *,
+        padding: Sequence[ExprLike] | None = None,
+        strides: Sequence[ExprLike] | None = None,
+    ) -> Schedule:
+        """Lay it out in another `order`, outermost first, and with `padding` or `strides`.
+
+        In global memory these list the axes of its shape. On chip they list its present loops.
+        """
+        domain, setup = self._expect_named(tensor), self._setup
+        if setup.is_output(tensor) or setup.stored.get(tensor) == "global":
+            spacing_needs(tensor, spacing := global_spacing(tensor, order, padding, strides))
+            return self._with(replace(setup, spacings={**setup.spacings, tensor: spacing}))
+        if tensor not in setup.stored:
+            why = "is read with whatever strides it comes with" * setup.is_plain_input(tensor)
+            raise ScheduleError(f"{tensor} {why or 'has no memory yet'}. Store it first.")
+        allocation = chip_allocation(tensor, domain, order, padding, strides)
+        allocations = {**setup.chip_allocations, tensor: allocation}
+        return self._with(replace(setup, chip_allocations=allocations), [tensor])
 
     @recorded
     def circular_buffer(self, tensor: Tensor, stages: int = 2) -> Schedule:
@@ -230,7 +282,8 @@ class Schedule(Recorded):
         return position
 
     def _transformed(self, tensor: Tensor, step: Callable[[Domain], Domain]) -> Schedule:
-        before, setup = self.domain(tensor), self._setup
+        self.domain(tensor)
+        before, setup = self._setup.domains[tensor], self._setup
         try:
             after = step(before)
         except ScheduleError as error:

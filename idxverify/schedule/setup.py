@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from idxverify.domain import AnySwizzle, Axis, Cute, Domain, Split
+from idxverify.domain import Allocation, AnySwizzle, Axis, Cute, Domain, Split
 from idxverify.expr import topological
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Input, Reduce
 from idxverify.fusion.tensor import is_unnamed
 from idxverify.ir import PARALLEL_AXES, Requirement
-from idxverify.ir.nodes import Memory
+from idxverify.ir.nodes import Memory, Spacing
 from idxverify.schedule.links import Kind, Link, kinds_of
 
 Tail = Literal["scalar", "validate"]
@@ -39,6 +39,9 @@ class Setup:
     recomputed: frozenset[Tensor] = frozenset()
     data_swizzles: Mapping[Tensor, AnySwizzle | Cute] = field(default_factory=dict)
     circular: Mapping[Tensor, int] = field(default_factory=dict)  # how many stages each has
+    named_loops: frozenset[Axis] = frozenset()
+    spacings: Mapping[Tensor, Spacing] = field(default_factory=dict)  # of those in global memory
+    chip_allocations: Mapping[Tensor, Allocation] = field(default_factory=dict)
 
     def binding(self, axis: Axis) -> str:
         return self.bindings.get(axis, Binding()).kind

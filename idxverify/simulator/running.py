@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from idxverify.expr import Point
-from idxverify.ir.calls import Layout, written_shapes
+from idxverify.ir.calls import Layout, viewed, written_shapes
 from idxverify.ir.dtypes import convert
 from idxverify.ir.functions import in_numpy
 from idxverify.ir.nodes import (
@@ -41,17 +41,19 @@ def layout_of(array: Array) -> Layout:
 
 def run(program: Program, arrays: Sequence[Array], sizes: Point) -> list[Array]:
     shapes = written_shapes(program, sizes)
-    check_size(sum(map(math.prod, shapes.values())))
-    written = {buffer: np.zeros(shape, buffer.dtype) for buffer, shape in shapes.items()}
+    check_size(sum(math.prod(each.shape) for each in shapes.values()))
+    written = {buffer: np.zeros(each.shape, buffer.dtype) for buffer, each in shapes.items()}
     machine = _Machine(dict(zip(program.inputs, arrays, strict=True)), written)
     with np.errstate(all="ignore"):
         for launch in program.launches:
             machine.execute(launch.body, Points(1, sizes))
     for buffer, writes in machine.writes.items():
-        if (writes != 1).any():
-            position = int(np.flatnonzero(writes != 1)[0])
+        wanted = np.zeros_like(writes)
+        viewed(wanted, shapes[buffer].view)[...] = 1
+        if (writes != wanted).any():
+            position = int(np.flatnonzero(writes != wanted)[0])
             raise SimulationError(f"{buffer.name}[{position}] is written {writes[position]} times.")
-    return [written[buffer] for buffer in program.outputs]
+    return [viewed(written[buffer], shapes[buffer].view) for buffer in program.outputs]
 
 
 class _Machine:

@@ -384,7 +384,9 @@ class ThreadRun:
             ]
             if any(store.is_atomic for _, store in stores):  # a count may stay at zero
                 continue
-            shape = [self._size(extent, host.point) for extent in buffer.index_extents]
-            if (cell := self._watch.first_unwritten(buffer, shape)) is not None:
+            extents = buffer.index_extents if buffer.spacing is None else buffer.shape
+            steps = () if buffer.spacing is None else buffer.spacing.strides
+            shape, strides = ([self._size(x, host.point) for x in xs] for xs in (extents, steps))
+            if (cell := self._watch.first_unwritten(buffer, shape, strides)) is not None:
                 self._launch, line = (stores[0][0], stores[0][1].line) if stores else (0, 0)
                 self._note("unwritten", line, self._given, f"{cell} is never written", buffer)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -83,8 +84,14 @@ class Watch:
             kept["read"] = touch
         return faults
 
-    def first_unwritten(self, buffer: Buffer, shape: Sequence[int]) -> Cell | None:
-        cells = (Cell(buffer, at) for at in _elements(shape))
+    def first_unwritten(
+        self, buffer: Buffer, shape: Sequence[int], strides: Sequence[int]
+    ) -> Cell | None:
+        """Given strides, the gaps between the elements do not count."""
+        places = (
+            (sum(map(operator.mul, at, strides)),) if strides else at for at in _elements(shape)
+        )
+        cells = (Cell(buffer, at) for at in places)
         return next((cell for cell in cells if not self._writes.get((cell, ()))), None)
 
     def _faults(

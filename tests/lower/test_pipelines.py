@@ -176,4 +176,4 @@ MISTAKES = {
 @pytest.mark.parametrize("message", MISTAKES)
 def test_a_mistake_is_named(message):
     with pytest.raises(iv.ScheduleError, match=message):
-        variants_of(MISTAKES[message]()).first
+        variants_of(MISTAKES[message]())

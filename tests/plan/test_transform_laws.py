@@ -6,9 +6,9 @@ import pytest
 import idxverify as iv
 from idxverify.api import variants_of
 from idxverify.domain import SIDES, Lemma, Split, Transform
+from idxverify.domain.laws import PROVED_TRANSFORMS
 from idxverify.domain.transforms import inside
 from idxverify.expr import const
-from idxverify.plan.transform_laws import PROVED_TRANSFORMS
 from proofs.transforms import _one_of_each
 
 

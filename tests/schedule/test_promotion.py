@@ -107,6 +107,8 @@ def test_a_seed_overrides_what_an_earlier_broadcast_pushed_down():
 
     assert list(map(int, promotion[first].extents)) == [2, 5, 4]
     assert [int(promotion.steps[k][private].extent) for k in (2, 4)] == [1, 5]
+    last_step = str(promotion.steps).partition("step 5")[2]
+    assert f"T3.{private} -> iS4p{{5}}, new from a split of T7.iS6{{10}}" in last_step
     assert_close(iv.simulate(s, a, b, c), (b - a)[..., None] + c)
 
 

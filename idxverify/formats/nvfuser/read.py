@@ -5,13 +5,24 @@ import re
 from collections.abc import Sequence
 
 from idxverify.arith import Scope
-from idxverify.domain import SWIZZLES, Axis, Domain, Merge, Resize, Split, Swizzle, Transform
+from idxverify.domain import (
+    SWIZZLES,
+    Allocation,
+    Axis,
+    Domain,
+    Merge,
+    Resize,
+    Split,
+    Swizzle,
+    Transform,
+)
 from idxverify.domain.swizzles import bijective
 from idxverify.errors import InputError
 from idxverify.evidence.query import Query
 from idxverify.expr import ZERO, Conditions, Expr, Op, as_conditions, fold, variables
 from idxverify.expr.recipes import call
 from idxverify.formats.c.plain import parse_extent
+from idxverify.formats.nvfuser.allocation import strides_of
 from idxverify.formats.nvfuser.launch import LaunchDimensions
 from idxverify.formats.nvfuser.text import (
     PrintedAxis,
@@ -58,7 +69,7 @@ def read_tensors(text: str, assume: Conditions, wanted: str | None = None) -> di
     domains: dict[str, Domain] = {}
     for tensor, own in alone:
         domain = dimensions.launched(tensor, own)
-        domain._recipe = (*source, f"[{tensor.name!r}]")
+        domain._stored(own._stored_as)._recipe = (*source, f"[{tensor.name!r}]")
         if str(domains.setdefault(tensor.name, domain)) != str(domain):
             fail(tensor.line, f"{tensor.name} is printed twice, differently. Keep one of the two.")
     known = expressions.sizes()
@@ -112,9 +123,21 @@ class _TensorReader:
         transforms = self._build(path, [*logical, *loop])
         logical_axes, loop_axes = (list(map(self._axis, axes)) for axes in (logical, loop))
         try:
-            return Domain._of(logical_axes, loop_axes, transforms, [*facts, *self._stated])
+            domain = Domain._of(logical_axes, loop_axes, transforms, [*facts, *self._stated])
         except InputError as error:
             fail(tensor.line, f"In {tensor.name}: {error}")
+        try:
+            return domain._stored(self._allocation(logical, domain.logical))
+        except InputError as error:  # which stops only those who ask, since no plan needs it
+            return domain._stored(f"The allocation of {tensor.name} cannot be read. {error}")
+
+    def _allocation(self, logical: Sequence[PrintedAxis], own: tuple[Axis, ...]) -> Allocation:
+        stored = self._first("allocation", "logical", "rfactor", "root")
+        self._axes = {printed.number: axis for printed, axis in zip(logical, own, strict=True)}
+        path = self._path(logical, stored)
+        transforms = self._build(path, [*logical, *stored])
+        axes = tuple(map(self._axis, stored))
+        return Allocation(own, axes, strides_of(self._tensor, stored, axes), tuple(transforms))
 
     def _first(self, *names: str) -> tuple[PrintedAxis, ...]:
         for name in names:
@@ -213,7 +236,7 @@ class _TensorReader:
             for printed, backward in ready:
                 draft = self._draft(printed, tuple(map(self._axis, printed.inputs)))
                 for axis, extent in zip(printed.outputs, draft.output_extents(), strict=True):
-                    self._axes[axis.number] = Axis(axis.name, extent)
+                    self._axes.setdefault(axis.number, Axis(axis.name, extent))
                 outputs = tuple(map(self._axis, printed.outputs))
                 built[printed] = dataclasses.replace(draft, outputs=outputs, reversed=backward)
         return [built[printed] for printed, _ in path]

@@ -19,6 +19,7 @@ _HEADER = rf"(?P<tensor>T\d+)(?:{_MEMORY_AND_TYPE})?\[ ?(?P<header>0|{_AXES}) ?\
 _DOMAIN = r"(?P<domain>root|rfactor|logical|allocation|alternate loop|leaf|loop) domain ?:"
 _TRANSFORM = r"(?P<transform>Outer split|Split|Merge|Resize|Partition|Combine|\w+\(2D\)) ?:"
 _KEYWORD = re.compile(rf"\b(?:{_HEADER}|{_DOMAIN}|{_TRANSFORM})")
+_CONTIGUITY = re.compile(r" ?contiguity ?:((?: ?[tfn]\b)*+)")
 _SUFFIXES = re.compile(
     r"(?: ?(?:\w+_pos\([ \d]*\)|compute_with\([^()]*\)|\(DeviceMesh[{}\d ]*\)))* ?"
 )
@@ -80,6 +81,7 @@ class PrintedTensor:
     line: int
     domains: dict[str, tuple[PrintedAxis, ...]]  # the header's axes are under "header"
     transforms: list[PrintedTransform] = field(default_factory=list)
+    contiguity: tuple[str, int] | None = None  # its flags, and their line
 
     def axes(self) -> Iterator[PrintedAxis]:
         """Every printing of an axis in its block."""
@@ -182,7 +184,10 @@ def _tensors(joined: _Joined) -> list[PrintedTensor]:
         if not tensors:
             fail(line, f"'{keyword[0]}' belongs to no tensor. Include the T1_l[...] line above it.")
         add = _add_domain if keyword["domain"] else _add_transform
-        unread = _unread(joined, keyword.end() + add(tensors[-1], joined, keyword, body), end)
+        read = keyword.end() + add(tensors[-1], joined, keyword, body)
+        if flags := _CONTIGUITY.match(joined.text, read, end):
+            tensors[-1].contiguity = flags[1].replace(" ", ""), joined.line(flags.end() - 1)
+        unread = _unread(joined, read, end)
     return tensors
 
 
