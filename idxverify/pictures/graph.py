@@ -42,8 +42,10 @@ def draw_graph(domain: Domain, kept: Sequence[Bound] | None = None) -> Picture:
         for node in row:
             x, y = _INDENT + node.x, top + (height - node.height) / 2
             ends[node] = x, top + height
-            for parent in node.parents:
-                canvas.link(ends[parent], (x, top))
+            # The inputs arrive side by side in their order, so that a swapped pair crosses.
+            pitch = node.width / (len(node.parents) + 1)
+            for k, parent in enumerate(node.parents, start=1):
+                canvas.link(ends[parent], (x - node.width / 2 + k * pitch, top))
             if node.height < height:
                 start, end = top if node.parents else y, y if row is rows[-1] else top + height
                 canvas.link((x, start), (x, end))

@@ -5,7 +5,7 @@ from html import escape
 
 from idxverify.domain import Bound
 from idxverify.evidence.verdict import Verdict, show_point
-from idxverify.pictures.text import clipped, is_long, printable
+from idxverify.pictures.text import SHORT, clipped, is_long, printable
 from idxverify.plan.planning import Plan, why_kept
 
 _LONGEST = 2000
@@ -61,6 +61,8 @@ def _label(label: str) -> str:
 
 
 def _cell(text: str) -> str:
+    # A narrow page would otherwise break a bound's name or a short condition in two.
+    spacing = "pre" if len(text) <= SHORT else "pre-wrap"
     # MathJax passes over <code>, so a dollar sign in a name stays one.
-    code = '<code style="white-space:pre-wrap;background:none;color:inherit">'
+    code = f'<code style="white-space:{spacing};padding:0;background:none;color:inherit">'
     return f'<td style="{_CELL}">{code}{escape(printable(clipped(text, _LONGEST)))}</code></td>'

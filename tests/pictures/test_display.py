@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -76,3 +77,11 @@ def test_what_is_too_large_or_unsafe_has_no_latex():
 def test_importing_the_pictures_loads_no_solver_sympy_or_cuda():
     code = "import sys, idxverify.pictures; print({'z3', 'sympy', 'cuda'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_only_the_long_texts_of_a_table_may_wrap():
+    html = iv.plan_predicates(iv.Domain(["n"]).split(0, 8))._repr_html_()
+    cells = re.findall(r'<code style="white-space:([a-z-]+);[^>]*>([^<]*)', html)
+    assert ("pre", "iS0 upper") in cells
+    assert ("pre", "iS1 * 8 + iS2 &lt; n") in cells
+    assert [text[:14] for spacing, text in cells if spacing == "pre-wrap"] == ["it alone fails"]

@@ -38,6 +38,15 @@ def test_a_graph_has_every_axis_and_transform():
     assert texts(draw(iv.Domain([4, 2]).merge(0, 1).inverse()), "transform") == ["merge (backward)"]
 
 
+@pytest.mark.parametrize(("order", "crossed"), [([0, 1], False), ([1, 0], True)])
+def test_the_edges_into_a_merge_cross_if_its_inputs_are_swapped(order, crossed):
+    root = ElementTree.fromstring(draw(iv.Domain([3, 4]).reorder(order).merge(0, 1)).svg)
+    edges = [re.findall(r"[\d.]+", path.get("d")) for path in root.findall(".//{*}path")[:2]]
+    left, right = sorted((float(edge[0]), float(edge[-2])) for edge in edges)
+    assert left[1] != right[1]
+    assert (left[1] > right[1]) == crossed
+
+
 def test_a_plans_graph_marks_just_the_kept_bounds():
     assert texts(draw(iv.plan_predicates(SPLIT_TWICE)), "kept") == [
         "iS0{n} keep < n",
