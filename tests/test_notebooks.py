@@ -95,3 +95,10 @@ def test_the_links_of_a_notebook_lead_to_files(path):
     targets = re.findall(r"\]\(([^)#:]+)[)#]", prose)
 
     assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+def test_the_tour_links_to_every_other_notebook():
+    tour, *others = NOTEBOOKS
+    prose = "\n".join(cell.source for cell in cells(read(tour), "markdown"))
+
+    assert [path.name for path in others if f"]({path.name})" not in prose] == []
