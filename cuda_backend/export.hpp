@@ -20,6 +20,7 @@ inline Exact floor_of(Exact a, Exact b) {
 }
 inline Exact ceiling_of(Exact a, Exact b) { return neg(floor_of(neg(a), b)); }
 inline Exact modulo(Exact a, Exact b) { return sub(a, mul(floor_of(a, b), b)); }
+inline Exact common_bits(Exact a, Exact b) { return narrowed(a.value & b.value, a, b); }
 inline Exact less(Exact a, Exact b) { return narrowed(a.value < b.value, a, b); }
 inline Exact same(Exact a, Exact b) { return narrowed(a.value == b.value, a, b); }
 inline Exact choose(Exact test, Exact a, Exact b) { return !test.is_valid ? test : test ? a : b; }

@@ -20,6 +20,7 @@ _IN_CPP = {
     Op.ADD: "add({0}, {1})",
     Op.SUB: "sub({0}, {1})",
     Op.MUL: "mul({0}, {1})",
+    Op.BITAND: "common_bits({0}, {1})",
     Op.DIV: "floor_of({0}, {1})",
     Op.UDIV: "floor_of({0}, {1})",
     Op.MOD: "modulo({0}, {1})",
@@ -39,6 +40,16 @@ _IN_CPP = {
     Op.OR: "choose({0}, 1, {1})",
     Op.SELECT: "choose({0}, {1}, {2})",
 }
+# C++'s keywords, and the names that the file uses itself.
+_RESERVED = re.compile(
+    r"align(as|of)|(and|or|xor|not)(_eq)?|asm|auto|bit(and|or)|bool|break|case|catch|char(\d+_t)?"
+    r"|class|compl|concept|const(eval|expr|init)?|(const|dynamic|reinterpret|static)_cast|continue"
+    r"|co_(await|return|yield)|decltype|default|delete|do|double|else|enum|explicit|export|extern"
+    r"|false|float|for|friend|goto|if|inline|int|long|mutable|namespace|new|noexcept|nullptr"
+    r"|operator|private|protected|public|register|requires|return|short|(un)?signed|sizeof"
+    r"|static(_assert)?|struct|switch|template|this|thread_local|throw|true|try|type(def|id|name)"
+    r"|union|using|virtual|void|volatile|wchar_t|while|main|std|host|variant\d+"
+)
 _HEADERS = ("cmath", "initializer_list", "numeric", "vector")
 
 
@@ -46,9 +57,10 @@ def export(
     variants: lower.Variants, path: str | PathLike[str], floats: Sequence[Float] = ()
 ) -> None:
     stem = Path(path).with_suffix("")
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", stem.name):
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", stem.name) or _RESERVED.fullmatch(stem.name):
         raise InputError(
-            f"The file's name is the launcher's, so {stem.name!r} must be one for C++."
+            f"The file's name is the launcher's, so it must be one that is free in C++, unlike "
+            f"{stem.name!r}."
         )
     programs = [variant.program for variant in variants if variant.unproved is None]
     if not programs:

@@ -115,8 +115,10 @@ class Jitted:
         It takes this one's arguments, and then a gradient for each result that has floats. It
         returns a gradient, or None, for each array argument that has floats.
         """
-        self._backward = function if isinstance(function, Jitted) else Jitted(function)
-        return self._backward
+        backward = function if isinstance(function, Jitted) else Jitted(function)
+        self._parameters.check_backward(backward._parameters, self.__name__)
+        self._backward = backward
+        return backward
 
     def inspect(self, *args: Any, arch: str | None = None, **kwargs: Any) -> Inspection:
         """The variant that these arguments get, and why. It is built, but not run."""

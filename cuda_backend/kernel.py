@@ -90,7 +90,7 @@ class Kernel:
         variant, sizes = self._builds.choose(layouts, given, {})
         plan = self._builds.plan(variant, layouts, sizes, device)
         if targets:
-            plan.check_outputs(list(map(library.layout, targets)))
+            plan.check_outputs(list(map(library.layout, targets)), are_copied=library.copies)
         return plan
 
 

@@ -62,20 +62,20 @@ class LaunchPlan:
             self._launches.append((function, entry.dimensions(sizes), ctypes.addressof(arguments)))
             self._kept_alive.append((scalars, arguments))
 
-    def check_outputs(self, given: Sequence[Layout]) -> None:
+    def check_outputs(self, given: Sequence[Layout], *, are_copied: bool) -> None:
         if len(given) != self._outputs:
             raise InputError(f"out needs {self._outputs} arrays, not {len(given)}.")
         for k, (layout, (shape, dtype)) in enumerate(zip(given, self._written, strict=False)):
-            if (view := self._views.get(k)) is not None:
-                if layout != view:
-                    raise InputError(
-                        f"out must be {dtype}{view.shape} on the GPU, with the allocated strides "
-                        f"{view.strides}, and aligned to {VECTOR_BYTES} bytes."
-                    )
-                continue
+            view = self._views.get(k)
+            shape = shape if view is None else view.shape
             if (layout.shape, layout.dtype) != (shape, dtype.name):
                 raise InputError(f"out must be {dtype}{shape}, not {layout.dtype}{layout.shape}.")
-            if layout.misalignment or not layout.is_contiguous:
+            if view is not None and layout != view and not are_copied:
+                raise InputError(
+                    f"out must have the allocated strides {view.strides}, and be aligned to "
+                    f"{VECTOR_BYTES} bytes."
+                )
+            if view is None and (layout.misalignment or not layout.is_contiguous):
                 raise InputError(f"out must be contiguous, and aligned to {VECTOR_BYTES} bytes.")
 
     def run(

@@ -15,6 +15,11 @@ class Parameters:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._signature = inspect.signature(function)
         every = self._signature.parameters.values()
+        if hasattr(function, "forward") or [x.name for x in every][:1] == ["self"]:
+            raise InputError(
+                "jit takes a plain function, not a module or its method. Write one that takes the "
+                "weights as arguments too, and call it from forward."
+            )
         if starred := [x for x in every if x.kind in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]:
             raise InputError(
                 f"A jitted function names each parameter, so it cannot have {starred[0]}."
@@ -34,6 +39,16 @@ class Parameters:
     def call(self, function: Callable[..., Any], args: Sequence[Any]) -> Any:
         named = dict(zip(self.names[self._positional :], args[self._positional :], strict=True))
         return function(*args[: self._positional], **named)
+
+    def check_backward(self, backward: "Parameters", name: str) -> None:
+        """Gradients in the wrong places would give wrong results, and no error."""
+        shared = [x for x in backward.names if x in self.names]
+        is_moved = any(backward.names.index(x) != self.names.index(x) for x in shared)
+        if is_moved or backward.count <= self.count:
+            raise InputError(
+                f"The backward function of {name} takes ({', '.join(self.names)}) in that order, "
+                f"and then the gradients. This one takes ({', '.join(backward.names)})."
+            )
 
     def check_constants(self, args: Sequence[Any], positions: Sequence[int]) -> None:
         """A trace is kept by their values, so they must not be able to change."""

@@ -132,8 +132,8 @@ def check_predicates(
         division = "floor" if division is None else division
         return user_predicates.check_predicates(domain, conditions, division, budget=budget)
     check_planning_arguments(domain, division := "trunc" if division is None else division)
-    texts = [each for each in listed(conditions) if isinstance(each, str)]
-    if len(texts) < len(listed(conditions)):
+    given = listed(conditions)
+    if len(texts := [each for each in given if isinstance(each, str)]) < len(given):
         raise InputError('With syntax="c", each condition is a string of C.')
     facts = (*domain.assumptions, *domain.loop_ranges)
     code = IndexReader(texts, facts, named_indices(domain, division)).read(texts)

@@ -177,5 +177,5 @@ def _steps(value: Any, trace: Trace) -> Any:
     if isinstance(value, Array) and value.trace is trace:
         return value.step
     if hasattr(value, "__dlpack__") or isinstance(value, Array):
-        raise InputError("It uses an array that is not among its arguments. Pass that too.")
+        raise InputError("It uses an array that is not among its arguments. Pass it, or a number.")
     return value

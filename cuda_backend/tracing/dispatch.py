@@ -95,7 +95,7 @@ def call_of_torch(function: Any, args: Sequence[Any], named: Mapping[str, Any]) 
     if function.__name__ == "equal":
         raise InputError("torch.equal gives a Python bool, and cannot be traced. Use ==.")
     if function.__name__.startswith("__"):  # an operator of a real tensor
-        raise InputError("It uses an array that is not among its arguments. Pass that too.")
+        raise InputError("It uses an array that is not among its arguments. Pass it, or a number.")
     return operation(function.__name__, array, "torch")(*args, **named)
 
 

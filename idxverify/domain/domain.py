@@ -15,7 +15,7 @@ from idxverify.domain.axis import SIDES, Axis, Bound, bound_on
 from idxverify.domain.laws import has_theorems, require_laws
 from idxverify.domain.swizzles import Cute, swizzle_of
 from idxverify.domain.transforms import Merge, Number, Resize, Size, Split, Transform
-from idxverify.domain.user_input import drafted, named_twins, own_code
+from idxverify.domain.user_input import check_on_numbers, drafted, named_twins, own_code
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import (
     FALSE,
@@ -98,10 +98,7 @@ class Domain(Recorded):
                 raise ScheduleError(f"{owner} needs {need}: extents and factors start at 1.")
             stated[need] = None
         self.assumptions = tuple(a for a in stated if variables(a) or fold(a) is not TRUE)
-        if clash := {axis.name for axis in self.axes} & set(self.sizes):
-            raise InputError(
-                f"{min(clash)} names an axis, so it cannot be a size. Rename the size."
-            )
+        _refuse_clash(self.axes, self.sizes)
 
     # Steps
 
@@ -149,7 +146,8 @@ class Domain(Recorded):
         inputs = tuple(self.loop[self.position(axis)] for axis in axes)
         with own_code(transform):
             domain = self._then(drafted(transform, inputs, parameters))
-            if not has_theorems(step := domain.transforms[-1]):
+            check_on_numbers(step := domain.transforms[-1])
+            if not has_theorems(step):
                 require_laws(step, domain.assumptions)
         return domain
 
@@ -215,6 +213,8 @@ class Domain(Recorded):
 
     def _stored(self, allocation: Allocation | str | None) -> Domain:
         """For a domain that has just been made."""
+        strides = allocation.strides if isinstance(allocation, Allocation) else ()
+        _refuse_clash(self.axes, variables(*strides))
         self._stored_as = allocation
         return self
 
@@ -329,6 +329,11 @@ class Domain(Recorded):
             f"  {step} (backward)" if step.reversed else f"  {step}" for step in self.transforms
         )
         return "\n".join([f"logical {list(self.logical)}", *steps, f"loop {list(self.loop)}"])
+
+
+def _refuse_clash(axes: Iterable[Axis], sizes: Iterable[str]) -> None:
+    if clash := {axis.name for axis in axes}.intersection(sizes):
+        raise InputError(f"{min(clash)} names an axis, so it cannot be a size. Rename the size.")
 
 
 @functools.lru_cache(maxsize=64)

@@ -14,7 +14,7 @@ from idxverify.domain.transforms import Lemma, Merge, Number, Resize, Size, Spli
 from idxverify.errors import ScheduleError
 from idxverify.evidence.query import Query
 from idxverify.evidence.verdict import Verdict, show_point
-from idxverify.expr import Expr, conjunction, lift, var, within
+from idxverify.expr import Expr, conjunction, defined, lift, var, within
 from idxverify.prover import decide
 
 PROVED_TRANSFORMS = frozenset({Split, Merge, Resize, Launch, Xor, ZShape, CyclicShift, BitSwizzle})
@@ -33,9 +33,12 @@ def require_laws(step: Transform, facts: Sequence[Expr]) -> None:
     """Raise if a law is not proved, or a lemma is false. A lemma left undecided goes unused."""
     needs = {
         "its extents must be at least 1": keeps_extents_positive(step, facts),
+        "its maps must be defined at any index, with no division by 0": is_defined(step, facts),
         "to_outputs must undo to_inputs": returns_to_loops(step, facts),
         "to_inputs must undo to_outputs": returns_to_logical(step, facts),
     }
+    if not step.slices:
+        needs["each element must have a loop point, unless it `slices`"] = _loses_none(step, facts)
     for need, verdict in needs.items():
         if verdict.status != "proved":
             raise ScheduleError(f"In {step}: {need}, {_why_not(verdict)}")
@@ -45,6 +48,8 @@ def require_laws(step: Transform, facts: Sequence[Expr]) -> None:
             raise ScheduleError(
                 f"In {step}: a lemma says that {verdict.statement} on the {side} side of "
                 f"{axis.name}, {_why_not(verdict)}"
+                + " Each argument is one of its formula's, in order."
+                * bool(lemma.premises)
             )
 
 
@@ -61,21 +66,41 @@ def keeps_extents_positive(step: Transform, facts: Sequence[Expr]) -> Verdict:
     return decide(Query(claim, (*facts, *(axis.extent >= 1 for axis in step.inputs))))
 
 
+def is_defined(step: Transform, facts: Sequence[Expr], *others: Expr) -> Verdict:
+    """An assumption counts only where it is defined, so every proof that assumes a map needs this.
+
+    Indices are computed before their bounds are tested, so it has to hold outside those too.
+    """
+    index = {axis: axis.index for axis in (*step.near, *step.far)}
+    mapped = [at for way in (step.toward_logical, step.toward_loop) for at in way(index, lift)]
+    return decide(Query(conjunction(defined(lift(x)) for x in (*mapped, *others)), tuple(facts)))
+
+
+def _loses_none(step: Transform, facts: Sequence[Expr]) -> Verdict:
+    mapped = step.to_outputs([axis.index for axis in step.inputs], lift)
+    claim = (within(lift(at), axis.extent) for at, axis in zip(mapped, step.outputs, strict=True))
+    in_bounds = (within(axis.index, axis.extent) for axis in step.inputs)
+    return decide(Query(conjunction(claim), (*facts, *in_bounds)))
+
+
 def returns_to_loops(step: Transform, facts: Sequence[Expr]) -> Verdict:
     """A way to the logical side that stays within the axes leads back to where it began."""
-    return _returns(step.far, step.near, step.toward_logical, step.toward_loop, facts)
+    return _returns(step, facts, step.far, step.toward_logical, step.toward_loop)
 
 
 def returns_to_logical(step: Transform, facts: Sequence[Expr]) -> Verdict:
-    return _returns(step.near, step.far, step.toward_loop, step.toward_logical, facts)
+    return _returns(step, facts, step.near, step.toward_loop, step.toward_logical)
 
 
 def _returns(
-    axes: Sequence[Axis], others: Sequence[Axis], there: _Map, back: _Map, facts: Sequence[Expr]
+    step: Transform, facts: Sequence[Expr], axes: Sequence[Axis], there: _Map, back: _Map
 ) -> Verdict:
+    if (everywhere := is_defined(step, facts)).status != "proved":
+        return everywhere
     start = {axis: axis.index for axis in axes}
-    middle = dict(zip(others, map(lift, there(start, lambda size: size)), strict=True))
-    end = back(middle, lambda size: size)
+    others = [axis for axis in (*step.near, *step.far) if axis not in start]
+    middle = dict(zip(others, map(lift, there(start, lift)), strict=True))
+    end = back(middle, lift)
     same = conjunction(axis.index == at for axis, at in zip(axes, end, strict=True))
     in_bounds = (within(at, axis.extent) for axis, at in (start | middle).items())
     return decide(Query(same, (*facts, *in_bounds)))
@@ -104,6 +129,8 @@ def _lemma_verdict(step: Transform, lemma: Lemma, facts: Sequence[Expr]) -> tupl
     count = len(lemma.premises)
     arguments = [_argument(k) for k in range(count + len(lemma.sizes))]
     formula = lift(lemma.formula(*arguments))
+    if (everywhere := is_defined(step, facts, *lemma.sizes)).status != "proved":
+        return everywhere, formula
     given = [
         *facts,
         *Transform.relation(step),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from idxverify.domain.axis import SIDES, Axis, Edge, opposite
 from idxverify.expr import ZERO, Expr, Op, apply, fold_top
@@ -41,6 +41,7 @@ class Transform(ABC):
     inputs: tuple[Axis, ...]
     outputs: tuple[Axis, ...]
     reversed: bool = field(default=False, kw_only=True)
+    slices: ClassVar[bool] = False  # for one of your own that leaves some elements out on purpose
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -35,6 +35,7 @@ def recorded(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     @wraps(function)
     def recording(*args: Any, **options: Any) -> Any:
         args = tuple(list(arg) if isinstance(arg, Iterator) else arg for arg in args)
+        options = {name: list(x) if isinstance(x, Iterator) else x for name, x in options.items()}
         result = function(*args, **options)
         if isinstance(result, Recorded) and not any(result is arg for arg in args):
             if "." not in function.__qualname__:

@@ -15,7 +15,14 @@ from idxverify.prover import find_example
 
 
 class Fusion(Recorded):
-    """The computation of `outputs` from `inputs`, for all sizes that meet `assume`."""
+    """The computation of `outputs` from `inputs`, for all sizes that meet `assume`.
+
+    `tensors` has those and every tensor between them, each after its operands.
+    """
+
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    tensors: tuple[Tensor, ...]
 
     def __init__(
         self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], assume: Conditions = ()
@@ -23,7 +30,7 @@ class Fusion(Recorded):
         inputs, outputs = _tensors(inputs, "inputs"), _tensors(outputs, "outputs")
         if not outputs:
             raise InputError("A fusion needs at least one output.")
-        # Every tensor, each after its operands. Set first, so that pickling never goes deep.
+        # Set first, so that pickling never goes deep.
         self.tensors = tuple(topological([*inputs, *outputs], _operands))
         self.inputs, self.outputs, assume = inputs, outputs, listed(assume)
         optional = [assume] if assume else []

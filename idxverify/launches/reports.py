@@ -38,7 +38,10 @@ def _verdicts(kernel: str, finding: Finding) -> Iterator[Verdict]:
         )
     if finding.doubts:
         yield Verdict(
-            "unknown", f"{kernel} is safe", "these doubts", details=finding.doubts[:_MOST_DOUBTS]
+            "unknown",
+            f"{kernel} is safe",
+            "the doubts above",
+            details=finding.doubts[:_MOST_DOUBTS],
         )
     elif not finding.faults:
         yield Verdict("proved", f"{kernel} is safe", "the checker, for each case of its sizes")

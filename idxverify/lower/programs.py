@@ -1,5 +1,6 @@
 """Whole programs: a launch for each global tensor, or one to count a domain's visits."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from idxverify import limits
 from idxverify.arith import Scope
 from idxverify.check.context import Context
 from idxverify.domain import Domain
+from idxverify.domain.laws import has_theorems
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import FALSE, TRUE, Expr, Op, conjunction, fold, product, variables
 from idxverify.fusion import Fusion, Tensor
@@ -73,13 +75,15 @@ def lower_schedule(
         outputs.append(Buffer(name, y.dtype, y.shape, spacing=setup.spacings.get(output)))
     written = list(zip(fusion.outputs, outputs, strict=True))
     launches.add(setup, inputs, written, contents, together)
+    steps = (step for domain in setup.domains.values() for step in domain.transforms)
+    others = (size for step in steps if not has_theorems(step) for size in step.sizes())
     strides = (stride for spacing in setup.spacings.values() for stride in spacing.strides)
     return Program(
         name="kernel",
         parameters=(*inputs.values(), *outputs),
         outputs=tuple(outputs),
         scratch=tuple(launches.scratch),
-        sizes=tuple(variables(*fusion.size_expressions, *launches.needs, *strides)),
+        sizes=tuple(variables(*fusion.size_expressions, *launches.needs, *strides, *others)),
         launches=tuple(Launch(f"kernel{k}", body) for k, body in enumerate(launches.bodies)),
         requirements=tuple(launches.needs.values()),
         is_lowered=True,
@@ -108,11 +112,11 @@ class _Launches:
         self.scratch: list[Buffer] = []
         self.hints = Hints()
 
-    def name_for(self, tensor: Tensor, default: str) -> str:
-        """The user's name for it, unless another buffer has that."""
-        name = given_name(tensor)
-        name = default if name is None or name in self._names else name
-        self._names.add(name)
+    def name_for(self, tensor: Tensor | None, default: str) -> str:
+        """The user's name for it or else the default, with a number if another buffer has that."""
+        stem = (None if tensor is None else given_name(tensor)) or default
+        names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+        self._names.add(name := next(name for name in names if name not in self._names))
         return name
 
     def add(
@@ -182,7 +186,8 @@ class _Launches:
         return Context.of(list(self.needs))
 
     def _scratch(self, dtype: np.dtype[np.generic], shape: Iterable[Expr]) -> Buffer:
-        self.scratch.append(Buffer(f"scratch{len(self.scratch)}", dtype, tuple(shape)))
+        name = self.name_for(None, f"scratch{len(self.scratch)}")
+        self.scratch.append(Buffer(name, dtype, tuple(shape)))
         return self.scratch[-1]
 
     def _scratch_for(self, tensor: Tensor, setup: Setup) -> Buffer:

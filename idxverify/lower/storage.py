@@ -20,6 +20,11 @@ from idxverify.lower.stages import Loop, Stage, Stages
 from idxverify.schedule.links import visible_axes
 from idxverify.schedule.setup import LAUNCH_LOOPS
 
+_UNASKED = (
+    " If it has a buffer only because a producer is inlined into it, pass it to recompute(). "
+    "schedule.fusion.tensors lists every tensor."
+)
+
 
 def stored_loops(stage: Stage, memory: str, depth: int) -> list[Loop]:
     """The loops whose iterations share one copy of a buffer that is allocated at this depth."""
@@ -41,6 +46,8 @@ def plain_layout(stage: Stage, loops: Sequence[Loop], root: Context) -> Domain:
             raise ScheduleError(
                 f"The buffer of {stage.tensor} spans {loop.axis}, which no constant bounds. Split "
                 "that loop and inline deeper, assume a bound, or store it in global memory."
+                + _UNASKED
+                * (bool(stage.producers) and stage.reduced is None)
             )
         axes.append(Axis(loop.name, const(most)))
     return Domain._of(axes, axes, (), ())

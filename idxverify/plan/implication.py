@@ -9,7 +9,7 @@ from idxverify.domain import Domain, Edge, bound_on
 from idxverify.errors import InputError
 from idxverify.expr import Expr, Point, const, fold, negate, substitute
 from idxverify.plan.margins import Closure, Margins
-from idxverify.plan.transform_laws import require_positive_extents, trusted_relation
+from idxverify.plan.transform_laws import require_well_formed, trusted_relation
 from idxverify.plan.witnesses import Shape, Witnesses
 from idxverify.prover import DEFAULT_BUDGET, find_example, solve
 
@@ -37,7 +37,7 @@ class Implications:
                 f"Found no sizes that meet {'; '.join(map(str, domain.assumptions))} "
                 f"(stopped by {example.stopped_by}). Check them, or raise the budget."
             )
-        require_positive_extents(domain)
+        require_well_formed(domain)
         self.sizes = Scope(domain.assumptions)
         self.margins = Margins(domain, self.sizes)
         self.witnesses = Witnesses(domain, example.point)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from idxverify.domain import Domain, Lemma, Transform, truncating
 from idxverify.domain.laws import (
     has_theorems,
+    is_defined,
     keeps_extents_positive,
     proved_lemmas,
     returns_to_logical,
@@ -39,12 +40,14 @@ def trusted_relation(step: Transform) -> list[Expr]:
     return step.relation() if has_theorems(step) else Transform.relation(step)
 
 
-def require_positive_extents(domain: Domain) -> None:
+def require_well_formed(domain: Domain) -> None:
     for step in _without_theorems(domain):
         if (verdict := keeps_extents_positive(step, domain.assumptions)).status != "proved":
             raise InputError(
                 f"{step} may give an extent below 1. Add {verdict.statement} to its requirements()."
             )
+        if is_defined(step, domain.assumptions).status != "proved":
+            raise InputError(f"The maps of {step} may be undefined, as in a division by 0.")
 
 
 def require_known_dividends(domain: Domain) -> None:

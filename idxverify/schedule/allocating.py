@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from idxverify.domain import Allocation, Domain
+from idxverify.domain import Allocation, Axis, Domain
 from idxverify.domain.allocation import packed_strides
 from idxverify.errors import ScheduleError
 from idxverify.expr import FALSE, ZERO, Expr, Op, as_integer, evaluate, fold, variables
@@ -15,8 +15,11 @@ from idxverify.schedule.links import visible_axes
 _LARGE = 1 << 20  # any size, where symbolic strides are put in order
 
 
-def global_spacing(tensor: Tensor, order: Any, padding: Any, strides: Any) -> Spacing:
+def global_spacing(
+    tensor: Tensor, domain: Domain, order: Any, padding: Any, strides: Any
+) -> Spacing:
     """The arguments speak of the axes of its shape."""
+    order = _by_position(order, visible_axes(tensor, domain))
     if strides is None:
         axes = _permutation(order, tensor.ndim, f"axes of {tensor}")
         extra = _paddings(padding, tensor.ndim, f"axes of {tensor}")
@@ -51,16 +54,22 @@ def chip_allocation(
     if strides is not None:
         raise ScheduleError(f"{tensor} is on chip, where its tile takes an order and padding.")
     count, owner = len(domain.loop), f"loops {list(domain.loop)} of {tensor}"
-    is_listed = isinstance(order, Iterable) and not isinstance(order, str)
-    positions = _permutation(
-        list(map(domain.position, order)) if is_listed else order, count, owner
-    )
+    positions = _permutation(_by_position(order, domain.loop), count, owner)
     extra = _paddings(padding, count, owner)
     if any(width.op is not Op.CONST for width in extra):
         raise ScheduleError(f"{tensor} is on chip, so its padding is constant, unlike {padding}.")
     axes, widths = tuple(domain.loop[k] for k in positions), tuple(extra[k] for k in positions)
     steps = packed_strides([fold(a.extent + width) for a, width in zip(axes, widths, strict=True)])
     return Allocation(domain.logical, axes, steps, domain.transforms, widths)
+
+
+def _by_position(order: Any, axes: Sequence[Axis | None]) -> Any:
+    if not isinstance(order, Sequence) or isinstance(order, str):
+        return order
+    positions = {axis.name: k for k, axis in enumerate(axes) if axis is not None}
+    if unknown := [x for x in order if isinstance(x, str) and x not in positions]:
+        raise ScheduleError(f"order takes positions or the names {list(positions)}, not {unknown}.")
+    return [positions[x] if isinstance(x, str) else x for x in order]
 
 
 def _permutation(order: Any, count: int, owner: str) -> tuple[int, ...]:
@@ -91,4 +100,4 @@ def _sizes(given: Any, count: int, need: str) -> tuple[Expr, ...]:
 def _widest_first(strides: Sequence[Expr]) -> list[int]:
     """A guess at their order, which the launcher then checks."""
     point = dict.fromkeys(variables(*strides), _LARGE)
-    return sorted(range(len(strides)), key=lambda k: -evaluate(strides[k], point))
+    return sorted(range(len(strides)), key=lambda k: -(evaluate(strides[k], point) or 0))

@@ -18,6 +18,8 @@ def with_named_loops(setup: Setup, tensor: Tensor, names: Sequence[str | None]) 
     except ScheduleError as error:
         raise ScheduleError(f"In {tensor}: {error}") from None
     twins = {old: new for old, new in zip(before.loop, after.loop, strict=True) if old is not new}
+    if bound := [axis.name[1:-1] for axis in twins.values() if "." in axis.name]:
+        raise ScheduleError(f"In a schedule, parallelize binds a loop to {bound[0]}.")
     domains = {**setup.domains, tensor: after}
     return replace(
         setup,

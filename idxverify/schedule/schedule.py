@@ -71,7 +71,10 @@ class Schedule(Recorded):
         domain, allocation = setup.domains[tensor], setup.chip_allocations.get(tensor)
         if tensor in setup.spacings:
             allocation = as_allocation(tensor, domain, setup.spacings[tensor])
-        return domain if allocation is None else copy.copy(domain)._stored(allocation)
+        if allocation is not None:
+            domain = copy.copy(domain)._stored(allocation)
+            domain._recipe = ()  # which would build it without the allocation
+        return domain
 
     # One tensor's loops
 
@@ -203,7 +206,9 @@ class Schedule(Recorded):
         """
         domain, setup = self._expect_named(tensor), self._setup
         if setup.is_output(tensor) or setup.stored.get(tensor) == "global":
-            spacing_needs(tensor, spacing := global_spacing(tensor, order, padding, strides))
+            spacing_needs(
+                tensor, spacing := global_spacing(tensor, domain, order, padding, strides)
+            )
             return self._with(replace(setup, spacings={**setup.spacings, tensor: spacing}))
         if tensor not in setup.stored:
             why = "is read with whatever strides it comes with" * setup.is_plain_input(tensor)
@@ -232,7 +237,10 @@ class Schedule(Recorded):
         if why := self._never_inlined(tensor):
             raise ScheduleError(f"Cannot inline {tensor}: {why}.")
         if not isinstance(position, numbers.Integral) or not -rank - 1 <= position <= rank:
-            raise ScheduleError(f"Cannot inline {tensor} at {position!r}: it has {rank} loops.")
+            raise ScheduleError(
+                f"Cannot inline {tensor} at {position!r}: it has {rank} loops. Give the number of "
+                "them that it shares."
+            )
         position = self._without_broadcasts(tensor, int(position) % (rank + 1))
         return self._with(replace(setup, positions={**setup.positions, tensor: position}))
 
@@ -310,6 +318,8 @@ class Schedule(Recorded):
             check_inlining(IdModel(setup))
         schedule = copy.copy(self)
         schedule._setup = setup
+        for tensor in setup.spacings:
+            schedule.domain(tensor)  # which refuses a stride that has an axis's name
         return schedule
 
 

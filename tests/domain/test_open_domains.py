@@ -9,6 +9,7 @@ from host import run_on_host
 
 import cuda_backend
 import idxverify as iv
+from idxverify.api import variants_of
 from idxverify.expr import evaluate
 
 SIDES = ("lower", "upper")
@@ -72,6 +73,34 @@ class Branching(Reverse):
         return (index[0] if index[0] > 1 else 1 - index[0],)
 
 
+class WithoutSize(Reverse):
+    def to_inputs(self, index, size):
+        return (self.inputs[0].extent - index[0],)
+
+
+class OneBareLemma(Reverse):
+    def lemmas(self):
+        return next(super().lemmas())
+
+
+class DividesByASize(Reverse):
+    def to_inputs(self, index, size):
+        n = size(self.inputs[0].extent)
+        return (n - index[0] + index[0] // (n // 4) - index[0] // (n // 4),)
+
+
+class DividesByTheIndex(Reverse):
+    def to_inputs(self, index, size):
+        return (size(self.inputs[0].extent) - index[0] + 0 % index[0],)
+
+
+class RoundsDown(iv.Split):
+    lemmas = iv.Transform.lemmas
+
+    def output_extents(self):
+        return self.inputs[0].extent // 4 + 1, iv.parse("3")
+
+
 def test_a_walk_leads_from_a_loop_to_its_logical_axis_and_back():
     domain = iv.Domain(["m", "n"]).merge(0, 1).resize(0, 1, 2).split(0, 4)
 
@@ -117,6 +146,11 @@ def test_a_proved_lemma_is_used_by_the_planner():
         (Empty, "its extents must be at least 1, which fails at n = 1"),
         (Branching, "Branching cannot be applied"),
         (Skew, "Skew cannot be applied to these loops: .*'by'"),
+        (WithoutSize, r"through size\(\)"),
+        (OneBareLemma, "must yield Lemma objects"),
+        (DividesByASize, "must be defined at any index"),
+        (DividesByTheIndex, "must be defined at any index"),
+        (iv.Merge, "Merge cannot be applied"),
         (int, "a subclass of Transform itself"),
     ],
 )
@@ -125,15 +159,35 @@ def test_a_planted_bug_is_refused_at_the_first_use(kind, message):
         iv.Domain(["n"]).apply(kind, 0)
 
 
+@pytest.mark.parametrize("kind", [DividesByASize, DividesByTheIndex])
+def test_a_map_that_may_be_undefined_proves_nothing_even_if_it_gets_past_apply(kind):
+    plain = iv.Domain(["n"])
+    domain = plain._then(kind(plain.loop, ()))
+
+    for use in (iv.plan_predicates, iv.simulate, lambda d: iv.check_predicates(d, [])):
+        with pytest.raises(iv.InputError, match="may be undefined"):
+            use(domain)
+
+
+def test_a_step_leaves_elements_out_only_if_it_says_so():
+    class Slices(RoundsDown):
+        slices = True
+
+    with pytest.raises(iv.ScheduleError, match="each element must have a loop point"):
+        iv.Domain(["n"]).apply(RoundsDown, 0, factor=3)
+    plan = iv.plan_predicates(iv.Domain(["n"]).apply(Slices, 0, factor=3))
+    assert plan.coverage.status == "refuted"
+
+
 def test_a_schedule_takes_it_and_propagates_it():
     x = iv.tensor("x", ["m", "n"], "float32")
     y = (t := x * 2) + 1
-    s = iv.Schedule(iv.Fusion([x], [y])).apply(y, Skew, 0, 1, by=2).split(y, 1, 4).propagate(y)
+    s = iv.Schedule(iv.Fusion([x], [y])).apply(y, Skew, 0, 1, by="k").split(y, 1, 4).propagate(y)
     s, data = s.inline(t, 2), np.float32(np.arange(15).reshape(3, 5))
 
-    np.testing.assert_array_equal(iv.simulate(s, data), data * 2 + 1)
-    np.testing.assert_array_equal(run_on_host(s, data), data * 2 + 1)
-    assert ".apply(t2, Skew, 0, 1, by=2)" in repr(s)
+    np.testing.assert_array_equal(iv.simulate(s, data, sizes={"k": 2}), data * 2 + 1)
+    np.testing.assert_array_equal(run_on_host(s, data, sizes={"k": -3}), data * 2 + 1)
+    assert ".apply(t2, Skew, 0, 1, by='k')" in repr(s)
 
 
 def test_steps_with_other_parameters_are_not_alike():
@@ -152,6 +206,31 @@ def test_names_reach_plans_and_guards_in_c():
     assert right.status == "proved"
     wrong = iv.check_predicates(domain, "(block << 3) + lane <= n", syntax="c")
     assert wrong.counterexample == {"n": 1, "block": 0, "lane": 1}
+
+
+def test_no_condition_in_c_is_dropped():
+    conditions = iter(["iS0 < n", iv.parse("iS2 < 1")])
+
+    with pytest.raises(iv.InputError, match="each condition is a string"):
+        iv.check_predicates(iv.Domain(["n"]).split(0, 4), conditions, syntax="c")
+
+
+def test_no_two_buffers_have_one_name():
+    x = iv.tensor("x", ["n"], "float32")
+    outputs = [(x * 2).named("out1"), x + 1, (x - 1).named("x")]
+
+    program = variants_of(iv.Schedule(iv.Fusion([x], outputs))).first.program
+
+    assert [buffer.name for buffer in program.outputs] == ["out1", "out1_2", "x_2"]
+
+
+def test_a_guard_is_pasted_with_cudas_own_names():
+    domain = iv.Domain(["n"]).split(0, 8).name_loops(["blockIdx.x", "threadIdx.x"])
+
+    guards = (f"blockIdx.x * blockDim.x + threadIdx.x {sign} n" for sign in ("<", "<="))
+
+    statuses = [iv.check_predicates(domain, guard, syntax="c").status for guard in guards]
+    assert statuses == ["proved", "refuted"]
 
 
 def test_names_reach_reports_and_the_cuda_text_as_text():
@@ -175,6 +254,8 @@ def test_names_reach_reports_and_the_cuda_text_as_text():
         (["a", "a"], "names a size or another axis"),
         (["n", None], "names a size or another axis"),
         (["two words", None], "is a word"),
+        (["warpSize", None], "is a word"),
+        (["min", None], "is a word"),
         (["iS7", None], "is a word"),
     ],
 )

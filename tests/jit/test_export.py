@@ -86,6 +86,15 @@ def test_a_kernel_is_exported_too_and_a_bad_path_is_an_error(tmp_path):
     subprocess.run(
         [*ON_THE_HOST, "-std=c++17", "-w", "-fsyntax-only", tmp_path / "total.cu"], check=True
     )
-    for path, message in (("no such/folder", "Cannot write"), ("my-kernel", "must be one for C")):
+    names = dict.fromkeys(["my-kernel", "double", "main"], "free in C")
+    for path, message in ({"no such/folder": "Cannot write"} | names).items():
         with pytest.raises(iv.InputError, match=message):
             kernel.export(tmp_path / path)
+
+
+def test_a_launcher_checks_what_an_xor_swizzle_needs_of_symbolic_sizes(tmp_path):
+    domain = iv.Domain(["m", "n"]).swizzle("xor", 0, 1)
+
+    cuda_backend.compile(domain, "sm_90").export(tmp_path / "visits")
+
+    assert "= common_bits(" in (tmp_path / "visits.cu").read_text()

@@ -128,3 +128,17 @@ def test_a_transformer_of_jitted_layers_trains_as_eager_pytorch_does(simulated):
     size = SimpleNamespace(vocabulary=16, width=16, heads=2, depth=1, batch=2, lengths=(3, 6))
 
     close(*(Run(way, size, "cpu").train(4)[0] for way in ("jitted", "eager")), rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize(
+    "backward", [lambda gradient, x, eps: gradient, lambda x, gradient: gradient]
+)
+def test_a_backward_function_with_its_parameters_out_of_place_is_refused(backward):
+    with pytest.raises(iv.InputError, match=r"takes \(x, eps\) in that order"):
+        jit(lambda x, eps: x + eps).backward(backward)
+
+
+@pytest.mark.parametrize("target", [torch.nn.ReLU(), torch.nn.ReLU.forward])
+def test_a_module_or_its_method_is_refused_with_the_way_to_do_it(target):
+    with pytest.raises(iv.InputError, match="call it from forward"):
+        jit(target)

@@ -49,7 +49,8 @@ def test_an_intermediate_and_an_output_are_stored_as_asked(name):
     assert_right(iv.simulate(schedule, DATA), strides)
     assert_right(run_on_host(schedule, DATA), strides)
     with emulated_gpu():
-        assert_right(cuda_backend.compile(schedule, "sm_90")(DATA), strides)
+        kernel = cuda_backend.compile(schedule, "sm_90")
+        assert_right(kernel(DATA, out=kernel(DATA + 1)), strides)
     offset = schedule.domain(Y).allocation.offset(2, 3)
     assert evaluate(offset, {"m": 5, "n": 7}) == 2 * strides[0] + 3 * strides[1]
 
@@ -101,6 +102,19 @@ def test_strides_that_depend_on_the_sizes_are_checked_at_the_call():
     assert_right(iv.simulate(schedule, DATA, sizes={"ld": 9}), (9, 1))
     with pytest.raises(iv.InputError, match=r"must keep the elements of y.* apart"):
         iv.simulate(schedule, DATA, sizes={"ld": 6})
+
+
+def test_an_order_takes_the_names_of_axes():
+    schedule = PLAIN.name_loops(Y, ["row", "column"]).split(Y, "row", 2)
+
+    assert_right(iv.simulate(schedule.allocate(Y, ["column", "row"]), DATA), (1, 5))
+
+
+def test_a_stride_cannot_have_a_loops_name():
+    with pytest.raises(iv.InputError, match="ld names an axis"):
+        PLAIN.name_loops(Y, ["ld", None]).allocate(Y, strides=["ld", 1])
+    with pytest.raises(iv.InputError, match="ld names an axis"):
+        PLAIN.allocate(Y, strides=["ld", 1]).name_loops(Y, ["ld", None])
 
 
 def test_a_total_that_is_joined_across_blocks_keeps_its_strides():
@@ -194,6 +208,7 @@ MISTAKES = {
     "names each of the axes": lambda: PLAIN.allocate(Y, [0, 0]),
     "a number for each": lambda: PLAIN.allocate(Y, padding=3),
     "cannot be negative": lambda: PLAIN.allocate(Y, padding=[0, -1]),
+    "takes positions or the names": lambda: PLAIN.allocate(Y, ["row", "column"]),
     "not both": lambda: PLAIN.allocate(Y, padding=[0, 1], strides=["n", 1]),
     "must keep the elements": lambda: PLAIN.allocate(Y, strides=["n", 0]),
     "takes an order and padding": lambda: ON_CHIP.allocate(X, strides=[8, 4, 1]),
