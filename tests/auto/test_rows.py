@@ -7,6 +7,7 @@ import pytest
 from host import run_program
 from row_layers import ROW_LAYERS, arrays_at, calls, program_for
 from suite_cases import agrees
+from workloads import Workload
 
 import cuda_backend
 import idxverify as iv
@@ -152,3 +153,27 @@ def test_the_text_has_the_users_names_and_no_loop_of_one_trip():
     source = cuda_backend.compile(fusion, arch="sm_90").source
 
     assert "float logits_" in source and " < 1; " not in source
+
+
+def gradient_and_its_bias(xp, gradient, x):
+    through = gradient * xp.tanh(x)
+    return through, xp.sum(through, axis=0)
+
+
+def update_and_its_narrow_copy(xp, gradient, x):
+    return (updated := x - gradient), xp.astype(updated, "float16")
+
+
+@pytest.mark.parametrize("function", [gradient_and_its_bias, update_and_its_narrow_copy])
+def test_outputs_that_share_their_inputs_share_a_launch(function):
+    layer = Workload(function, ("float32 m n", "float32 m n"), sizes={})
+    arrays = arrays_at(layer, 5, 1024)
+    program, sizes = program_for(layer.fusion(), arrays)
+
+    reading = [
+        launch
+        for launch in program.launches
+        if any(load.buffer in program.inputs for load in loads_in(launch.body))
+    ]
+    assert len(reading) == 1
+    assert all_agree(run(program, arrays, sizes), layer.results(np, *arrays))
