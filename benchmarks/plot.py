@@ -1,6 +1,6 @@
 """Plot what `kernels.py --json FILE` measured. Needs matplotlib.
 
-python benchmarks/plot.py FILE docs/kernel-speed.png
+python benchmarks/plot.py FILE PICTURE.png
 """
 
 import json
