@@ -264,8 +264,10 @@ class Domain(Recorded):
         """How the tensor is stored: row-major, unless its dump or its schedule says otherwise."""
         if isinstance(self._stored_as, str):
             raise InputError(self._stored_as)
+        if self._stored_as is not None:
+            return self._stored_as
         strides = packed_strides([axis.extent for axis in self.logical])
-        return self._stored_as or Allocation(self.logical, self.logical, strides)
+        return Allocation(self.logical, self.logical, strides)
 
     @property
     def offset(self) -> Expr:

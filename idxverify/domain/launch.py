@@ -13,10 +13,6 @@ class Launch(Transform):
 
     size: Expr
 
-    @property
-    def kind(self) -> tuple[object, ...]:
-        return Launch, id(self.size)
-
     def output_extents(self) -> tuple[Expr, ...]:
         return (self.size,)
 

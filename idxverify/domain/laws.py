@@ -45,11 +45,10 @@ def require_laws(step: Transform, facts: Sequence[Expr]) -> None:
     for lemma in step.lemmas():
         if (verdict := _lemma_verdict(step, lemma, facts)[0]).status == "refuted":
             axis, side = lemma.conclusion
+            legend = " Each argument is one of its formula's, in order." if lemma.premises else ""
             raise ScheduleError(
                 f"In {step}: a lemma says that {verdict.statement} on the {side} side of "
-                f"{axis.name}, {_why_not(verdict)}"
-                + " Each argument is one of its formula's, in order."
-                * bool(lemma.premises)
+                f"{axis.name}, {_why_not(verdict)}{legend}"
             )
 
 

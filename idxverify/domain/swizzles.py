@@ -164,10 +164,6 @@ class BitSwizzle(Transform):
 
     cute: Cute
 
-    @property
-    def kind(self) -> tuple[object, ...]:
-        return BitSwizzle, self.cute
-
     def output_extents(self) -> tuple[Expr, ...]:
         return (self.inputs[0].extent,)
 

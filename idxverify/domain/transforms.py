@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 from idxverify.domain.axis import SIDES, Axis, Edge, opposite
@@ -119,7 +120,7 @@ class Transform(ABC):
     @property
     def kind(self) -> tuple[object, ...]:
         """Equal for transforms that are alike: of one class, with the same parameters."""
-        parameters = (getattr(self, each.name) for each in fields(self)[len(fields(Transform)) :])
+        parameters = (getattr(self, name) for name in parameter_names(type(self)))
         return type(self), *(id(x) if isinstance(x, Expr) else x for x in parameters)
 
     def toward_logical(self, index: Mapping[Axis, Number], size: Size) -> tuple[Number, ...]:
@@ -137,6 +138,12 @@ class Transform(ABC):
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(a.name for a in axes) for axes in (self.inputs, self.outputs))
         return f"{self.label} {inputs} -> {outputs}"
+
+
+@cache
+def parameter_names(kind: type[Transform]) -> tuple[str, ...]:
+    """The fields that it adds to those of every transform."""
+    return tuple(each.name for each in fields(kind)[len(fields(Transform)) :])
 
 
 def whole_margin(outer: Number, inner: Number, width: Number, holes: Number) -> Number:
@@ -217,10 +224,6 @@ class Split(_Tiling):
         rest = fold_top(apply(Op.CEILDIV, self.inputs[0].extent, self.factor))
         return (rest, self.factor) if self.inner else (self.factor, rest)
 
-    @property
-    def kind(self) -> tuple[object, ...]:
-        return Split, id(self.factor), self.inner
-
     def requirements(self) -> tuple[Expr, ...]:
         return (self.factor >= 1,)
 
@@ -253,10 +256,6 @@ class Resize(Transform):
 
     left: Expr
     right: Expr
-
-    @property
-    def kind(self) -> tuple[object, ...]:
-        return Resize, id(self.left), id(self.right)
 
     def output_extents(self) -> tuple[Expr, ...]:
         return (fold_top(fold_top(self.inputs[0].extent + self.left) + self.right),)

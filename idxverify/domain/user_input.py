@@ -5,13 +5,12 @@ import numbers
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from idxverify.domain.axis import Axis
-from idxverify.domain.transforms import Lemma, Transform
+from idxverify.domain.transforms import Lemma, Transform, parameter_names
 from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import Expr, as_integer, fold
 from idxverify.expr.parse import FUNCTIONS
@@ -54,7 +53,7 @@ def drafted(kind: object, inputs: tuple[Axis, ...], parameters: Mapping[str, Any
         raise InputError(f"apply takes a subclass of Transform itself, not {kind!r}.")
     if not inputs or len(set(inputs)) < len(inputs):
         raise ScheduleError(f"{kind.__name__} takes one or more different loops, not {inputs}.")
-    known = [each.name for each in fields(kind)[len(fields(Transform)) :]]
+    known = list(parameter_names(kind))
     if unknown := [name for name in parameters if name not in known]:
         raise InputError(
             f"{kind.__name__} has no parameter {unknown[0]}, only {known}. To give it parameters, "

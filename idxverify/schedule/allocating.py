@@ -34,10 +34,11 @@ def global_spacing(
 
 def spacing_needs(tensor: Tensor, spacing: Spacing) -> list[Requirement]:
     reason = f"The strides {list(spacing.strides)} must keep the elements of {tensor} apart"
-    needs = [Requirement(fold(need), reason) for need in spacing.conditions(tensor.shape)]
-    for need, stated in zip(needs, spacing.conditions(tensor.shape), strict=True):
-        if need.condition is FALSE:
+    needs = []
+    for stated in spacing.conditions(tensor.shape):
+        if (need := fold(stated)) is FALSE:
             raise ScheduleError(f"{reason}: that needs {stated}.")
+        needs.append(Requirement(need, reason))
     return needs
 
 

@@ -20,16 +20,17 @@ _TITLES = (
 class Steps(tuple[Mapping[Axis, Axis], ...]):
     """For each step, the axes that it promotes. It prints those that become another axis."""
 
-    _text: str
+    _model: IdModel
+    _promoter: Promoter
 
     @classmethod
     def of(cls, model: IdModel, promoter: Promoter) -> Steps:
         steps = cls(promoter.steps)
-        steps._text = "\n".join(_lines(model, promoter))
+        steps._model, steps._promoter = model, promoter
         return steps
 
     def __repr__(self) -> str:
-        return self._text
+        return "\n".join(_lines(self._model, self._promoter))
 
 
 def _lines(model: IdModel, promoter: Promoter) -> Iterator[str]:

@@ -137,7 +137,7 @@ class _Replay:
         if isinstance(step, Resize):
             # A slice would lose elements that something else needs.
             setup, target = self._setup, self._target
-            whole = setup.is_output(target) or setup.stored.get(target) == "global" or reduced[0]
+            whole = setup.is_put_in_global(target) or reduced[0]
             return exact and not whole and (step.only_pads or len(setup.users[target]) == 1)
         return exact if step.reversed else len(set(reduced)) == 1
 

@@ -66,8 +66,7 @@ def _memory_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:
         yield f"a circular buffer lies in shared memory, not in {setup.stored[tensor]}."
     if tensor in setup.chip_allocations and tensor in setup.data_swizzles:
         yield "a data swizzle and an allocation each lay out its tile. Pick one."
-    is_global = setup.is_output(tensor) or setup.stored.get(tensor) == "global"
-    if tensor in (setup.chip_allocations if is_global else setup.spacings):
+    if tensor in (setup.chip_allocations if setup.is_put_in_global(tensor) else setup.spacings):
         yield "it is allocated in another kind of memory. Store it first, and then allocate."
 
 
@@ -77,8 +76,7 @@ def _swizzle_faults(setup: Setup, tensor: Tensor) -> Iterator[str]:
     for axis in (axis for step in swizzles for axis in step.far if axis not in domain.loop):
         yield f"{axis} comes from a loop swizzle, so it must be a final loop axis. Swizzle last."
     if (layout := setup.data_swizzles.get(tensor)) is not None:
-        in_global = setup.is_output(tensor) or setup.stored.get(tensor) == "global"
-        if in_global or setup.is_plain_input(tensor):
+        if setup.is_put_in_global(tensor) or setup.is_plain_input(tensor):
             yield 'a data swizzle cannot change a global tensor\'s layout. Store it in "shared".'
         swizzles += [layout] if isinstance(layout, AnySwizzle) else []
     vectors = [axis for axis in domain.loop if setup.binding(axis) == "vectorize"]

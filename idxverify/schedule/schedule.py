@@ -205,14 +205,16 @@ class Schedule(Recorded):
         In global memory these list the axes of its shape. On chip they list its present loops.
         """
         domain, setup = self._expect_named(tensor), self._setup
-        if setup.is_output(tensor) or setup.stored.get(tensor) == "global":
-            spacing_needs(
-                tensor, spacing := global_spacing(tensor, domain, order, padding, strides)
-            )
+        if setup.is_put_in_global(tensor):
+            spacing = global_spacing(tensor, domain, order, padding, strides)
+            spacing_needs(tensor, spacing)  # which refuses strides that always overlap
             return self._with(replace(setup, spacings={**setup.spacings, tensor: spacing}))
+        if setup.is_plain_input(tensor):
+            raise ScheduleError(
+                f"{tensor} is read with whatever strides it comes with. Store it first."
+            )
         if tensor not in setup.stored:
-            why = "is read with whatever strides it comes with" * setup.is_plain_input(tensor)
-            raise ScheduleError(f"{tensor} {why or 'has no memory yet'}. Store it first.")
+            raise ScheduleError(f"{tensor} has no memory yet. Store it first.")
         allocation = chip_allocation(tensor, domain, order, padding, strides)
         allocations = {**setup.chip_allocations, tensor: allocation}
         return self._with(replace(setup, chip_allocations=allocations), [tensor])
@@ -279,7 +281,7 @@ class Schedule(Recorded):
     def _never_inlined(self, tensor: Tensor) -> str:
         if self._setup.is_plain_input(tensor):
             return "it is an input. Store it in registers or shared memory first"
-        if self._setup.is_output(tensor) or self._setup.stored.get(tensor) == "global":
+        if self._setup.is_put_in_global(tensor):
             return "it lives in global memory, which ends a kernel"
         return ""
 

@@ -72,6 +72,10 @@ class Setup:
     def is_output(self, tensor: Tensor) -> bool:
         return any(tensor is output for output in self.fusion.outputs)
 
+    def is_put_in_global(self, tensor: Tensor) -> bool:
+        """As an output, or by `store`."""
+        return self.is_output(tensor) or self.stored.get(tensor) == "global"
+
     def is_plain_input(self, tensor: Tensor) -> bool:
         """One that is read where it lies, and so has no loops."""
         return isinstance(tensor.operation, Input) and tensor not in self.stored
