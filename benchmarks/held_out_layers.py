@@ -1,174 +1,189 @@
 """More memory-bound layers of published models. They are held out: tune no schedule on them."""
 
-from model_layers import sigmoid
 from suite import wide, workload
 from training_layers import standardized
 
 HELD_OUT = {}
 
 
-def rms_scaled(xp, x):
-    return x / xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True) + 1e-6)
+def gelu(xp, x):
+    """The tanh form, since `Torch` has no `erf`."""
+    return 0.5 * x * (1.0 + xp.tanh(0.79788456 * x * (1.0 + 0.044715 * x * x)))
 
 
-def at_most(xp, x, limit):
-    return xp.where(x > limit, limit, x)
+# GPT-NeoX 20B: attention and feed-forward join the residual together, and each has its next norm.
+@workload(HELD_OUT, "parallel_norms", *["float16 m n"] * 3, *["float16 n"] * 6, m=4096, n=6144)
+def joined_and_normalized(xp, *arrays):
+    attended, fed, residual, attended_bias, fed_bias, *affine = (wide(xp, x) for x in arrays)
+    total = (attended + attended_bias) + (fed + fed_bias) + residual
+    normal = standardized(xp, total, 1e-5)
+    results = normal * affine[0] + affine[1], normal * affine[2] + affine[3], total
+    return tuple(xp.astype(result, "float16") for result in results)
 
 
-# gpt-oss 20B: an expert's clamped gate, whose gates and values alternate along the row.
-@workload(HELD_OUT, "clamped_gate", "bfloat16 m 2*n", "bfloat16 2*n", m=16384, n=2880)
-def clamped_and_gated(xp, projected, bias):
-    pairs = wide(xp, projected) + wide(xp, bias)
-    gate = at_most(xp, pairs[:, ::2], 7.0)
-    value = xp.maximum(at_most(xp, pairs[:, 1::2], 7.0), -7.0)
-    return xp.astype(gate * sigmoid(xp, 1.702 * gate) * (value + 1.0), "bfloat16")
+# Gemma 2 9B: the feed-forward block's GELU gate.
+@workload(HELD_OUT, "gelu_gate", *["bfloat16 m n"] * 2, m=4096, n=14336)
+def gated_by_gelu(xp, gate, value):
+    return xp.astype(gelu(xp, wide(xp, gate)) * wide(xp, value), "bfloat16")
 
 
-# RNN-T as in MLPerf: the joint network adds every audio frame to every text position, then ReLU.
-@workload(HELD_OUT, "transducer_joint", "float16 b t d", "float16 b u d", b=16, t=267, u=70, d=512)
-def joined_frames_and_text(xp, frames, text):
-    total = wide(xp, frames)[:, :, None] + wide(xp, text)[:, None]
-    return xp.astype(xp.maximum(total, 0.0), "float16")
-
-
-# ResNet-50: the gradient for a batch norm's input, through the ReLU after it, channels last.
+# DenseNet-121: a layer's 32 new maps join the earlier ones, then a folded batch norm and ReLU.
 @workload(
     HELD_OUT,
-    "bn_relu_backward",
-    *["float16 n h w c"] * 3,
-    *["float32 c"] * 5,
-    n=384,
+    "dense_join",
+    "float16 n c h w",
+    "float16 n 32 h w",
+    *["float32 c+32"] * 2,
+    n=192,
+    c=320,
     h=28,
     w=28,
-    c=128,
 )
-def batch_norm_input_gradient(
-    xp, upstream, active, images, mean, inverse_spread, gain, drift, overlap
-):
-    """`drift` and `overlap` are the gradients of the bias and the gain, for each pixel."""
-    upstream = xp.where(wide(xp, active) > 0.0, wide(xp, upstream), 0.0)
-    normal = (wide(xp, images) - mean) * inverse_spread
-    return xp.astype((upstream - drift - normal * overlap) * (gain * inverse_spread), "float16")
+def joined_and_rectified(xp, earlier, new, scale, shift):
+    """The joined maps are an output too, since the next layer adds to them."""
+    joined = xp.concat([earlier, new], axis=1)
+    normal = wide(xp, joined) * scale[:, None, None] + shift[:, None, None]
+    return xp.astype(xp.maximum(normal, 0.0), "float16"), joined
 
 
-# Qwen3 8B: an RMS norm of each head's query, then its rotation by the token's position.
+# Llama 3 8B: the backward pass of the keys' repetition, the rotation and the split into heads.
 @workload(
     HELD_OUT,
-    "query_norm_rope",
-    "bfloat16 m h 2*d",
-    "bfloat16 2*d",
-    *["float32 m d"] * 2,
-    m=16384,
-    h=32,
+    "rope_backward",
+    *["bfloat16 b 4*h s 2*d"] * 2,
+    *["float32 s d"] * 2,
+    b=3,
+    h=8,
+    s=4096,
     d=64,
 )
-def normalized_and_rotated(xp, queries, gain, cos, sin):
-    half, cos, sin = cos.shape[1], cos[:, None], sin[:, None]
-    normal = rms_scaled(xp, wide(xp, queries)) * wide(xp, gain)
-    low, high = normal[..., :half], normal[..., half:]
-    rotated = xp.concat([low * cos - high * sin, high * cos + low * sin], axis=2)
-    return xp.astype(rotated, "bfloat16")
+def query_and_key_gradients(xp, to_queries, to_keys, cos, sin):
+    (batch, heads, length, depth), half = to_keys.shape, cos.shape[1]
+
+    def turned_back(upstream):
+        low, high = upstream[..., :half], upstream[..., half:]
+        turned = xp.concat([low * cos + high * sin, high * cos - low * sin], axis=3)
+        tokens = xp.reshape(xp.permute_dims(turned, (0, 2, 1, 3)), (batch, length, -1))
+        return xp.astype(tokens, "bfloat16")
+
+    groups = xp.reshape(wide(xp, to_keys), (batch, heads // 4, 4, length, depth))
+    return turned_back(wide(xp, to_queries)), turned_back(xp.sum(groups, axis=2))
 
 
-# Gemma 3 27B: the norm after attention, the residual, and the norm before the feed-forward block.
-@workload(HELD_OUT, "sandwich_norm", *["bfloat16 m n"] * 2, *["bfloat16 n"] * 2, m=8192, n=5376)
-def normalized_twice(xp, attended, residual, gain_after, gain_before):
-    branch = rms_scaled(xp, wide(xp, attended)) * (1.0 + wide(xp, gain_after))
-    total = wide(xp, residual) + branch
-    normal = rms_scaled(xp, total) * (1.0 + wide(xp, gain_before))
-    return xp.astype(normal, "bfloat16"), xp.astype(total, "bfloat16")
-
-
-# GPT-2 medium: the backward pass of the attention's dropout, softmax and scale.
+# FLUX.1: attention joins the image stream through a gate, and the sum is normalized and modulated.
 @workload(
-    HELD_OUT, "softmax_backward", *["float16 b h t t"] * 2, "bool:2 b h t t", b=3, h=16, t=1024
+    HELD_OUT, "gated_residual", *["bfloat16 b s d"] * 2, *["bfloat16 b d"] * 3, b=3, s=4096, d=3072
 )
-def score_gradients(xp, upstream, weights, kept):
-    upstream, weights = xp.where(kept, wide(xp, upstream) / 0.9, 0.0), wide(xp, weights)
-    overlap = xp.sum(upstream * weights, axis=3, keepdims=True)
-    return xp.astype(0.125 * weights * (upstream - overlap), "float16")
+def gated_and_modulated(xp, attended, residual, gate, shift, scale):
+    gate, shift, scale = (wide(xp, x)[:, None] for x in (gate, shift, scale))
+    total = wide(xp, residual) + gate * wide(xp, attended)
+    modulated = standardized(xp, total, 1e-6) * (1.0 + scale) + shift
+    return xp.astype(modulated, "bfloat16"), xp.astype(total, "bfloat16")
 
 
-# DeiT III ViT-L/16: the backward pass of a branch's bias, layer scale and stochastic depth.
+# Swin-B: the first stage's attention weights, with each head's bias and each shifted window's mask.
 @workload(
     HELD_OUT,
-    "scale_backward",
-    "float32 b s d",
-    "float16 b s d",
-    "bool:2 b",
-    "float32 d",
-    b=192,
-    s=197,
-    d=1024,
+    "window_softmax",
+    "float16 b w h t t",
+    "float32 h t t",
+    "float32 w t t",
+    b=128,
+    w=64,
+    h=4,
+    t=49,
 )
-def layer_scale_gradients(xp, upstream, branch, kept, scale):
-    upstream = xp.where(kept[:, None, None], upstream / 0.55, 0.0)
-    to_branch, to_scale = upstream * scale, xp.sum(upstream * wide(xp, branch), axis=(0, 1))
-    return xp.astype(to_branch, "float16"), to_scale, xp.sum(to_branch, axis=(0, 1))
+def window_weights(xp, scores, position_bias, mask):
+    """The model adds a mask of 0 and -100; the benchmark draws any numbers."""
+    scores = wide(xp, scores) + position_bias + mask[:, None]
+    weights = xp.exp(scores - xp.max(scores, axis=4, keepdims=True))
+    return xp.astype(weights / xp.sum(weights, axis=4, keepdims=True), "float16")
 
 
-# ConvNeXt V2-B: the global response normalization of the third stage, channels last.
-@workload(
-    HELD_OUT, "response_norm", "float16 n h w c", *["float32 c"] * 2, n=192, h=14, w=14, c=2048
-)
-def response_normalized(xp, images, gain, bias):
-    images = wide(xp, images)
-    response = xp.sqrt(xp.sum(images * images, axis=(1, 2), keepdims=True))
-    share = response / (xp.mean(response, axis=3, keepdims=True) + 1e-6)
-    return xp.astype(gain * (images * share) + bias + images, "float16")
+# Qwen3 8B under GRPO: each sampled token's log probability at a temperature, and the entropy.
+@workload(HELD_OUT, "policy_entropy", "bfloat16 m n", "int64:n m", m=1024, n=151936)
+def log_chance_and_entropy(xp, logits, sampled):
+    logits = wide(xp, logits) / 0.6
+    logits = logits - xp.max(logits, axis=1, keepdims=True)
+    weights = xp.exp(logits)
+    total = xp.sum(weights, axis=1)
+    chosen = xp.take_along_axis(logits, sampled[:, None], axis=1)[:, 0]
+    return chosen - xp.log(total), xp.log(total) - xp.sum(weights * logits, axis=1) / total
 
 
-# DeepSeek-V3: each head's key is its part of the expanded latent, and a rotary part that all share.
-@workload(HELD_OUT, "latent_keys", "bfloat16 m h 2*d", "bfloat16 m r", m=2048, h=128, d=128, r=64)
-def keys_and_values(xp, expanded, rotary):
-    tokens, heads, both = expanded.shape
-    shared = xp.broadcast_to(rotary[:, None], (tokens, heads, rotary.shape[1]))
-    return xp.concat([expanded[..., : both // 2], shared], axis=2), expanded[..., both // 2 :]
+# BERT-large: LAMB's first stage on attention matrices, with the two norms of each trust ratio.
+@workload(HELD_OUT, "lamb", *["float32 k n"] * 3, "float16 k n", k=12, n=1 << 20)
+def lamb_direction(xp, weights, momentum, power, gradient):
+    """`abs` is there because the benchmark draws inputs of either sign."""
+    gradient = wide(xp, gradient)
+    momentum = 0.9 * momentum + 0.1 * gradient
+    power = 0.999 * abs(power) + 0.001 * gradient * gradient
+    update = momentum / (xp.sqrt(power) + 1e-6) + 0.01 * weights
+    norms = (xp.sqrt(xp.sum(x * x, axis=1)) for x in (weights, update))
+    return update, momentum, power, *norms
 
 
-# Whisper large-v3: the stem's last bias and GELU, the move to time first, and the positions.
-@workload(HELD_OUT, "audio_stem", "float16 b d t", "float16 d", "float16 t d", b=40, d=1280, t=1500)
-def positioned_frames(xp, convolved, bias, positions):
-    """GELU has its tanh form, since `Torch` has no `erf`."""
-    x = wide(xp, convolved) + wide(xp, bias)[:, None]
-    active = 0.5 * x * (1.0 + xp.tanh(0.79788456 * x * (1.0 + 0.044715 * x * x)))
-    return xp.astype(xp.permute_dims(active, (0, 2, 1)) + wide(xp, positions), "float16")
-
-
-# BERT-base: the embeddings of each token's word, segment and position, summed and normalized.
+# Qwen3 30B-A3B: the backward pass of mixing each token's eight experts, in the experts' order.
 @workload(
     HELD_OUT,
-    "embedding_norm",
-    "int64:b*s b s",
-    "int64:2 b s",
-    "float16 b*s d",
-    "float16 2 d",
-    "float16 s d",
-    *["float16 d"] * 2,
-    b=192,
-    s=512,
-    d=768,
+    "mix_backward",
+    "bfloat16 m n",
+    "int64:m 8*m",
+    "bfloat16 8*m n",
+    "float32 8*m",
+    m=4096,
+    n=2048,
 )
-def embedded_tokens(xp, words, segments, by_word, by_segment, by_position, gain, shift):
-    """The word table has a row for each lookup, so that its size counts the bytes that are read."""
-    total = wide(xp, xp.take(by_word, words, axis=0)) + wide(xp, by_position)
-    total = total + wide(xp, xp.take(by_segment, segments, axis=0))
-    return xp.astype(standardized(xp, total, 1e-12) * wide(xp, gain) + wide(xp, shift), "float16")
+def expert_output_gradients(xp, upstream, tokens, outputs, shares):
+    upstream = wide(xp, xp.take(upstream, tokens, axis=0))
+    to_shares = xp.sum(upstream * wide(xp, outputs), axis=1)
+    return xp.astype(upstream * shares[:, None], "bfloat16"), to_shares
 
 
-# DLRM: the dot products of distinct pairs of features are picked out and joined to the dense ones.
+# RoBERTa-large: the backward pass of a block's last layer norm, residual, dropout and bias.
 @workload(
     HELD_OUT,
-    "pair_products",
-    "float32 m d",
-    "float32 m f f",
-    "int64:f*f p",
-    m=55296,
-    d=128,
-    f=27,
-    p=351,
+    "block_backward",
+    *["float16 m n"] * 3,
+    "bool:2 m n",
+    *["float32 m"] * 2,
+    "float32 n",
+    m=26624,
+    n=1024,
 )
-def interactions(xp, dense, products, pairs):
-    """The model's pairs are the lower triangle; the benchmark draws as many at random."""
-    flat = xp.reshape(products, (products.shape[0], -1))
-    return xp.concat([dense, xp.take(flat, pairs, axis=1)], axis=1)
+def block_end_gradients(xp, upstream, bypass, rows, kept, mean, inverse_spread, gain):
+    upstream, inverse_spread = wide(xp, upstream) + wide(xp, bypass), inverse_spread[:, None]
+    normal, to_normal = (wide(xp, rows) - mean[:, None]) * inverse_spread, upstream * gain
+    drift = xp.mean(to_normal, axis=1, keepdims=True)
+    overlap = xp.mean(to_normal * normal, axis=1, keepdims=True)
+    to_rows = (to_normal - drift - normal * overlap) * inverse_spread
+    to_hidden = xp.where(kept, to_rows / 0.9, 0.0)
+    sums = (xp.sum(x, axis=0) for x in (upstream * normal, upstream, to_hidden))
+    return xp.astype(to_rows, "float16"), xp.astype(to_hidden, "float16"), *sums
+
+
+# wav2vec 2.0 large (LV-60): the second convolution's bias, a layer norm over channels, and GELU.
+@workload(HELD_OUT, "wave_norm_gelu", "float16 b c t", *["float16 c"] * 3, b=10, c=512, t=15999)
+def normalized_over_channels(xp, convolved, bias, gain, shift):
+    frames = xp.permute_dims(wide(xp, convolved), (0, 2, 1)) + wide(xp, bias)
+    normal = standardized(xp, frames, 1e-5) * wide(xp, gain) + wide(xp, shift)
+    return xp.astype(gelu(xp, xp.permute_dims(normal, (0, 2, 1))), "float16")
+
+
+# Stable Diffusion 3 Medium: image and text join into one sequence of queries, keys and values.
+@workload(
+    HELD_OUT,
+    "joint_heads",
+    *["float16 b s 64*h"] * 3,
+    *["float16 b t 64*h"] * 3,
+    b=4,
+    s=4096,
+    t=333,
+    h=24,
+)
+def image_and_text_heads(xp, *projected):
+    def heads(tokens):
+        return xp.permute_dims(xp.reshape(tokens, (*tokens.shape[:2], -1, 64)), (0, 2, 1, 3))
+
+    pairs = zip(projected[:3], projected[3:], strict=True)
+    return tuple(xp.concat([heads(image), heads(text)], axis=2) for image, text in pairs)

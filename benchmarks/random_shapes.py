@@ -14,7 +14,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+from common_layers import COMMON
 from held_out_layers import HELD_OUT
+from mixed_layers import MIXED
 from model_layers import LAYERS
 from suite import CORE, MORE, Workload
 from training_layers import TRAINING
@@ -22,7 +24,15 @@ from training_layers import TRAINING
 import cuda_backend
 from idxverify.expr import evaluate
 
-TABLES = {"CORE": CORE, "MORE": MORE, "LAYERS": LAYERS, "TRAINING": TRAINING, "HELD_OUT": HELD_OUT}
+TABLES = {
+    "CORE": CORE,
+    "MORE": MORE,
+    "LAYERS": LAYERS,
+    "TRAINING": TRAINING,
+    "MIXED": MIXED,
+    "COMMON": COMMON,
+    "HELD_OUT": HELD_OUT,
+}
 PEERS = ("batch", "static")
 MOVED_BYTES = 256 << 20
 

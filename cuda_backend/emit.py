@@ -40,6 +40,7 @@ from idxverify.ir import (
     Statement,
     Store,
     parallel_extents,
+    stores_in,
 )
 from idxverify.ir.calls import Layout
 from idxverify.ir.footprint import join_of
@@ -120,13 +121,18 @@ class _Function:
         for buffer in self._by_value:
             array = f"const {C_TYPES[buffer.dtype.name]} {self._printer.pointer(buffer)}[]"
             self._text.line(f"{array} = {{{self._value_of(buffer)}}};")
+        gathers = any(lookups_in(store.value) for store in stores_in(body))
+        if gathers:
+            self._text.line("bool any_outside = false;")
         self._statements(body)
+        if gathers:
+            self._text.line("if (any_outside) *index_errors = 1;")
         sizes = tuple(size for size in program.sizes if self._text.has_identifier(var(size)))
         self.entry = Entry(name, program, extents, tuple(self._index.divisors), sizes)
         threads = Scope(program.assumptions).range(product(self._block))
         bounds = str(int(min(threads.high, limits.THREADS)))
-        if program.hints.is_alone:
-            bounds += ", 1"
+        if program.hints.fills_registers and body is program.launches[0].body:
+            bounds = f"{limits.THREADS}, 1"
         parameters = ",\n    ".join(self._parameters(sizes))
         head = (
             f'extern "C" __global__ void __launch_bounds__({bounds}) {name}(\n    {parameters}) {{'

@@ -26,6 +26,17 @@ template <typename T, int N> struct Packed {
   }
 };
 
+// Words
+// A vector of which only some lanes are used. Declared by its lanes, it would be loaded lane by lane.
+template <typename T, int N> struct alignas(sizeof(T) * N) Words {
+  unsigned words[sizeof(T) * N / 4];
+  __device__ T operator[](int at) const {
+    T lane;
+    memcpy(&lane, (const char*)words + at * sizeof(T), sizeof(T));
+    return lane;
+  }
+};
+
 // zero_bytes
 // What a wide load reads where its guard fails. The widest vector is 64 lanes of 8 bytes.
 alignas(16) __device__ char zero_bytes[512];
@@ -245,6 +256,17 @@ template <typename T> __device__ inline T integer_power(T base, T exponent) {
   return (T)result;
 }
 
+// near_divide
+// At most two places off, for any operands. An exact division branches, which keeps lanes from overlapping.
+__device__ inline float near_divide(float a, float b) {
+#ifdef __CUDA_ARCH__
+  asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a / b;
+#endif
+}
+
 // float_remainder
 template <typename T> __device__ inline T float_remainder(T a, T b) {
   T rest = fmod(a, b);
@@ -267,9 +289,10 @@ __device__ inline int float_rank(float x) {
 }
 
 // checked_index
-// An index that is data. One out of range gives 0, and is reported if it counts.
-__device__ inline Index checked_index(long long at, Index extent, bool counts, int* index_errors) {
+// An index that is data. One out of range gives 0, and is noted if it counts. Nothing is stored
+// here, so that the compiler can share one check among a thread's elements.
+__device__ inline Index checked_index(long long at, Index extent, bool counts, bool& any_outside) {
   const bool inside = at >= -(long long)extent && at < extent;
-  if (counts && !inside) *index_errors = 1;
+  any_outside |= counts && !inside;
   return !inside ? 0 : at < 0 ? (Index)at + extent : (Index)at;
 }

@@ -97,7 +97,7 @@ class ValuePrinter:
                     index, name = text.variables[value.value], self.index(var(value.name))
                     bounds = f"{self.index(value.extent)}, {self.index(value.guard)}"
                     text.line(
-                        f"const Index {name} = checked_index({index}, {bounds}, index_errors);"
+                        f"const Index {name} = checked_index({index}, {bounds}, any_outside);"
                     )
                     text.variables[value] = name
                 case Gather():

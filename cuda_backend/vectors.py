@@ -1,11 +1,14 @@
 """A store in a vector loop as CUDA text. Its loads go out before any is used, and so overlap."""
 
+from collections.abc import Callable
+from functools import partial
+
 from cuda_backend.packing import is_whole_words, loads_words
 from cuda_backend.scalars import C_TYPES
 from cuda_backend.values import ValuePrinter
 from idxverify.expr import TRUE, ZERO, fold, mentions, substitute, var
 from idxverify.ir import For, Load, Store, Value, values
-from idxverify.ir.nodes import expressions_of, lookups_in, varying_lookups
+from idxverify.ir.nodes import Picks, expressions_of, lookups_in, varying_lookups
 
 
 class VectorPrinter:
@@ -68,7 +71,7 @@ class VectorPrinter:
         }
         for load, name in loads.items():
             self._declare(load, name)
-        if gathered := [load for load in loads if not load.wide]:
+        if gathered := [load for load in loads if not load.reads_vectors]:
             with printer.loop(self._lanes):
                 for load in gathered:
                     with printer.guarded(load):
@@ -76,17 +79,37 @@ class VectorPrinter:
         return loads
 
     def _declare(self, load: Load, name: str) -> None:
-        text, vector = self._text, self._type(load)
-        if not load.wide:
-            text.line(f"{vector} {name} = {{}};")
-        elif load.guard is TRUE:
-            text.line(f"const {vector} {name} = *{self._address(load)};")
+        if load.picks is not None:
+            self._pick(load, load.picks, name)
+        elif load.wide:
+            self._read(load, self._type(load), name, partial(self._address, load))
         else:
-            # A branch round the load itself would unpack the lanes, and so wait, inside it.
-            text.line(f"const {vector}* {name}_at = (const {vector}*)zero_bytes;")
-            with self._printer.guarded(load):
-                text.line(f"{name}_at = {self._address(load)};")
-            text.line(f"const {vector} {name} = *{name}_at;")
+            self._text.line(f"{self._type(load)} {name} = {{}};")
+
+    def _read(self, load: Load, vector: str, name: str, address: Callable[[], str]) -> None:
+        text = self._text
+        if load.guard is TRUE:
+            text.line(f"const {vector} {name} = *{address()};")
+            return
+        # A branch round the load itself would unpack the lanes, and so wait, inside it.
+        text.line(f"const {vector}* {name}_at = (const {vector}*)zero_bytes;")
+        with self._printer.guarded(load):
+            text.line(f"{name}_at = {address()};")
+        text.line(f"const {vector} {name} = *{name}_at;")
+
+    def _pick(self, load: Load, picks: Picks, name: str) -> None:
+        c_type, (width, places) = C_TYPES[load.dtype.name], picks
+        vector = f"Words<{c_type}, {width}>"
+
+        def address(number: int) -> str:
+            first = self._printer.element(self._first_lane(load))
+            return f"(const {vector}*)(&{first} + {number * width - places[0]})"
+
+        names = {number: self._text.temporary() for number in sorted({x // width for x in places})}
+        for number, whole in names.items():
+            self._read(load, vector, whole, partial(address, number))
+        lanes = ", ".join(f"{names[place // width]}[{place % width}]" for place in places)
+        self._text.line(f"const {self._type(load)} {name} = {{{{{lanes}}}}};")
 
     def _type(self, access: Load | Store) -> str:
         return f"Vector<{C_TYPES[access.buffer.dtype.name]}, {self._lanes.extent}>"

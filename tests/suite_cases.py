@@ -51,6 +51,11 @@ def as_a_slice(array):
     return np.pad(array, widths)[..., :length]
 
 
+def all_agree(results, expected):
+    results = results if isinstance(results, tuple | list) else (results,)
+    return all(agrees(*pair) for pair in zip(results, expected, strict=True))
+
+
 def agrees(got, want):
     tolerance = 2e-2 if want.itemsize == 2 else 1e-3
     alike = (got.shape, got.dtype) == (want.shape, want.dtype)

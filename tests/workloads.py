@@ -97,3 +97,21 @@ def every_operation(dtype):
         results = [function(np, *arrays) for function in exact + close]
     loose = [1e-2 if result.itemsize == 2 else 1e-5 for result in results[len(exact) :]]
     return iv.Schedule(fusion), arrays, list(zip(results, [0] * len(exact) + loose, strict=True))
+
+
+def swap_pairs(xp, x):
+    return xp.reshape(xp.stack([x[:, 1::2], x[:, ::2]], axis=2), x.shape)
+
+
+def repeat_each(xp, x):
+    return xp.reshape(xp.broadcast_to(x[..., None], (*x.shape, 2)), (x.shape[0], -1))
+
+
+# Each with what its input's rows are a multiple of.
+PICKING = {
+    "every second": (lambda xp, x: x[:, 1::2], 2),
+    "every third": (lambda xp, x: x[:, ::3], 3),
+    "flipped": (lambda xp, x: xp.flip(x, 1), 1),
+    "pairs swapped": (swap_pairs, 2),
+    "each repeated": (repeat_each, 1),
+}

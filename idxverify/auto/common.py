@@ -1,17 +1,19 @@
 """What the automatic schedulers share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from idxverify.expr import Conditions, Expr, topological
+from idxverify.arith import Scope
+from idxverify.expr import Conditions, Expr, product, topological
 from idxverify.fusion import Fusion, Tensor
-from idxverify.fusion.operations import Leaf
+from idxverify.fusion.operations import Elementwise, Leaf, Reduce
 from idxverify.fusion.tensor import is_unnamed
 from idxverify.ir import VECTOR_BYTES, Program
 from idxverify.ir.calls import InputLayout
-from idxverify.lower import lower_schedule
-from idxverify.lower.joining import with_launches_joined
-from idxverify.schedule import Schedule
+from idxverify.ir.functions import FLOAT_FUNCTIONS
+from idxverify.schedule import Schedule, setup_of
+
+_COSTLY = {*FLOAT_FUNCTIONS, "divide", "near_divide", "power", "floor_divide", "remainder"}
 
 
 class Shortcut(NamedTuple):
@@ -21,14 +23,36 @@ class Shortcut(NamedTuple):
     lower: Callable[[Conditions, InputLayout], Program]
 
 
-def lower_with(
-    scheduler: Callable[[Schedule], Schedule],
-    fusion: Fusion,
-    assume: Conditions,
-    layout: InputLayout,
-) -> Program:
-    schedule = scheduler(Schedule(fusion, assume))
-    return with_launches_joined(lower_schedule(schedule, layout))
+def sizes_of(owner: Fusion | Schedule) -> Scope:
+    needs = owner.requirements if isinstance(owner, Fusion) else setup_of(owner).requirements
+    return Scope(need.condition for need in needs)
+
+
+def reductions_of(fusion: Fusion) -> list[Tensor]:
+    return [tensor for tensor in fusion.tensors if isinstance(tensor.operation, Reduce)]
+
+
+def behind(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """These and all that they are made of, operands first."""
+    return topological(tensors, lambda tensor: tensor.operation.operands)
+
+
+def needing(fusion: Fusion, tensors: Iterable[Tensor]) -> set[Tensor]:
+    """These and all that are made of them."""
+    found = set(tensors)
+    for tensor in fusion.tensors:
+        if not found.isdisjoint(tensor.operation.operands):
+            found.add(tensor)
+    return found
+
+
+def has_shape(tensor: Tensor, shape: Sequence[Expr]) -> bool:
+    """As it is written, with no proof."""
+    return list(map(id, tensor.shape)) == list(map(id, shape))
+
+
+def is_costly(tensor: Tensor) -> bool:
+    return isinstance(tensor.operation, Elementwise) and tensor.operation.function in _COSTLY
 
 
 def lanes_of(*tensors: Tensor) -> int:
@@ -40,6 +64,23 @@ def merged(schedule: Schedule, tensor: Tensor, start: int, count: int) -> Schedu
     for _ in range(count - 1):
         schedule = schedule.merge(tensor, start, start + 1)
     return schedule
+
+
+def in_vectors(schedule: Schedule, tensor: Tensor, start: int, count: int, lanes: int) -> Schedule:
+    """These loops as [vectors, lanes].
+
+    If some of the last together are assumed to be a multiple of the width, their lanes are split
+    off first. Nothing else shows the prover that a vector's lanes share the other coordinates.
+    """
+    assumed = {need.condition for need in setup_of(schedule).requirements}
+    domain = schedule.domain(tensor)
+    loops = domain.loop[start : start + count]
+    runs = range(2 if loops[-1] in domain.logical else 1, count)
+    lengths = {run: product(axis.extent for axis in loops[-run:]) for run in runs}
+    run = next((run for run, length in lengths.items() if (length % lanes == 0) in assumed), count)
+    inner = start + count - run
+    schedule = merged(schedule, tensor, inner, run).split(tensor, inner, lanes)
+    return merged(schedule, tensor, start, count - run + 1)
 
 
 def bound(schedule: Schedule, tensor: Tensor, kinds: Sequence[str], start: int = 0) -> Schedule:
@@ -54,7 +95,7 @@ def in_rounds(totals: Sequence[Tensor]) -> list[list[Tensor]]:
     """Each needs only those of the rounds before its own."""
     round_of: dict[Tensor, int] = {}
     for total in totals:
-        needed = topological(total.operation.operands, lambda x: x.operation.operands)
+        needed = behind(total.operation.operands)
         round_of[total] = max((round_of[x] + 1 for x in needed if x in round_of), default=0)
     return [[x for x in totals if round_of[x] == k] for k in sorted(set(round_of.values()))]
 

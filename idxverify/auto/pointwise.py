@@ -1,95 +1,179 @@
 """The scheduler for elementwise work and data movement: one wide store for each thread."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial, reduce
 
-from idxverify.arith import Scope
-from idxverify.auto.common import Shortcut, bound, lanes_of, lower_with, merged
-from idxverify.expr import TRUE, Expr, Op, conjunction, topological, variables
+from idxverify.auto.common import Shortcut, bound, has_shape, in_vectors, lanes_of, sizes_of
+from idxverify.auto.precomputing import precomputing, shared_and_costly
+from idxverify.auto.reads import Reads, long_axes, reads_of
+from idxverify.expr import (
+    TRUE,
+    ZERO,
+    Conditions,
+    Expr,
+    Op,
+    conjunction,
+    mentions,
+    product,
+    substitute,
+)
 from idxverify.fusion import Fusion, Tensor
-from idxverify.fusion.operations import Elementwise, Input, Leaf, Reduce
-from idxverify.ir import VECTOR_BYTES, is_float
+from idxverify.fusion.operations import Elementwise, Input, Leaf, is_unit
+from idxverify.ir import VECTOR_BYTES, Program
 from idxverify.ir.calls import InputLayout
-from idxverify.schedule import Schedule, setup_of
+from idxverify.lower import lower_schedule
+from idxverify.lower.joining import with_launches_joined
+from idxverify.schedule import Schedule
 
 _THREADS = 128
 _CACHE_LINE_BYTES = 128
-
-
-def schedule_pointwise(schedule: Schedule) -> Schedule:
-    """Lanes that gather from a wider input would each hit other lines, so then there are fewer."""
-    fusion, widest = schedule.fusion, 1
-    sizes = Scope(need.condition for need in setup_of(schedule).requirements)
-    if not _is_flat(fusion) and not sizes.holds(_no_vector_crosses(fusion, fusion.tensors)):
-        rows = {id(output.shape[-1]) for output in fusion.outputs if output.ndim}
-        along = (x for x in fusion.inputs if x.ndim and id(x.shape[-1]) in rows)
-        widest = max((x.dtype.itemsize for x in along if is_float(x.dtype)), default=1)
-    scheduled = partial(schedule_output, most_lanes=VECTOR_BYTES // widest)
-    return reduce(scheduled, dict.fromkeys(fusion.outputs), schedule)
+_SPAN_FOR_EACH_BYTE = 6
+# What another launch must save, to be worth its few microseconds.
+_LEAST_ELEMENTS, _LEAST_SHARERS = 1 << 22, 32
 
 
 def pointwise_shortcuts(fusion: Fusion, layout: InputLayout) -> Iterator[Shortcut]:
     """Where no vector crosses a row, its lanes share their divisions, and more loads are wide."""
-    output = fusion.outputs[0]
     if layout == "contiguous" and _is_flat(fusion):
         return
-    groups = fusion.tensors, (output, *fusion.inputs), (output,)
-    for when in dict.fromkeys(_no_vector_crosses(fusion, tensors) for tensors in groups):
+    widths = _widths(fusion, layout)
+    if layout == "contiguous" and (shared := shared_and_costly(fusion)):
+        size = product(fusion.outputs[0].shape)
+        saves = [size >= _LEAST_SHARERS * product(tensor.shape) for tensor in shared]
+        for when, lanes in widths.items():
+            lower = partial(lower_pointwise, fusion, most_lanes=lanes, shared=shared)
+            yield Shortcut(conjunction([when, size >= _LEAST_ELEMENTS, *saves]), lower)
+    for when, lanes in widths.items():
         if when is not TRUE or layout != "contiguous":  # where the general variant is the same
-            yield Shortcut(when, partial(lower_with, schedule_pointwise, fusion))
+            yield Shortcut(when, partial(lower_pointwise, fusion, most_lanes=lanes))
 
 
-def _no_vector_crosses(fusion: Fusion, tensors: Sequence[Tensor]) -> Expr:
-    """The condition for that on their rows, less what is known."""
-    sizes, lanes = Scope(x.condition for x in fusion.requirements), lanes_of(fusion.outputs[0])
-    rows = (tensor.shape[-1] for tensor in tensors if tensor.ndim)
-    whole = dict.fromkeys(row % lanes == 0 for row in rows if row.op is not Op.CONST)
+def _widths(fusion: Fusion, layout: InputLayout) -> dict[Expr, int]:
+    """The most lanes under each condition. The best comes first, and the last may be true."""
+    output, lanes = fusion.outputs[0], lanes_of(fusion.outputs[0])
+    runs = _runs(fusion, layout)
+    widths = {_all_multiples(fusion, runs, lanes): VECTOR_BYTES}
+    is_by_rows = output.ndim and runs[0] is output.shape[-1]
+    if is_by_rows and not reads_of(output, sizes_of(fusion)).pieces(output.ndim - 1):
+        widths.setdefault(_all_multiples(fusion, runs[:1], lanes), _general_lanes(fusion))
+    if layout == "contiguous":
+        if (
+            lanes > 2
+            and output.ndim
+            and _starts_on_pairs(fusion, are_even := _all_multiples(fusion, runs, 2))
+        ):
+            widths.setdefault(are_even, 2)
+        widths.setdefault(TRUE, _general_lanes(fusion))
+    last = next((k for k, when in enumerate(widths) if when is TRUE), len(widths))
+    return dict(list(widths.items())[: last + 1])
+
+
+def _runs(fusion: Fusion, layout: InputLayout) -> list[Expr]:
+    """The lengths that no vector should cross."""
+    outputs = (y for y in fusion.outputs if y.ndim >= max(fusion.outputs[0].ndim, 1))
+    each = (reads_of(output, sizes_of(fusion)) for output in outputs)
+    first = None if layout == "contiguous" else -1  # a slice's rows do not follow each other
+    runs = (run for reads in each for run in reads.runs(range(len(reads.shape))[first:]))
+    return list(dict.fromkeys(runs))
+
+
+def _starts_on_pairs(fusion: Fusion, are_even: Expr) -> bool:
+    """Whether no load along the last axis is shifted by an odd count, as by a border of 1."""
+    reads = reads_of(fusion.outputs[0], sizes_of(fusion).assuming(are_even))
+    start = dict.fromkeys(reads.names([-1]), ZERO)
+    moving = (x.index[-1] for x in reads.loads if x.index and mentions(x.index[-1], start))
+    return not any(reads.scope.holds(substitute(at, start) % 2 == 1) for at in moving)
+
+
+def _all_multiples(fusion: Fusion, lengths: Iterable[Expr], lanes: int) -> Expr:
+    """The condition for that, less what is known or cannot be helped."""
+    sizes = sizes_of(fusion)
+    whole = dict.fromkeys(length % lanes == 0 for length in lengths if length.op is not Op.CONST)
     return conjunction(part for part in whole if not sizes.holds(part))
 
 
+def _general_lanes(fusion: Fusion) -> int:
+    """Lanes that each load their own element spread a warp's load over more lines of the cache.
+
+    So there are fewer, the more bytes such loads span for each byte that must be moved.
+    """
+    output, sizes = fusion.outputs[0], sizes_of(fusion)
+    if _is_flat(fusion) or not output.ndim:
+        return VECTOR_BYTES
+    if _all_multiples(fusion, _runs(fusion, "contiguous"), lanes_of(output)) is TRUE:
+        return VECTOR_BYTES
+    each = [reads_of(y, sizes) for y in fusion.outputs if has_shape(y, output.shape)]
+    loads = {(x.tensor, *x.index): (reads, x) for reads in each for x in reads.loads}.values()
+    large = {x.tensor for _, x in loads if long_axes(x.tensor.shape) >= long_axes(output.shape)}
+    moved = len(each) * output.dtype.itemsize + sum(x.dtype.itemsize for x in large)
+    spanned = sum(reads.step(x) * x.tensor.dtype.itemsize for reads, x in loads)
+    return next((n for n in (16, 8, 4) if n * spanned <= _SPAN_FOR_EACH_BYTE * moved), 2)
+
+
 def _is_flat(fusion: Fusion) -> bool:
-    shapes = {tuple(map(id, tensor.shape)) for tensor in fusion.tensors if tensor.ndim}
+    """Whether all tensors have one shape, but for single numbers."""
+    shapes = {tuple(map(id, x.shape)) for x in fusion.tensors if not all(map(is_unit, x.shape))}
     operations = (tensor.operation for tensor in fusion.tensors)
-    return len(shapes) == 1 and all(isinstance(each, Leaf | Elementwise) for each in operations)
+    return len(shapes) <= 1 and all(isinstance(each, Leaf | Elementwise) for each in operations)
+
+
+def lower_pointwise(
+    fusion: Fusion,
+    assume: Conditions,
+    layout: InputLayout,
+    most_lanes: int | None = None,
+    shared: Sequence[Tensor] = (),
+) -> Program:
+    """The `shared` tensors are computed first, into global memory."""
+    schedule, contents, stored = precomputing(fusion, shared, assume)
+    schedule = reduce(schedule_output, stored, schedule)
+    for output in dict.fromkeys(schedule.fusion.outputs):
+        schedule = schedule_output(schedule, output, most_lanes or _general_lanes(fusion))
+    return with_launches_joined(lower_schedule(schedule, layout, contents=contents))
 
 
 def schedule_output(schedule: Schedule, output: Tensor, most_lanes: int = VECTOR_BYTES) -> Schedule:
+    """[blocks, steps, threads, pieces, lanes].
+
+    Of a row that is joined from equal pieces, a thread takes the same places in each, since they
+    often share their loads.
+    """
     if not output.ndim:
         return schedule
-    schedule = schedule.reorder(output, _order_for_reuse(schedule, output))
-    schedule = merged(schedule, output, 0, output.ndim)
     # Outputs of one shape get one grid, and so one launch and one read of what they share.
-    alike = (y for y in schedule.fusion.outputs if [*map(id, y.shape)] == [*map(id, output.shape)])
-    each_thread = min(map(lanes_of, (output, *alike)))
-    lanes = min(each_thread, most_lanes)
-    schedule = schedule.split(output, 0, lanes).split(output, 0, _THREADS)
-    if (steps := each_thread // lanes) > 1:
-        kinds = ("blockIdx.x", "unswitch", "threadIdx.x", "vectorize")
-        return bound(schedule.split(output, 0, steps), output, kinds)
-    return bound(schedule, output, ("blockIdx.x", "threadIdx.x", "vectorize"))
+    alike = (y for y in schedule.fusion.outputs if has_shape(y, output.shape))
+    each_thread, sizes = min(map(lanes_of, (output, *alike))), sizes_of(schedule)
+    lanes, last = min(each_thread, most_lanes), output.ndim - 1
+    reads = reads_of(output, sizes)
+    schedule = schedule.reorder(output, _order_for_reuse(output, reads))
+    if pieces := reads.pieces(last):
+        schedule = schedule.split(output, last, len(pieces), inner=False)
+        schedule = schedule.reorder(output, [*range(last), last + 1, last])
+        while not sizes.holds(pieces[0].shape[-1] % lanes == 0):
+            lanes //= 2
+    schedule = in_vectors(schedule, output, 0, output.ndim, lanes).split(output, 0, _THREADS)
+    kinds = ["blockIdx.x", "threadIdx.x", "vectorize"]
+    if pieces:
+        schedule = schedule.reorder(output, [0, 1, 3, 2])
+        kinds.insert(2, "unroll")
+    if (steps := each_thread // lanes // (2 if pieces else 1)) > 1:
+        schedule = schedule.split(output, 0, steps)
+        kinds.insert(1, "unswitch")
+    return bound(schedule, output, kinds)
 
 
-def _order_for_reuse(schedule: Schedule, output: Tensor) -> list[int]:
+def _order_for_reuse(output: Tensor, reads: Reads) -> list[int]:
     """Put an axis along which an input repeats next to the rows, so that its reads hit in L1.
 
     That scatters the rows of the output, which costs nothing only if each is whole cache lines.
     """
-    order, row = list(range(output.ndim)), output.shape[-1]
+    *outer, last = order = list(range(output.ndim))
+    row = output.shape[last]
     if row.op is not Op.CONST or row.value * output.dtype.itemsize % _CACHE_LINE_BYTES:
         return order
-    axes = schedule.domain(output).logical
-    for used in _axes_of_each_input(output, tuple(axis.index for axis in axes)):
-        repeats = [k for k in order[:-1] if axes[k].name not in used and axes[k].extent.value != 1]
-        if repeats and axes[-1].name in used:
-            return [*(k for k in order[:-1] if k != repeats[-1]), repeats[-1], order[-1]]
+    for read in reversed(reads.loads):
+        used = [k for k in order if any(mentions(at, reads.names([k])) for at in read.index)]
+        repeats = [k for k in outer if k not in used and not is_unit(output.shape[k])]
+        if isinstance(read.tensor.operation, Input) and repeats and last in used:
+            return [*(k for k in outer if k != repeats[-1]), repeats[-1], last]
     return order
-
-
-def _axes_of_each_input(output: Tensor, index: tuple[Expr, ...]) -> list[list[str]]:
-    """The variables of one read of each input."""
-    first_read = {output: index}
-    for tensor in reversed(topological([output], lambda tensor: tensor.operation.operands)):
-        if tensor in first_read and not isinstance(tensor.operation, Reduce):
-            for read in tensor.operation.reads(first_read[tensor], tensor.shape):
-                first_read.setdefault(read.tensor, read.index)
-    return [variables(*at) for t, at in first_read.items() if isinstance(t.operation, Input)]

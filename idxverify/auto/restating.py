@@ -4,7 +4,7 @@ Nothing here is trusted: each new tensor claims the definition of one of the use
 holds the kernel to those.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from idxverify.expr import Expr
@@ -27,6 +27,13 @@ class Twins:
         twin = Tensor(original.shape, original.dtype, operation, original.requirements)
         self.originals[twin] = original
         return twin
+
+    def all_rebuilt(self, given: Mapping[Tensor, Tensor]) -> dict[Tensor, Tensor]:
+        """A twin of each tensor, built on those that are given."""
+        twins = {tensor: tensor for tensor in self._fusion.inputs} | dict(given)
+        for tensor in (tensor for tensor in self._fusion.tensors if tensor not in twins):
+            twins[tensor] = self.rebuilt(tensor, map(twins.__getitem__, tensor.operation.operands))
+        return twins
 
     def copy(self, twin: Tensor) -> Tensor:
         copy = Tensor(twin.shape, twin.dtype, Broadcast((twin,)), twin.requirements)

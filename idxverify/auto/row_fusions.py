@@ -1,103 +1,220 @@
-"""Recognising a fusion that goes row by row, and how its tensors lie along the rows."""
+"""Recognising a fusion that goes row by row, and how its tensors lie along the rows.
+
+A row is the elements that one total is made of, whichever axes they lie along.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
-from idxverify.arith import Scope
-from idxverify.expr import Expr, product
+from idxverify.auto.common import behind, in_rounds, needing, reductions_of, sizes_of
+from idxverify.auto.reads import Reads, last_axis, long_axes, reads_of
+from idxverify.expr import Expr, flatten, mentions, product
 from idxverify.fusion import Fusion, Tensor
-from idxverify.fusion.operations import Reduce, is_unit
+from idxverify.fusion.movement import reshape
+from idxverify.fusion.operations import Index, Input, Permute, Reduce, is_unit
 from idxverify.fusion.tensor import loop_shape
 
 
+class Placement(NamedTuple):
+    """A tensor, cut to `shape`, goes row by row with its axes in `order`. `rank` count the rows."""
+
+    shape: Index
+    order: tuple[int, ...]
+    rank: int
+
+    @property
+    def is_in_order(self) -> bool:
+        return list(self.order) == sorted(self.order)
+
+    @property
+    def is_across(self) -> bool:
+        """Whether its neighbours in memory belong to different rows."""
+        return last_axis(self.shape) in self.order[: self.rank]
+
+
 class Rows:
-    """The rows of a reduction over the last axes. `rank` axes count them, and the rest are one."""
+    def __init__(self, fusion: Fusion, shape: Index, axes: Collection[int]) -> None:
+        """They lie along these axes."""
+        kept = [k for k in range(len(shape)) if k not in axes]
+        self.fusion, self.sizes = fusion, sizes_of(fusion)
+        self.own = Placement(shape, (*kept, *sorted(axes)), len(kept))
+        self.counted_by = tuple(shape[k] for k in kept)
+        self.count, self.length = product(self.counted_by), product(shape[k] for k in sorted(axes))
+        self.totals: list[Tensor] = []  # one for each row
+        self.columns: list[Tensor] = []  # totals over the rows, which the same launch keeps
+        self.outputs: dict[Tensor, Placement] = {}  # those that it writes
 
-    def __init__(self, fusion: Fusion, shape: Sequence[Expr], rank: int) -> None:
-        self.fusion, self.shape, self.rank = fusion, tuple(shape), rank
-        self.count, self.length = product(shape[:rank]), product(shape[rank:])
-        self.sizes = Scope(need.condition for need in fusion.requirements)
-        self.columns = [tensor for tensor in fusion.tensors if self._reduces_columns(tensor)]
+    def placement(self, shape: Index) -> Placement:
+        """That of a tensor which nothing has permuted."""
+        is_alike = len(shape) == len(self.own.shape)
+        return Placement(
+            shape, self.own.order if is_alike else (*range(len(shape)),), self.own.rank
+        )
 
-    def reduces_rows(self, tensor: Tensor) -> bool:
-        if not isinstance(tensor.operation, Reduce):
-            return False
-        last_axes = tuple(range(self.rank, len(loop_shape(tensor))))
-        return tensor.operation.axes == last_axes and self.starts_with_rows(loop_shape(tensor))
+    def _in_order(self, shape: Index) -> list[Expr]:
+        return [shape[k] for k in self.placement(shape).order]
 
-    def _reduces_columns(self, tensor: Tensor) -> bool:
-        operation = tensor.operation
-        is_across = isinstance(operation, Reduce) and operation.axes == tuple(range(self.rank))
-        return is_across and self.is_in_rows(loop_shape(tensor))
+    def starts_with_rows(self, shape: Index) -> bool:
+        pairs = zip(self._in_order(shape), self.counted_by, strict=False)
+        return len(shape) >= self.own.rank and all(self.are_equal(*pair) for pair in pairs)
 
-    def starts_with_rows(self, shape: Sequence[Expr]) -> bool:
-        pairs = zip(shape, self.shape[: self.rank], strict=False)
-        return len(shape) >= self.rank and all(self._are_equal(*pair) for pair in pairs)
-
-    def fills_rows(self, shape: Sequence[Expr]) -> bool:
+    def fills_rows(self, shape: Index) -> bool:
         """Whether it has an element for each place in each row, however its axes cut them."""
-        return self._are_equal(product(shape), self.count * self.length)
+        return self.are_equal(product(shape), self.count * self.length)
 
-    def is_in_rows(self, shape: Sequence[Expr]) -> bool:
+    def is_in_rows(self, shape: Index) -> bool:
         return self.starts_with_rows(shape) and self.fills_rows(shape)
 
-    def is_one_a_row(self, shape: Sequence[Expr]) -> bool:
-        return self.starts_with_rows(shape) and all(map(is_unit, shape[self.rank :]))
+    def is_one_a_row(self, shape: Index) -> bool:
+        along = self._in_order(shape)[self.own.rank :]
+        return self.starts_with_rows(shape) and all(map(is_unit, along))
 
-    def is_as_long_as_a_row(self, shape: Sequence[Expr]) -> bool:
-        return self._are_equal(product(shape), self.length)
-
-    def _are_equal(self, a: Expr, b: Expr) -> bool:
+    def are_equal(self, a: Expr, b: Expr) -> bool:
         return a is b or self.sizes.holds(a == b)
 
-    def late_tensors(self) -> set[Tensor]:
-        """Those that need a total over all rows, and so a later launch."""
-        late: set[Tensor] = set()
-        for tensor in self.fusion.tensors:
-            if not late.union(self.columns).isdisjoint(tensor.operation.operands):
-                late.add(tensor)
-        return late
+    def take(self, reductions: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+        """Those that their launch can compute, which needs each from what it has on chip."""
+        for tensor in reductions:
+            assert isinstance(tensor.operation, Reduce)
+            shape, axes = loop_shape(tensor), tensor.operation.axes
+            place = self.placement(shape)
+            reads = reads_of(tensor, self.sizes)
+            if not (self.starts_with_rows(shape) and self._stays_in_its_row(reads, place)):
+                continue
+            if axes == place.order[place.rank :]:
+                self.totals.append(tensor)
+            elif axes == (*range(place.rank),) and place.is_in_order and self.fills_rows(shape):
+                self.columns.append(tensor)
+        for output in (x for x in outputs if x not in set(self.columns)):
+            for place in self._placements(output):
+                if self._stays_in_its_row(self._reads(output, place), place):
+                    self.outputs[output] = place
+                    break
 
-    def written_with_the_rows(self, output: Tensor) -> bool:
-        has_rows = self.starts_with_rows(output.shape) or self.fills_rows(output.shape)
-        return has_rows and output not in self.late_tensors().union(self.columns)
+    def _placements(self, output: Tensor) -> Iterator[Placement]:
+        """A permutation of what the rows give is undone by the order of the output's loops."""
+        for tensor in reversed(behind([output])):
+            operation, size = tensor.operation, product(tensor.shape)
+            if tensor in self.permuted and isinstance(operation, Permute):
+                before = self.placement(operation.operands[0].shape).order
+                order = tuple(operation.axes.index(k) for k in before)
+                counts = (
+                    product(tensor.shape[k] for k in order[:n]) for n in range(len(order) + 1)
+                )
+                rank = next((n for n, x in enumerate(counts) if self.are_equal(x, self.count)), 0)
+                if rank and self.are_equal(size, product(output.shape)):
+                    yield Placement(tensor.shape, order, rank)
+        if self.starts_with_rows(output.shape):
+            # Rows of another length have a better schedule, unless they need these rows' totals.
+            is_alike = self.fills_rows(output.shape) or self.is_one_a_row(output.shape)
+            if is_alike or output in needing(self.fusion, self.totals):
+                yield self.placement(output.shape)
+        elif self.fills_rows(output.shape):
+            yield self.own
+
+    @cached_property
+    def permuted(self) -> set[Tensor]:
+        """Those whose axes have been permuted since they met a total."""
+        met = needing(self.fusion, self.totals)
+        return needing(self.fusion, [x for x in met if isinstance(x.operation, Permute)])
+
+    def _stays_in_its_row(self, reads: Reads, place: Placement) -> bool:
+        """Whether it needs no total but those of its own row."""
+        row = reads.position(place.order[: place.rank])
+        return all(
+            read.tensor in set(self.totals)
+            and reads.scope.holds(flatten(read.index, read.tensor.shape) == row)
+            for read in reads.loads
+            if isinstance(read.tensor.operation, Reduce)
+        )
+
+    def _reads(self, tensor: Tensor, place: Placement) -> Reads:
+        """Through a reshape, so that an output that is a total reads it and not its terms."""
+        return reads_of(reshape(tensor, place.shape), self.sizes)
+
+    def passes(self) -> Iterator[tuple[Reads, Placement]]:
+        """What each loop along the rows reads."""
+        for tensor in (*self.totals, *self.columns):
+            yield reads_of(tensor, self.sizes), self.placement(loop_shape(tensor))
+        for output, place in self.outputs.items():
+            yield self._reads(output, place), place
+
+    @cached_property
+    def pieces(self) -> int:
+        """How many equal parts a row is joined from, or 1."""
+        whole = (
+            x
+            for x, place in self.passes()
+            if self.are_equal(place.shape[place.order[-1]], self.length) and not place.is_across
+        )
+        return max((len(reads.pieces(len(reads.shape) - 1)) for reads in whole), default=0) or 1
+
+    def loads_across(self) -> Iterator[bool]:
+        """For each load of a whole input, whether its neighbours belong to different rows."""
+        for reads, place in self.passes():
+            rows, along = (
+                reads.names(place.order[: place.rank]),
+                reads.names(place.order[place.rank :]),
+            )
+            for read in reads.loads:
+                shape = read.tensor.shape
+                if isinstance(read.tensor.operation, Input) and self.fills_rows(shape):
+                    innermost = read.index[last_axis(shape) or 0]
+                    yield mentions(innermost, rows) and not mentions(innermost, along)
+
+    def leaving_permuted_outputs(self) -> Rows:
+        """The same, but a later launch writes those."""
+        rows = copy.copy(self)
+        rows.outputs = {
+            y: x for y, x in self.outputs.items() if x.is_in_order or not self.fills_rows(x.shape)
+        }
+        return rows
+
+    def stores_across(self) -> Iterator[bool]:
+        return (x.is_across for x in self.outputs.values() if self.fills_rows(x.shape))
 
 
-def rows_of(fusion: Fusion) -> Rows | None:
-    """None unless all reductions are along or across these rows, and the rows can go first."""
-    reductions = [tensor for tensor in fusion.tensors if isinstance(tensor.operation, Reduce)]
-    rows = next(filter(None, (_reduced_by(fusion, tensor) for tensor in reductions)), None)
-    if rows is None and (rows := _crossed_by(fusion, reductions[0])) is None:
-        return None
-    late, columns = rows.late_tensors(), set(rows.columns)
-    if any(x in late or not (rows.reduces_rows(x) or x in columns) for x in reductions):
-        return None
-    needs_a_row: set[Tensor] = set()  # in registers, which only the rows' own launch has
-    for tensor in (tensor for tensor in fusion.tensors if tensor not in columns):
-        if rows.reduces_rows(tensor) or not needs_a_row.isdisjoint(tensor.operation.operands):
-            needs_a_row.add(tensor)
-    apart = (output for output in fusion.outputs if not rows.written_with_the_rows(output))
-    return rows if needs_a_row.isdisjoint(apart) else None
+def rows_of(fusion: Fusion) -> list[Rows]:
+    """A launch for each. All have one length, as the heads of queries and keys do."""
+    reductions, outputs = reductions_of(fusion), list(dict.fromkeys(fusion.outputs))
+    most_axes = max(long_axes(loop_shape(x)) for x in reductions)
+    first_round = in_rounds(reductions)[0]
+    found: list[Rows] = []
+    for across in (False, True):
+        for tensor in first_round if not found else ():
+            is_largest = found or long_axes(loop_shape(tensor)) == most_axes
+            if tensor not in set(reductions) or not is_largest:
+                continue
+            rows = _rows_along(fusion, tensor, across=across)
+            if rows is None or (found and not rows.are_equal(rows.length, found[0].length)):
+                continue
+            rows.take(reductions, outputs)
+            if _are_worth_a_launch(rows):
+                found.append(rows)
+                reductions = [x for x in reductions if x not in {*rows.totals, *rows.columns}]
+                outputs = [x for x in outputs if x not in {*rows.outputs, *rows.columns}]
+    return found
 
 
-def _reduced_by(fusion: Fusion, reduction: Tensor) -> Rows | None:
+def _rows_along(fusion: Fusion, reduction: Tensor, *, across: bool) -> Rows | None:
+    """Along its axes or, if `across`, those that it adds up, as a bias's gradient does."""
     assert isinstance(reduction.operation, Reduce)
-    shape, rank = loop_shape(reduction), reduction.operation.axes[0]
-    rows = Rows(fusion, shape, rank)
-    return rows if _are_many(rows) and rows.reduces_rows(reduction) else None
+    shape, axes = loop_shape(reduction), reduction.operation.axes
+    others = [k for k in range(len(shape)) if k not in axes]
+    if not all(long_axes([shape[k] for k in each]) for each in (axes, others)):
+        return None
+    rows = Rows(fusion, shape, others if across else axes)
+    return rows if rows.own.is_in_order or rows.own.is_across else None
 
 
-def _crossed_by(fusion: Fusion, reduction: Tensor) -> Rows | None:
-    """The rows that it adds up, if they are written too, as a gradient is beside its bias's."""
-    assert isinstance(reduction.operation, Reduce)
-    shape, rank = loop_shape(reduction), len(reduction.operation.axes)
-    rows = Rows(fusion, shape, rank)
-    full = (x for x in fusion.outputs if rows.is_in_rows(x.shape))
-    are_written = any(map(rows.written_with_the_rows, full))
-    return rows if _are_many(rows) and are_written else None
-
-
-def _are_many(rows: Rows) -> bool:
-    counted_by, along = rows.shape[: rows.rank], rows.shape[rows.rank :]
-    return not all(map(is_unit, counted_by)) and not all(map(is_unit, along))
+def _are_worth_a_launch(rows: Rows) -> bool:
+    """Other reductions than along the last axes have a scheduler that reads the input once too."""
+    full = [x for x in rows.outputs if rows.fills_rows(x.shape)]
+    if not rows.totals:
+        return len(rows.columns) > (0 if full else 1)
+    meets_a_total = not needing(rows.fusion, rows.totals).isdisjoint(full)
+    return rows.own.is_in_order or meets_a_total or len(in_rounds(rows.totals)) > 1

@@ -1,149 +1,134 @@
 """Which tiling a fusion of rows gets, for each range of lengths and each width of load."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from idxverify import limits
-from idxverify.auto.common import Shortcut
+from idxverify.auto import row_tables as tables
+from idxverify.auto.common import Shortcut, in_rounds
 from idxverify.auto.row_fusions import Rows
+from idxverify.auto.row_tables import Table
 from idxverify.auto.rows import Tiling, lower_rows
-from idxverify.expr import TRUE, Expr, conjunction
-from idxverify.fusion import Tensor
+from idxverify.errors import InputError
+from idxverify.expr import TRUE, Expr, Op, conjunction, product
 from idxverify.ir import VECTOR_BYTES, WARP
 from idxverify.ir.calls import InputLayout
+from idxverify.prover import find_example
 
 _WORD_BYTES = 4
-_MULTIPROCESSORS = 132  # an H100's. On another card, blocks that sweep share it less evenly
-_FEW_ROWS = 128  # fewer leave some of those idle, if a block takes a whole row
-_MOST_HELD_WORDS = 32  # of the 64 registers that each of 1,024 threads has
+_FEW_ROWS = 128  # fewer leave some multiprocessors idle, if a block takes a whole row
+_LONGEST_WITH_ONE_TOTAL = 57344  # loads. Past that, a launch for the total is faster
+_MOST_HELD_WORDS = 36  # of the 64 registers that each of 1,024 threads has
+_FEWEST_TO_STORE = 8  # threads on a row, if its outputs cannot be staged
 
 
-class Table(NamedTuple):
-    """A thread with no element costs as much as one with, so each range is half the next."""
-
-    held: Sequence[Tiling]  # shortest rows first
-    streamed: Sequence[tuple[int | None, Tiling]]  # by the most loads in a row
-    in_parts: Tiling
-    words: int = 1  # the registers that a load fills
+class _Choice(NamedTuple):
+    table: Table
+    runs: Sequence[Expr] = ()  # lengths that must be multiples of the lanes
+    lanes: int = 1
+    row_lanes: int = 1
 
 
-_WIDE = Table(
-    held=[
-        *(Tiling(across, steps=2, beside=128 // across) for across in (1, 2, 4)),
-        *(Tiling(across, steps=4, beside=128 // across) for across in (4, 8, 16)),
-        Tiling(32, steps=4, beside=2, teams=2),
-        Tiling(32, steps=4, teams=16),
-        Tiling(32, steps=4, teams=32, holds_results=False),
-        Tiling(32, steps=8, teams=32, holds_results=False),
-    ],
-    streamed=[(None, Tiling(1024, steps=4, teams=0, unguarded=4, alone=True))],
-    in_parts=Tiling(128, steps=4, teams=0, unguarded=4, in_parts=True),
-    words=4,
-)
-_WORDS = Table(
-    held=[
-        Tiling(1, steps=4, beside=256),
-        Tiling(1, steps=8, beside=128, stages_outputs=True),
-        *(Tiling(across, steps=4, beside=256 // across) for across in (4, 8)),
-        *(Tiling(across, steps=8, beside=128 // across) for across in (8, 16)),
-        Tiling(16, steps=16, beside=8, unguarded=4),
-        Tiling(32, steps=16, teams=16, unguarded=4),
-        Tiling(32, steps=32, teams=32, unguarded=8, holds_results=False),
-    ],
-    streamed=[(65536, Tiling(1024, steps=16, teams=0, unguarded=16, alone=True))],
-    in_parts=Tiling(128, steps=8, teams=0, unguarded=8, in_parts=True),
-)
-_NARROW = Table(
-    held=[
-        Tiling(1, steps=8, beside=256, stages_outputs=True),
-        Tiling(1, steps=16, beside=128, stages_outputs=True),
-        *(Tiling(across, steps=8, beside=256 // across) for across in (4, 8, 16)),
-        *(Tiling(across, steps=16, beside=128 // across, unguarded=4) for across in (16, 32)),
-        Tiling(32, steps=16, beside=2, teams=2, unguarded=4),
-        Tiling(32, steps=16, teams=32, unguarded=4),
-    ],
-    streamed=[
-        (57344, Tiling(1024, steps=8, teams=0, unguarded=8)),
-        (131072, Tiling(1024, steps=16, teams=0, unguarded=16, alone=True)),
-    ],
-    in_parts=Tiling(128, steps=16, teams=0, unguarded=8, in_parts=True),
-)
-
-
-def _sweeping(steps: int, in_parts: Tiling, words: int = 1) -> Table:
-    """With totals over the rows. Two blocks of 512 threads fill each multiprocessor, and stay."""
-    shared = Tiling(32, steps, blocks=2 * _MULTIPROCESSORS)
-    held = [
-        *(shared._replace(across=n, beside=512 // n) for n in (1, 2, 4, 8, 16)),
-        *(shared._replace(teams=n, beside=16 // n) for n in (1, 2, 4, 8, 16)),
-        shared._replace(teams=32, blocks=_MULTIPROCESSORS),
-    ]
-    in_parts = in_parts._replace(teams=0, unguarded=in_parts.steps, in_parts=True)
-    return Table(held, [], in_parts, words)
-
-
-def _tables_with_columns(tensors: int) -> tuple[Table, Table, Table]:
-    """A thread keeps its part of each input and of each total, so with fewer it takes more."""
-    more = 2 if tensors <= 2 else 1
-    return (
-        _sweeping(2 * more, Tiling(128, steps=2, sweeps=32), words=4),
-        _sweeping(4 * more, Tiling(64, steps=4, sweeps=16)),
-        _sweeping(8 * more, Tiling(64, steps=8, sweeps=16)),
-    )
-
-
-def row_shortcuts(rows: Rows, layout: InputLayout) -> Iterator[Shortcut]:
-    """Slices are rarer, so they get every other tiling, and no table for words."""
-    fusion = rows.fusion
-    full = [x for x in (*fusion.inputs, *fusion.outputs) if rows.fills_rows(x.shape)]
-    itemsize = max((x.dtype.itemsize for x in full), default=_WORD_BYTES)
-    wide, words, narrow = _WIDE, _WORDS, _NARROW
-    if rows.columns:
-        wide, words, narrow = _tables_with_columns(_full_inputs(rows) + len(rows.columns))
-    tables = [(wide, VECTOR_BYTES // itemsize, list(_runs(rows, full)))]
-    if itemsize < _WORD_BYTES and layout == "contiguous":
-        tables.append((words, _WORD_BYTES // itemsize, [rows.length]))
-    for table, lanes, runs in (*tables, (narrow, 1, [])):
-        whole = dict.fromkeys(run % lanes == 0 for run in runs)
-        for tiling, fits in _by_length(rows, table, lanes, 1 if layout == "contiguous" else 2):
-            lower = partial(lower_rows, rows, tiling._replace(lanes=lanes))
-            yield Shortcut(conjunction([*whole, fits]), lower)
+def row_shortcuts(all_rows: Sequence[Rows], layout: InputLayout) -> Iterator[Shortcut]:
+    """Slices are rarer, so they get every other tiling, and only the plain wide and narrow ones."""
+    rows = all_rows[0]
+    full = [x for x in (*rows.fusion.inputs, *rows.outputs) if rows.fills_rows(x.shape)]
+    itemsize = max((x.dtype.itemsize for x in full or rows.fusion.inputs), default=_WORD_BYTES)
+    is_turned = any([*rows.loads_across(), *rows.stores_across()]) and not rows.columns
+    choices = _turned if is_turned or rows.own.is_across else _straight
+    for choice in choices(all_rows, itemsize, layout):
+        whole = dict.fromkeys(run % (choice.lanes * choice.row_lanes) == 0 for run in choice.runs)
+        for tiling, fits in _by_length(rows, choice, 1 if layout == "contiguous" else 2):
+            tiling = tiling._replace(lanes=choice.lanes, row_lanes=choice.row_lanes)
+            yield Shortcut(
+                conjunction([*whole, fits]), partial(lower_rows, *_storable(all_rows, tiling))
+            )
             if rows.sizes.holds(fits):
                 break
 
 
-def _by_length(rows: Rows, table: Table, lanes: int, every: int) -> Iterator[tuple[Tiling, Expr]]:
-    words = _full_inputs(rows) * table.words
+def _straight(all_rows: Sequence[Rows], itemsize: int, layout: InputLayout) -> Iterator[_Choice]:
+    rows, wide, words, narrow = all_rows[0], tables.WIDE, tables.WORDS, tables.NARROW
+    if rows.columns:
+        wide, words, narrow = tables.with_columns(_full_inputs(rows) + len(rows.columns))
+    yield _Choice(wide, _runs(all_rows, lanes := VECTOR_BYTES // itemsize), lanes)
+    if itemsize < _WORD_BYTES and layout == "contiguous":
+        yield _Choice(words, _runs(all_rows, lanes := _WORD_BYTES // itemsize), lanes)
+    yield _Choice(narrow)
+
+
+def _turned(all_rows: Sequence[Rows], itemsize: int, layout: InputLayout) -> Iterator[_Choice]:
+    rows = all_rows[0]
+    if layout != "contiguous":
+        return
+    if all(rows.loads_across()) and all(rows.stores_across()):
+        reads, place = next(rows.passes())
+        run = product(reads.shape[k] for k in reads.run(place.order[: place.rank]))
+        row_lanes = tables.TURNED_WIDE.words * _WORD_BYTES // itemsize
+        yield _Choice(tables.TURNED_WIDE, [run], row_lanes=row_lanes)
+        yield _Choice(tables.TURNED_NARROW)
+    else:
+        yield _Choice(tables.CROSSING, [rows.length], VECTOR_BYTES // itemsize)
+        yield _Choice(Table([x._replace(stages_outputs=True) for x in tables.TURNED_NARROW.held]))
+
+
+def _by_length(rows: Rows, choice: _Choice, every: int) -> Iterator[tuple[Tiling, Expr]]:
+    table, words = choice.table, _full_inputs(rows) * choice.table.words
     held = {x.most_loads: x for x in (_fitted(tiling, words) for tiling in table.held[::-1])}
     for most in sorted(held)[::-every][::-1]:
-        yield held[most], rows.length <= most * lanes
-    for longest, tiling in table.streamed:
-        fits = [] if longest is None else [rows.length <= longest * lanes]
-        yield tiling, conjunction([rows.count >= _FEW_ROWS, *fits])
-    yield table.in_parts, TRUE
+        yield held[most], rows.length <= most * choice.lanes
+    for most_loads, tiling in table.streamed:
+        if most_loads is None:
+            yield tiling, rows.count >= _FEW_ROWS
+            continue
+        longest = most_loads // max(_full_inputs(rows), 1)
+        if len(in_rounds(rows.totals)) == 1:
+            longest = min(longest, _LONGEST_WITH_ONE_TOTAL)
+        if longest > max(held):
+            fits = rows.length <= longest * choice.lanes
+            yield tiling, conjunction([rows.count >= _FEW_ROWS, fits])
+    if table.in_parts is not None:
+        yield table.in_parts, TRUE
 
 
 def _fitted(tiling: Tiling, words: int) -> Tiling:
     """With fewer steps, and more threads if a block has room, until registers hold its loads."""
     if tiling.steps == 1 or tiling.steps * words <= _MOST_HELD_WORDS:
         return tiling
-    steps, beside = tiling.steps // 2, max(tiling.beside // 2, 1)
-    tiling = tiling._replace(steps=steps, unguarded=min(tiling.unguarded, steps), beside=beside)
-    if tiling.across < WARP:
-        return _fitted(tiling._replace(across=2 * tiling.across), words)
-    return _fitted(tiling._replace(teams=min(2 * tiling.teams, limits.THREADS // WARP)), words)
+    steps, beside = -(-tiling.steps // 2), max(tiling.beside // 2, 1)
+    if tiling.across < WARP or tiling.is_turned:
+        tiling = tiling._replace(across=2 * tiling.across)
+    else:
+        tiling = tiling._replace(teams=min(2 * tiling.teams, limits.THREADS // WARP))
+    return _fitted(tiling._replace(steps=steps, beside=beside), words)
+
+
+def _storable(all_rows: Sequence[Rows], tiling: Tiling) -> tuple[Sequence[Rows], Tiling]:
+    """Permuted rows cannot be staged. So more threads store each, or a later launch does."""
+    places = (place for rows in all_rows for place in rows.outputs.values())
+    if tiling.is_turned or not tiling.stages_outputs or all(x.is_in_order for x in places):
+        return all_rows, tiling
+    more = max(_FEWEST_TO_STORE // tiling.across, 1)
+    if tiling.steps < 3 * more:
+        return [rows.leaving_permuted_outputs() for rows in all_rows], tiling
+    steps, beside = math.ceil(tiling.steps / more), tiling.beside // more
+    return all_rows, tiling._replace(across=tiling.across * more, steps=steps, beside=beside)
 
 
 def _full_inputs(rows: Rows) -> int:
     return sum(rows.fills_rows(x.shape) for x in rows.fusion.inputs)
 
 
-def _runs(rows: Rows, full: Sequence[Tensor]) -> Iterator[Expr]:
-    """Lengths that no vector should cross: a row's, and that for which a channel's weight holds."""
-    yield rows.length
-    last_axes = {id(x.shape[-1]) for x in rows.fusion.inputs if x.ndim and x not in set(full)}
-    for tensor in (x for x in full if not rows.starts_with_rows(x.shape) or x.ndim > rows.rank + 1):
-        channels = [k for k, extent in enumerate(tensor.shape) if k and id(extent) in last_axes]
-        if channels and not rows.is_as_long_as_a_row(tensor.shape[channels[-1] + 1 :]):
-            yield tensor.shape[-1]  # not the product, from whose multiples the prover gets less
+def _runs(all_rows: Sequence[Rows], lanes: int) -> list[Expr]:
+    """Lengths that no vector should cross: a row's, and those of the parts that it is read in."""
+    passes = (each for rows in all_rows for each in rows.passes())
+    along = ((reads, place.order[place.rank :]) for reads, place in passes)
+    parts = (run for reads, axes in along if axes for run in reads.runs(axes))
+    runs = [all_rows[0].length, *(run for run in parts if run.op is not Op.CONST)]
+    try:
+        find_example([*all_rows[0].sizes.conditions, *(run % lanes == 0 for run in runs)])
+    except InputError:  # as when a slice drops one element
+        return runs[:1]
+    return runs

@@ -1,14 +1,19 @@
 """The scheduler for fusions that go row by row, such as norms and softmax: one launch for all."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from idxverify.auto.common import bound, in_rounds, merged
+from idxverify.auto.common import bound, in_rounds, in_vectors, merged, reductions_of
 from idxverify.auto.pointwise import schedule_output
-from idxverify.auto.row_fusions import Rows
-from idxverify.auto.row_storage import restated
+from idxverify.auto.reads import last_axis
+from idxverify.auto.reductions import schedule_later_reduction
+from idxverify.auto.row_fusions import Placement, Rows
+from idxverify.auto.row_storage import RowLaunch, restated
 from idxverify.expr import Conditions
 from idxverify.fusion import Tensor
+from idxverify.fusion.operations import is_unit
 from idxverify.fusion.tensor import loop_shape
 from idxverify.ir import VECTOR_BYTES, Program
 from idxverify.ir.calls import InputLayout
@@ -25,10 +30,12 @@ class Tiling(NamedTuple):
     beside: int = 1
     teams: int = 1  # the most that share a row; as many start as it needs. With 0, any length goes
     lanes: int = 1
+    row_lanes: int = 1  # rows that a thread loads as one vector, where they are neighbours
+    is_turned: bool = False  # the next thread takes the next row, and not the next load of its own
     unguarded: int = 1  # steps that share one test of the row's end
     stages_outputs: bool = False  # in shared memory, from where they go out in vectors
     holds_results: bool = True  # costly ones, that two passes over a row need
-    alone: bool = False  # on its multiprocessor, so that L2 still has a row for the next pass
+    fills_registers: bool = False  # with 1,024 threads on a multiprocessor, and no more
     in_parts: bool = False  # a block takes one part of a row, so totals need earlier launches
     # With either of these a block goes on to more rows, and adds up its columns meanwhile.
     blocks: int = 0  # in the grid
@@ -48,42 +55,66 @@ class Tiling(NamedTuple):
     @property
     def row_axis(self) -> str:
         """The one that teams leave free. Only few rows go on threadIdx.z, which stops at 64."""
+        if self.is_turned:
+            return "threadIdx.x"
         return "threadIdx.z" if self.teams > 1 else "threadIdx.y"
 
+    @property
+    def team_axis(self) -> str:
+        return "threadIdx.y" if self.is_turned else "threadIdx.x"
 
-def lower_rows(rows: Rows, tiling: Tiling, assume: Conditions, layout: InputLayout) -> Program:
+
+def lower_rows(
+    all_rows: Sequence[Rows], tiling: Tiling, assume: Conditions, layout: InputLayout
+) -> Program:
     holds_rows = tiling.teams > 0 or tiling.in_parts
-    parts = restated(rows, holds_rows=holds_rows, holds_results=tiling.holds_results)
-    schedule = Schedule(parts.fusion, assume)
-    earlier = parts.totals if tiling.in_parts else []
-    for tensor in earlier:
-        schedule = _along_rows(schedule, tensor, rows, tiling)
-        schedule = schedule.store(tensor, "global")
-    for tensor in (tensor for tensor in parts.in_registers if tensor not in set(earlier)):
-        schedule = _along_rows(schedule, tensor, rows, tiling).store(tensor, "registers")
-    for output in parts.row_outputs:
-        [source] = output.operation.operands
-        if tiling.stages_outputs and rows.fills_rows(output.shape):
-            schedule = _flat(_staged(schedule, source, rows, tiling), output, rows, tiling)
-        else:
-            schedule = _along_rows(schedule, output, rows, tiling)
-    for tensor in parts.columns:
-        schedule = _along_rows(schedule, tensor, rows, tiling)
-    for output in dict.fromkeys(parts.fusion.outputs):
-        if output not in {*parts.row_outputs, *parts.columns}:
-            schedule = schedule_output(schedule, output)
-    together = [*in_rounds(earlier), [*parts.row_outputs, *parts.columns]]
+    parts = restated(all_rows, holds_rows=holds_rows, holds_results=tiling.holds_results)
+    schedule, together, done = Schedule(parts.fusion, assume), [], set[Tensor]()
+    for launch in parts.launches:
+        schedule = _scheduled(schedule, launch, tiling)
+        together += in_rounds(launch.totals) if tiling.in_parts else []
+        together.append([*launch.outputs, *launch.columns, *launch.passed_on])
+        done.update(launch.totals, together[-1])
+    for tensor in (tensor for tensor in reductions_of(parts.fusion) if tensor not in done):
+        schedule = schedule_later_reduction(schedule, tensor)
+        done.add(tensor)
+    for output in (x for x in dict.fromkeys(parts.fusion.outputs) if x not in done):
+        schedule = schedule_output(schedule, output)
     program = lower_schedule(schedule, layout, contents=parts.contents, together=together)
-    hints = replace(program.hints, is_alone=tiling.alone)
+    hints = replace(program.hints, fills_registers=tiling.fills_registers)
     return with_launches_joined(replace(program, hints=hints))
 
 
+def _scheduled(schedule: Schedule, launch: RowLaunch, tiling: Tiling) -> Schedule:
+    rows = launch.rows
+    in_global = [*(launch.totals if tiling.in_parts else []), *launch.passed_on]
+    for tensor in dict.fromkeys([*in_global, *launch.in_registers, *launch.columns]):
+        schedule = _along_rows(schedule, tensor, rows, rows.placement(loop_shape(tensor)), tiling)
+        if tensor not in set(launch.columns):
+            schedule = schedule.store(tensor, "global" if tensor in set(in_global) else "registers")
+    for output, place in launch.outputs.items():
+        if tiling.stages_outputs and place.is_in_order and rows.fills_rows(place.shape):
+            source = output.operation.operands[0]
+            schedule = schedule.store(source, "shared")
+            schedule = _along_rows(schedule, source, rows, place, tiling, is_staged=True)
+            schedule = _flat(schedule, output, place, tiling)
+        else:
+            schedule = _along_rows(schedule, output, rows, place, tiling)
+    return schedule
+
+
 def _by_blocks(
-    schedule: Schedule, tensor: Tensor, rows: Rows, tiling: Tiling
+    schedule: Schedule, tensor: Tensor, place: Placement, tiling: Tiling
 ) -> tuple[Schedule, list[str]]:
-    """[blocks, sweeps, rows of a block, a row], and the bindings of all but the last two."""
-    schedule = merged(schedule, tensor, rows.rank, len(loop_shape(tensor)) - rows.rank)
-    schedule = merged(schedule, tensor, 0, rows.rank).split(tensor, 0, tiling.beside)
+    """[blocks, sweeps, rows of a block, a row, row lanes], and the bindings of the first two."""
+    schedule = schedule.reorder(tensor, place.order)
+    schedule = merged(schedule, tensor, place.rank, len(place.order) - place.rank)
+    if tiling.row_lanes > 1:
+        schedule = in_vectors(schedule, tensor, 0, place.rank, tiling.row_lanes)
+        schedule = schedule.reorder(tensor, [0, *range(2, len(schedule.domain(tensor).loop)), 1])
+    else:
+        schedule = merged(schedule, tensor, 0, place.rank)
+    schedule = schedule.split(tensor, 0, tiling.beside)
     if tiling.blocks:
         return schedule.split(tensor, 0, tiling.blocks), ["sweep", "blockIdx.x"]
     if tiling.sweeps:
@@ -91,30 +122,64 @@ def _by_blocks(
     return schedule, ["blockIdx.x"]
 
 
-def _along_rows(schedule: Schedule, tensor: Tensor, rows: Rows, tiling: Tiling) -> Schedule:
-    schedule, kinds = _by_blocks(schedule, tensor, rows, tiling)
+def _along_rows(
+    schedule: Schedule,
+    tensor: Tensor,
+    rows: Rows,
+    place: Placement,
+    tiling: Tiling,
+    *,
+    is_staged: bool = False,
+) -> Schedule:
+    """If it `is_staged` in shared memory, a block's rows lie there as they will in global."""
+    schedule, kinds = _by_blocks(schedule, tensor, place, tiling)
+    schedule = schedule.allocate(tensor) if is_staged else schedule
     kinds.append(tiling.row_axis)
-    if not rows.is_one_a_row(shape := loop_shape(tensor)):
-        groups = tiling.steps // tiling.unguarded
-        for factor in (tiling.lanes, tiling.across, tiling.unguarded, groups):
-            schedule = schedule.split(tensor, len(kinds), factor)
-        kinds.append(tiling.part_axis if rows.fills_rows(shape) else "serial")
-        kinds += ["unroll", "unswitch" if tiling.unguarded > 1 else "unroll"]
-        kinds += ["threadIdx.x", "vectorize"]
+    along = [place.shape[k] for k in place.order[place.rank :]]
+    if not all(map(is_unit, along)):
+        schedule, within_a_row = _among_a_team(schedule, tensor, len(kinds), rows, place, tiling)
+        kinds += within_a_row
+    elif along:
+        kinds.append("serial")
+    if tiling.row_lanes > 1:
+        are_neighbours = last_axis(place.shape) == place.order[place.rank - 1]
+        kinds.append("vectorize" if are_neighbours else "unroll")
     return bound(schedule, tensor, kinds)
 
 
-def _staged(schedule: Schedule, tensor: Tensor, rows: Rows, tiling: Tiling) -> Schedule:
-    """With the threads innermost, so that they write to different banks."""
-    schedule = _along_rows(schedule, tensor, rows, tiling).store(tensor, "shared")
-    *blocks, beside, teams, groups, steps, across, lanes = range(len(schedule.domain(tensor).loop))
-    return schedule.reorder(tensor, [*blocks, teams, groups, steps, beside, across, lanes])
+def _among_a_team(
+    schedule: Schedule, tensor: Tensor, at: int, rows: Rows, place: Placement, tiling: Tiling
+) -> tuple[Schedule, list[str]]:
+    """A row as [parts, groups of steps, steps, threads, pieces, lanes], and their bindings.
+
+    Of a row that is joined from equal pieces, a thread takes the same places in each.
+    """
+    is_whole, is_held = rows.fills_rows(place.shape), tiling.teams > 0
+    pieces = rows.pieces if is_whole and is_held and tiling.steps % rows.pieces == 0 else 1
+    unguarded = math.gcd(tiling.unguarded, steps := tiling.steps // pieces)
+    kinds = [tiling.part_axis if is_whole else "serial", "unroll"]
+    kinds += ["unswitch" if unguarded > 1 else "unroll", tiling.team_axis]
+    if pieces > 1:
+        schedule = schedule.split(tensor, at, pieces, inner=False)
+    for factor in (tiling.lanes, tiling.across, unguarded, steps // unguarded):
+        schedule = schedule.split(tensor, at + (pieces > 1), factor)
+    if pieces > 1:
+        order = list(range(len(schedule.domain(tensor).loop)))
+        order.insert(at + len(kinds), order.pop(at))
+        schedule = schedule.reorder(tensor, order)
+        kinds.append("unroll")
+    return schedule, [*kinds, "unroll" if place.is_across and tiling.lanes > 1 else "vectorize"]
 
 
-def _flat(schedule: Schedule, tensor: Tensor, rows: Rows, tiling: Tiling) -> Schedule:
+def _flat(schedule: Schedule, tensor: Tensor, place: Placement, tiling: Tiling) -> Schedule:
     """A block's rows as one run, which starts on a vector's boundary whatever their length."""
-    schedule, kinds = _by_blocks(schedule, tensor, rows, tiling)
+    schedule, kinds = _by_blocks(schedule, tensor, place, tiling)
     schedule = merged(schedule, tensor, len(kinds), 2)
-    for factor in (VECTOR_BYTES // tensor.dtype.itemsize, tiling.across, tiling.beside):
+    threads = {tiling.team_axis: tiling.across, tiling.row_axis: tiling.beside}
+    lanes = VECTOR_BYTES // tensor.dtype.itemsize
+    steps = -(-tiling.steps * tiling.lanes // lanes)
+    for factor in (lanes, *(threads[axis] for axis in sorted(threads)), steps):
         schedule = schedule.split(tensor, len(kinds), factor)
-    return bound(schedule, tensor, [*kinds, "serial", tiling.row_axis, "threadIdx.x", "vectorize"])
+    return bound(
+        schedule, tensor, [*kinds, "serial", "unroll", *sorted(threads, reverse=True), "vectorize"]
+    )

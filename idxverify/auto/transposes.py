@@ -133,9 +133,7 @@ def lower_tiles(
     """An input goes by way of registers, so that at an edge no load waits for the one before."""
     twins = Twins(fusion)
     copies = {tensor: twins.copy(tensor) for tensor in crossing.inputs}
-    twin_of = {tensor: copies.get(tensor, tensor) for tensor in fusion.inputs}
-    for tensor in (tensor for tensor in fusion.tensors if tensor not in twin_of):
-        twin_of[tensor] = twins.rebuilt(tensor, map(twin_of.__getitem__, tensor.operation.operands))
+    twin_of = twins.all_rebuilt(copies)
     schedule = Schedule(twins.fusion([twin_of[fusion.outputs[0]]]), assume)
     schedule = _tiled(schedule, crossing, tile, copies)
     return lower_schedule(schedule, layout, contents=twins.contents())

@@ -76,6 +76,7 @@ class Magnitudes:
             if fact.op is Op.LT
             and mentions(fact.args[0], loops)
             and not mentions(fact.args[1], loops)
+            and not scope.normal(fact.args[0]).is_constant  # or it would stand for every constant
         }
         sizes = (*loops.values(), *(fact.args[1] for fact in limits.values()))
         reach: dict[Expr, Reach] = {}

@@ -183,7 +183,7 @@ def _of_lowered(survey: Survey, site: Site) -> Iterator[str]:
         {loop.binding for loop in loops} & set(PARALLEL_AXES) != grid.extents.keys()
     ):
         yield "each access lies in exactly one loop over each block and thread axis"
-    is_wide = isinstance(site.access, Load) and site.access.wide
+    is_wide = isinstance(site.access, Load) and site.access.reads_vectors
     if is_wide and not (loops and loops[-1].binding == "vectorize"):
         yield "a wide load lies in a vector loop"
 

@@ -7,9 +7,22 @@ from idxverify.check.obligation import Obligation, unmet
 from idxverify.check.sites import Site
 from idxverify.check.survey import Survey
 from idxverify.evidence.verdict import Verdict
-from idxverify.expr import ZERO, Expr, Op, apply, conjunction, conjuncts, mentions, substitute, var
+from idxverify.expr import (
+    ZERO,
+    Expr,
+    Op,
+    apply,
+    conjunction,
+    conjuncts,
+    const,
+    mentions,
+    substitute,
+    var,
+)
 from idxverify.ir import Buffer, For, Load, Program, Store
-from idxverify.ir.nodes import expressions_of, varying_lookups
+from idxverify.ir.nodes import Picks, expressions_of, varying_lookups
+
+PICKED_BYTES = (16, 8, 4)  # what one load can take as whole words
 
 
 def obligations(survey: Survey) -> Iterator[Obligation]:
@@ -36,6 +49,23 @@ def wide_access(index: Sequence[Expr], lane: For) -> Expr:
     return apply(Op.AND, neighbours, first % lane.extent == 0)
 
 
+def picking(load: Load, picks: Picks, lane: For) -> Expr:
+    """The lanes are at their places, and the buffer is whole vectors.
+
+    So a vector is in bounds if any of its elements is. Only those with a lane's element are read.
+    """
+    each = [substitute(load.index[0], {lane.name: const(k)}) for k in range(len(picks.places))]
+    start, [size] = each[0] - picks.places[0], load.buffer.index_extents
+    placed = (at == start + place for at, place in zip(each, picks.places, strict=True))
+    return conjunction([*placed, start % picks.width == 0, size % picks.width == 0])
+
+
+def can_pick(buffer: Buffer, picks: Picks, lane: For) -> bool:
+    is_plain = buffer.memory == "global" and not buffer.strided and buffer.spacing is None
+    is_a_vector = picks.width * buffer.dtype.itemsize in PICKED_BYTES
+    return is_plain and is_a_vector and len(picks.places) == lane.extent.value
+
+
 def can_be_wide(buffer: Buffer) -> bool:
     has_rows = not buffer.strided or (buffer.pitched and bool(buffer.shape))
     return has_rows and buffer.memory != "registers"
@@ -46,7 +76,7 @@ def layouts_needed(load: Load) -> list[Expr]:
     needs = [] if buffer.strided else [buffer.is_contiguous]
     if buffer.pitched:
         needs.append(buffer.has_contiguous_rows)
-    if load.wide:
+    if load.reads_vectors:
         needs.append(buffer.is_aligned)
     if load.wide and buffer.pitched:
         needs.append(buffer.has_aligned_pitch)
@@ -58,7 +88,7 @@ def _is_aligned(site: Site) -> Iterator[Verdict]:
     if access is None or not loops or loops[-1].binding != "vectorize":
         return
     in_registers = access.buffer.memory == "registers"
-    if not (access.wide if isinstance(access, Load) else not in_registers):
+    if not (access.reads_vectors if isinstance(access, Load) else not in_registers):
         return
     guard_names_lane = isinstance(access, Load) and mentions(access.guard, [loops[-1].name])
     assert isinstance(site.statement, Store)
@@ -67,8 +97,14 @@ def _is_aligned(site: Site) -> Iterator[Verdict]:
     is_strided_store = isinstance(access, Store) and access.buffer.strided
     if not can_be_wide(access.buffer) or is_strided_store or guard_names_lane or gathers:
         yield unmet("it is in contiguous rows in memory, and no guard or lookup varies by lane")
-    else:
+    elif not isinstance(access, Load) or access.picks is None:
         yield site.context.decide(wide_access(access.index, loops[-1]))
+    elif access.wide or not can_pick(access.buffer, access.picks, loops[-1]):
+        yield unmet(
+            "each lane picks from vectors that a contiguous array in global memory can give"
+        )
+    else:
+        yield site.context.decide(picking(access, access.picks, loops[-1]))
 
 
 def _is_checked(site: Site, variant: Program) -> Iterator[Verdict]:

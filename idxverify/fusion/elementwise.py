@@ -13,7 +13,7 @@ from idxverify.fusion.sizes import Sizes
 from idxverify.fusion.tensor import Tensor, expect_tensor, unnamed
 from idxverify.ir import DType, as_dtype, is_float
 from idxverify.ir.dtypes import accumulator_type
-from idxverify.ir.functions import FLOAT_FUNCTIONS
+from idxverify.ir.functions import FLOAT_FUNCTIONS, FloatFunction
 
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 
@@ -37,6 +37,8 @@ def apply_ufunc(function: str, *operands: Any) -> Tensor:
     converted = [promoted(x, as_dtype(dtype)) for x, dtype in zip(operands, inputs, strict=True)]
     if function == "divide" and _divides_by_a_shared_sum(*converted):
         return _by_reciprocal(*converted)
+    if function == "divide" and output.itemsize <= 4 and any(map(_is_inexact, converted)):
+        function = "near_divide"
     return _combine(function, converted, as_dtype(output))
 
 
@@ -70,6 +72,24 @@ def _divides_by_a_shared_sum(dividend: Tensor, divisor: Tensor) -> bool:
     return divisor_axes < dividend_axes and any(
         isinstance(x.operation, Reduce) and x.operation.function == "add" and _adds_floats(x)
         for x in topological([divisor], lambda tensor: tensor.operation.operands)
+    )
+
+
+def _is_inexact(number: Tensor) -> bool:
+    """Whether it comes from a function such as exp, and so is not NumPy's to the last bit."""
+
+    def sources(x: Tensor) -> Sequence[Tensor]:
+        row = _row_of(x)
+        return (
+            x.operation.operands if is_float(x.dtype) and not (row and row.keeps_integers) else ()
+        )
+
+    return any((row := _row_of(x)) and not row.is_exact for x in topological([number], sources))
+
+
+def _row_of(x: Tensor) -> FloatFunction | None:
+    return (
+        FLOAT_FUNCTIONS.get(x.operation.function) if isinstance(x.operation, Elementwise) else None
     )
 
 

@@ -185,7 +185,8 @@ class Concat(Operation):
     def reads(self, index: Index, shape: Index) -> list[Read]:
         found, at = [], index[self.axis]
         for operand in self.operands:
-            inner = (*index[: self.axis], at, *index[self.axis + 1 :])
+            place = ZERO if is_unit(operand.shape[self.axis]) else at
+            inner = (*index[: self.axis], place, *index[self.axis + 1 :])
             found.append(Read(operand, inner, within(at, operand.shape[self.axis])))
             at = fold(at - operand.shape[self.axis])
         return found

@@ -16,6 +16,11 @@ class FloatFunction(NamedTuple):
     meaning: str
     keeps_integers: bool = False  # else an integer becomes a float first
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether CUDA gives NumPy's result to the last bit."""
+        return self.keeps_integers or self.evaluate is np.sqrt
+
 
 def _erf(x: NDArray[Any]) -> NDArray[Any]:
     return convert(np.asarray(np.vectorize(math.erf, otypes=[float])(x.astype(float))), x.dtype)
@@ -43,7 +48,11 @@ def _float_rank(x: NDArray[Any]) -> NDArray[Any]:
     return np.where(x != x, np.int32(0x7FFFFFFF), bits ^ (bits >> 31 & 0x7FFFFFFF))
 
 
+# On a GPU, a near quotient of float32 may be two places off.
+_OUR_OWN: dict[str, Callable[..., Any]] = {"float_rank": _float_rank, "near_divide": np.divide}
+
+
 def in_numpy(function: str) -> Callable[..., Any]:
     if function in FLOAT_FUNCTIONS:
         return FLOAT_FUNCTIONS[function].evaluate
-    return _float_rank if function == "float_rank" else getattr(np, function)
+    return _OUR_OWN.get(function) or getattr(np, function)

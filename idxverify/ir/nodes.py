@@ -93,18 +93,33 @@ class Buffer:
         return var(f"{self.name}.pitch") % VECTOR_BYTES == 0
 
 
+class Picks(NamedTuple):
+    """Each lane's element lies at its place in a row of aligned vectors, which are read whole."""
+
+    width: int  # of a vector, in elements
+    places: tuple[int, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Load:
-    """Zero where the guard fails. If `wide`, the lanes of the loop around it read as one."""
+    """Zero where the guard fails.
+
+    If `wide`, the lanes of the loop around it read as one. With `picks` they share a few reads.
+    """
 
     buffer: Buffer
     index: tuple[Expr, ...]
     guard: Expr = TRUE
     wide: bool = False
+    picks: Picks | None = None
 
     @property
     def dtype(self) -> DType:
         return self.buffer.dtype
+
+    @property
+    def reads_vectors(self) -> bool:
+        return self.wide or self.picks is not None
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from idxverify.expr import (
     apply,
     conjunction,
     conjuncts,
+    const,
     fold,
     fold_top,
     mentions,
@@ -32,6 +33,7 @@ from idxverify.ir import For
 from idxverify.simplifier.cost import Costs
 from idxverify.simplifier.rebuild import Rebuilder
 
+_FEW_STEPS = 4
 _ORDERS = (Op.LT, Op.LE, Op.GT, Op.GE)
 _UNSIGNED = {Op.DIV: Op.UDIV, Op.TRUNCDIV: Op.UDIV, Op.MOD: Op.UMOD, Op.TRUNCMOD: Op.UMOD}
 
@@ -74,6 +76,8 @@ def _improves(new: Expr, old: Expr, cost: Costs) -> bool:
     if not new_divisions:
         return bool(divisions) or cost(new) < cost(old)
     # A new difference means terms that cancel, and those can be far larger than their sum.
+    if new_divisions == divisions:
+        return new_differences < differences and cost(new) < cost(old)
     return new_divisions < divisions and new_differences <= differences
 
 
@@ -99,6 +103,17 @@ def guard_code(condition: Expr, context: Context, lanes: For | None) -> Expr:
             if context.scope.normal(coarse) == context.scope.normal(substitute(coarse, first)):
                 parts[k] = fold(substitute(part, first))
     return conjunction(parts)
+
+
+def only_step(condition: Expr, context: Context) -> tuple[str, Expr] | None:
+    """A short unrolled loop and a step of it, if the condition holds at that step and no other."""
+    short = (x for x in context.loops if x.binding == "unroll" and x.extent.value <= _FEW_STEPS)
+    for loop in (loop for loop in short if mentions(condition, [loop.name])):
+        cases = (substitute(condition, {loop.name: const(k)}) for k in range(loop.extent.value))
+        outcomes = list(map(context.scope.decide, cases))
+        if None not in outcomes and outcomes.count(True) == 1:
+            return loop.name, const(outcomes.index(True))
+    return None
 
 
 def with_known_signs(expr: Expr, context: Context) -> Expr:

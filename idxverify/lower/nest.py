@@ -20,12 +20,14 @@ from idxverify.expr import (
     conjunction,
     const,
     flatten,
+    mentions,
     negate,
     topological,
     unflatten,
     var,
 )
 from idxverify.fusion import Tensor
+from idxverify.fusion.movement import reshape
 from idxverify.fusion.operations import Index, Reduce
 from idxverify.fusion.tensor import name_of
 from idxverify.ir import (
@@ -153,7 +155,10 @@ class Nest:
         """The element by its place in row-major order, if the definition has another shape."""
         own, held = stage.tensor.shape, self._contents.tensors[stage.tensor].shape
         is_same = list(map(id, own)) == list(map(id, held))
-        return element if is_same else unflatten(flatten(element, own), held)
+        if is_same or (original := self._contents.originals.get(stage.tensor)) is None:
+            return element if is_same else unflatten(flatten(element, own), held)
+        # As a twin's reshape writes it, so that the checker meets the same expressions.
+        return reshape(original, own).operation.reads(element, own)[0].index
 
     def _store_hint(self, stage: Stage) -> StoreHint:
         holds = self._contents.tensors[stage.tensor]
@@ -184,10 +189,12 @@ class Nest:
         self, stage: Stage, suffix: str, dtype: DType, layout: Domain | None, memory: Memory
     ) -> Buffer:
         assert layout is not None
-        tensor, size = self._contents.originals.get(stage.tensor, stage.tensor), size_of(layout)
+        tensor = self._contents.originals.get(stage.tensor, stage.tensor)
         number = [*map(id, self._stages.setup.fusion.tensors)].index(id(stage.tensor))
         name = f"{name_of(tensor)}_{number}{suffix}"
-        return Buffer(name, dtype, (const(size),), memory=memory, tensor=tensor)
+        return Buffer(
+            name, dtype, (const(size_of(layout, self._root)),), memory=memory, tensor=tensor
+        )
 
     def _after(
         self,
@@ -251,7 +258,7 @@ class Nest:
             copies = tuple(chain.from_iterable(self._nests(ahead, inside, fast).values()))
             rest = self._after([x for x in loop.placed if x not in ahead], inside, fast, inner)
             if not ahead:
-                return (replace(header, body=rest),)
+                return (_unrolled_within_its_guard(replace(header, body=rest)),)
             return (pipelined(header, copies, rest, counts[ahead[0].tensor], context),)
 
         if loop.binding != "unswitch" or fast:
@@ -367,6 +374,15 @@ class Nest:
         if buffer.memory == "shared" and not context.scope.holds(conjunction(threads)):
             self._read_across.add(buffer)
         return Load(buffer, (slot,)), replace(hint, element=self._as_held(writer, element))
+
+
+def _unrolled_within_its_guard(loop: For) -> Statement:
+    """Steps under one test are one run of code, in which the compiler finds what they share."""
+    match loop:
+        case For(binding="unroll", body=(If(condition, then, ()),)):
+            if not mentions(condition, [loop.name]) and loop.extent is not ONE:
+                return If(condition, (replace(loop, body=then),))
+    return loop
 
 
 def _check_capacity(launch: Body) -> None:

@@ -42,6 +42,7 @@ from idxverify.schedule.allocating import spacing_needs
 
 _THREADS_FOR_FEW_TOTALS = 256
 _PARTS_IN_FLIGHT = 4
+MANY_TOTALS = 1 << 14
 
 
 def input_buffers(fusion: Fusion, layout: InputLayout) -> dict[Tensor, Buffer]:
@@ -207,6 +208,8 @@ class _Launches:
         schedule = Schedule(Fusion([totals], [result], list(self.needs))).reorder(result, [1, 0])
         few = result.shape[0].op is Op.CONST and result.shape[0].value < WARP
         columns, rows = (1, _THREADS_FOR_FEW_TOTALS) if few else (WARP, WARP)
+        if Scope(self.needs).holds(result.shape[0] >= MANY_TOTALS):  # which have few parts each
+            columns, rows = 2 * WARP, 4
         schedule = schedule.split(result, 1, rows).split(result, 1, _PARTS_IN_FLIGHT)
         schedule = schedule.split(result, 0, columns)
         beside, across = ("threadIdx.y", "threadIdx.x") if few else ("threadIdx.x", "threadIdx.y")

@@ -53,8 +53,9 @@ def plain_layout(stage: Stage, loops: Sequence[Loop], root: Context) -> Domain:
     return Domain._of(axes, axes, (), ())
 
 
-def size_of(layout: Domain) -> int:
-    return math.prod(int(axis.extent) for axis in layout.logical)
+def size_of(layout: Domain, root: Context) -> int:
+    """At the largest sizes."""
+    return math.prod(int(root.scope.range(axis.extent).high) for axis in layout.logical)
 
 
 def swizzled_layout(
@@ -108,9 +109,12 @@ def _tile(stage: Stage, plain: Domain, axes: Sequence[Axis], root: Context, owne
     reached = _made_from(stage.domain, starts)
     later = [step for step in stage.domain.transforms if any(a in reached for a in step.near)]
     ends = [axis for axis in stage.domain.loop if axis in reached]
-    if None in starts or any(
-        a.name not in stored or stored[a.name].extent is not a.extent for a in ends
-    ):
+    # A swizzle permutes a whole tile, but an allocation only needs room for the largest.
+    is_sized = all(
+        a.name in stored and (stored[a.name].extent is a.extent or owner == "allocation")
+        for a in ends
+    )
+    if None in starts or not is_sized or any(root.scope.range(a.extent).high == INF for a in axes):
         raise ScheduleError(
             f"The {owner} of {stage.tensor} needs all of {list(axes)} in "
             "one buffer of constant size. Store it in shared memory, off block axes."

@@ -7,7 +7,6 @@ from functools import reduce
 import numpy as np
 
 from idxverify.check.context import Context
-from idxverify.check.wide_accesses import can_be_wide, wide_access
 from idxverify.expr import (
     FALSE,
     TRUE,
@@ -19,13 +18,25 @@ from idxverify.expr import (
     substitute,
     topological,
     var,
+    within,
 )
 from idxverify.fusion import Tensor
-from idxverify.fusion.operations import Elementwise, Index, Range, Read, Reduce, Scalar, TakeAlong
+from idxverify.fusion.operations import (
+    Concat,
+    Elementwise,
+    Index,
+    Range,
+    Read,
+    Reduce,
+    Scalar,
+    TakeAlong,
+    is_unit,
+)
 from idxverify.ir import Buffer, Compute, Constant, For, Gather, IndexValue, Load, Lookup, Value
 from idxverify.ir.hints import Element, Hints, ReadHint
 from idxverify.ir.nodes import varying_lookups
-from idxverify.lower.index_code import guard_code, index_code, with_known_signs
+from idxverify.lower.index_code import guard_code, index_code, only_step, with_known_signs
+from idxverify.lower.vector_loads import in_vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +101,10 @@ class ValueLowering:
             found.append((TRUE, self._gathered(use, operation)))
             return [found[0][1]]
         for read in operation.reads(use.index, use.tensor.shape):
-            condition = read.condition
-            if condition is not TRUE:
-                known = self._known_at(use, self._guard(use))
-                condition = guard_code(condition, known, self._lanes)
-            if condition is FALSE:
+            read, needs_guard = self._tidied(read, use)
+            if (condition := read.condition) is FALSE:
                 continue
-            guards = use.guards if condition is TRUE else (*use.guards, condition)
+            guards = (*use.guards, condition) if needs_guard else use.guards
             moved = not isinstance(operation, Elementwise)
             same = not moved and list(map(id, read.tensor.shape)) == list(map(id, use.tensor.shape))
             trail = use.trail if same else (*use.trail, Element(read.index, read.tensor.shape))
@@ -112,6 +120,25 @@ class ValueLowering:
             if moved and condition is TRUE:
                 break
         return [operand for _, operand in found]
+
+    def _tidied(self, read: Read, use: _Use) -> tuple[Read, bool]:
+        """With its condition as code, and whether its element may not exist where that fails.
+
+        Where a thread's lanes or steps take turns among the pieces of a concatenation, each is
+        read anyway. Without guards, the compiler sees what the pieces share.
+        """
+        if read.condition is TRUE:
+            return read, False
+        known, operation = self._known_at(use, self._guard(use)), use.tensor.operation
+        read = replace(read, condition=guard_code(read.condition, known, self._lanes))
+        if not isinstance(operation, Concat) or read.condition is TRUE:
+            return read, read.condition is not TRUE
+        if (step := only_step(read.condition, known)) is not None:
+            index = tuple(fold(substitute(at, dict([step]))) for at in read.index)
+            if known.scope.holds(conjunction(map(within, index, read.tensor.shape))):
+                return Read(read.tensor, index, var(step[0]) == step[1]), False
+        by_lane = self._lanes is not None and mentions(read.condition, [self._lanes.name])
+        return read, not (by_lane and is_unit(read.tensor.shape[operation.axis]))
 
     def _gathered(self, use: _Use, take: TakeAlong) -> _Use:
         """The use of its source. The index is lowered first, since that use names it."""
@@ -167,16 +194,13 @@ class ValueLowering:
             buffer = self._buffers[use.tensor]
             load = Load(buffer, use.index if buffer.strided else (buffer.position(use.index),))
         index = tuple(index_code(part, context) for part in load.index)
-        wide = (
-            lanes is not None
-            and can_be_wide(load.buffer)
-            and not mentions(guard, [lanes.name])
-            and not any(varying_lookups(lookup, lanes.name) for lookup in use.lookups)
-            and context.scope.holds(wide_access(index, lanes))
-        )
-        if not wide and load.buffer.memory == "global":
-            index = tuple(self._for_all_lanes(at, context) for at in index)
-        load = replace(load, index=index, guard=guard, wide=wide)
+        load = replace(load, index=index, guard=guard)
+        if lanes is not None:
+            varies = any(varying_lookups(lookup, lanes.name) for lookup in use.lookups)
+            if not (varies or mentions(guard, [lanes.name])):
+                load = in_vectors(load, lanes, context)
+        if not load.reads_vectors and load.buffer.memory == "global":
+            load = replace(load, index=tuple(self._for_all_lanes(at, context) for at in index))
         self._hints.trails[load] = use.trail
         if read_hint is not None:
             self._hints.reads[load] = read_hint

@@ -9,13 +9,13 @@ from idxverify.check.checker import Checker
 from idxverify.check.gate import LOCK, Candidate, admit
 from idxverify.check.overflow import fitting
 from idxverify.check.wide_accesses import layouts_needed
-from idxverify.errors import ScheduleError
+from idxverify.errors import InputError, ScheduleError
 from idxverify.expr import FALSE, TRUE, Expr, Point, conjunction, evaluate, fold
 from idxverify.infer.report import Report, report_on
 from idxverify.ir import Program, Requirement, loads_in
 from idxverify.ir.calls import InputLayout, Layout
 from idxverify.ir.program import Signature
-from idxverify.prover import DEFAULT_BUDGET
+from idxverify.prover import DEFAULT_BUDGET, find_example
 
 
 class Variant(Candidate):
@@ -37,6 +37,7 @@ class Way:
     lower: Callable[[], Program]
     when: Expr | None = None
     layout: InputLayout = "strided"
+    spares: Sequence["Way"] = ()  # tried next if it fails, since its own kind would fail alike
 
     def may_suit(self, layouts: Sequence[Layout], sizes: Point) -> bool:
         """This only saves lowering it in vain. The gate decides what runs."""
@@ -82,19 +83,36 @@ class Variants:
         """The first proved variant that accepts the call, and the call's sizes."""
 
         def suited_to(sizes: Point) -> Iterator[Variant]:
-            return self._variants([way for way in self._ways if way.may_suit(layouts, sizes)])
+            return self._variants(self._ways, lambda way: way.may_suit(layouts, sizes))
 
         return admit(self.signature, suited_to, layouts, given)
 
-    def _variants(self, ways: Sequence[Way]) -> Iterator[Variant]:
-        for way in ways:
+    def _variants(
+        self, ways: Sequence[Way], suits: Callable[[Way], bool] | None = None
+    ) -> Iterator[Variant]:
+        pending, seen = list(reversed(ways)), set[Way]()
+        while pending:
+            if (way := pending.pop()) in seen or not (suits or self._is_possible)(way):
+                continue
+            seen.add(way)
             with LOCK:
                 if way not in self._lowered:
                     self._lowered[way] = _general(way) if way.when is None else self._shortcut(way)
+            pending += () if self._lowered[way] else reversed(way.spares)
             for variant in self._lowered[way]:
                 yield variant
                 if variant.program.condition is TRUE:
                     return
+
+    def _is_possible(self, way: Way) -> bool:
+        if way.when is None or way in self._lowered:
+            return True
+        try:
+            with LOCK:
+                find_example([*(need.condition for need in self.signature.requirements), way.when])
+        except InputError:  # which is how it says that no values meet them
+            return False
+        return True
 
     def _shortcut(self, way: Way) -> list[Variant]:
         """In 32 bits only. What it needs beyond the signature becomes its condition."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from host import run_program
 from row_layers import ROW_LAYERS, arrays_at, calls, program_for
-from suite_cases import agrees
+from suite_cases import agrees, all_agree
 from workloads import Workload
 
 import cuda_backend
@@ -16,11 +16,6 @@ from idxverify.auto import restating
 from idxverify.fusion.operations import Elementwise
 from idxverify.ir import loads_in
 from idxverify.simulator.running import run
-
-
-def all_agree(results, expected):
-    results = results if isinstance(results, tuple | list) else (results,)
-    return all(agrees(*pair) for pair in zip(results, expected, strict=True))
 
 
 @pytest.mark.parametrize("name", ROW_LAYERS)

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from arrangements import ARRANGEMENTS, SIZES, arrays_at
 from layers import LAYERS
 from random_fusions import on_gpu, trial
 from row_layers import ROW_LAYERS, calls
 from schedules import CASES, assert_close
-from suite_cases import SUITE, agrees, arrays_for
-from workloads import WORKLOADS, assert_same, every_operation, random_array
+from suite_cases import SUITE, agrees, all_agree, arrays_for
+from workloads import PICKING, WORKLOADS, assert_same, every_operation, random_array
 
 import cuda_backend
 import idxverify as iv
@@ -54,6 +55,41 @@ def test_every_operation_matches_numpy_on_awkward_values(dtype):
     schedule, arrays, wanted = every_operation(dtype)
     for got, (want, tolerance) in zip(cuda_backend.compile(schedule)(*arrays), wanted, strict=True):
         assert_same(got, want, tolerance)
+
+
+@pytest.mark.parametrize("name", ARRANGEMENTS)
+def test_an_arrangement_gives_what_numpy_gives(name):
+    layer, _ = ARRANGEMENTS[name]
+    kernel = cuda_backend.compile(layer.fusion())
+    for sizes in SIZES:
+        arrays = arrays_at(layer, sizes)
+        assert all_agree(kernel(*arrays), layer.results(np, *arrays))
+
+
+@pytest.mark.parametrize("name", PICKING)
+def test_lanes_pick_their_own_elements(name):
+    function, width = PICKING[name]
+    x, array = (
+        iv.tensor("x", ["m", f"{width}*n"], "float16"),
+        random_array([3, width * 32], "float16"),
+    )
+
+    assert_same(cuda_backend.compile(iv.Fusion([x], [function(iv, x)]))(array), function(np, array))
+
+
+def test_a_quotient_of_a_function_is_within_two_places_at_the_ends_of_the_range():
+    values = np.float32(
+        [0, -0.0, 1e-45, 1e-39, 1e-30, 0.3, -7, 1e30, 3e38, np.inf, -np.inf, np.nan]
+    )
+    a, b, x = iv.tensor("a", ["n", 1], "float32"), *(iv.tensor(k, ["n"], "float32") for k in "bx")
+    kernel = cuda_backend.compile(iv.Fusion([a, b, x], [a / (b * iv.exp(x))]))
+    with np.errstate(all="ignore"):
+        expected = values[:, None] / values
+
+    result = kernel(values[:, None].copy(), values, np.zeros_like(values))
+
+    assert "near_divide" in kernel.source
+    np.testing.assert_allclose(result, expected, rtol=2.4e-7, atol=3e-45)
 
 
 def test_a_domains_kernel_counts_one_visit_to_each_element():

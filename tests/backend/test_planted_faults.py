@@ -73,7 +73,11 @@ IN_EMIT = {
         "in gathered:\n                    if True:",
         "split then pad",
     ),
-    "a wide load loses its guard": ("elif load.guard is TRUE:", "elif True:", "pad inner rows"),
+    "a wide load loses its guard": (
+        'if load.guard is TRUE:\n            text.line(f"const {vector}',
+        'if True:\n            text.line(f"const {vector}',
+        "pad inner rows",
+    ),
     "a vector's address is that of its second lane": (
         "{self._lanes.name: ZERO}",
         "{self._lanes.name: ZERO + 1}",

@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+from common_layers import COMMON
 from held_out_layers import HELD_OUT
+from mixed_layers import MIXED
 from model_layers import LAYERS
 from training_layers import TRAINING
 
 import idxverify as iv
 
-ALL_LAYERS = LAYERS | TRAINING | HELD_OUT
+ALL_LAYERS = LAYERS | TRAINING | MIXED | COMMON | HELD_OUT
 
 
 @pytest.mark.parametrize("name", ALL_LAYERS)

@@ -1,0 +1,43 @@
+"""How the lanes of a vector loop can share their loads."""
+
+from dataclasses import replace
+
+from idxverify.check.context import Context
+from idxverify.check.wide_accesses import PICKED_BYTES, can_be_wide, can_pick, picking, wide_access
+from idxverify.expr import ZERO, const, substitute
+from idxverify.ir import For, Load
+from idxverify.ir.nodes import Picks
+
+
+def in_vectors(load: Load, lanes: For, context: Context) -> Load:
+    """Wide if the lanes are aligned neighbours. A step, a repeat or a shift needs picks."""
+    if not can_be_wide(load.buffer):
+        return load
+    if context.scope.holds(wide_access(load.index, lanes)):
+        return replace(load, wide=True)
+    return replace(load, picks=_picks(load, lanes, context))
+
+
+def _picks(load: Load, lanes: For, context: Context) -> Picks | None:
+    """From the fewest and then the narrowest vectors, if those are fewer than the elements."""
+    scope, distances = context.scope, []
+    first = substitute(load.index[-1], {lanes.name: ZERO})
+    for lane in range(lanes.extent.value):
+        distance = scope.normal(substitute(load.index[-1], {lanes.name: const(lane)}) - first)
+        if not distance.is_constant:
+            return None
+        distances.append(distance.constant)
+    best, fewest = None, len(set(distances))
+    for size in sorted(PICKED_BYTES):
+        width = size // load.dtype.itemsize
+        if width < 2 or not (offset := scope.normal(first % width)).is_constant:
+            continue
+        picks = Picks(width, tuple(offset.constant + distance for distance in distances))
+        count = len({place // width for place in picks.places})
+        if (
+            count < fewest
+            and can_pick(load.buffer, picks, lanes)
+            and scope.holds(picking(load, picks, lanes))
+        ):
+            best, fewest = picks, count
+    return best

@@ -1,0 +1,93 @@
+"""Lanes that pick their elements from whole vectors: steps, repeats, flips and pairs."""
+
+import random
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from host import run_program
+from planting import planted
+from row_layers import program_for
+from workloads import PICKING, Workload, assert_same, random_array
+
+import idxverify as iv
+from idxverify.expr import conjunction, conjuncts
+from idxverify.ir import Load, loads_in
+from idxverify.ir.nodes import Picks
+
+
+def program_and_array(name, dtype="float16"):
+    function, width = PICKING[name]
+    layer, array = (
+        Workload(function, (f"{dtype} m {width}*n",), {}),
+        random_array([3, width * 32], dtype),
+    )
+    return *program_for(layer.fusion(), [array]), array
+
+
+@pytest.mark.parametrize("name", PICKING)
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32"])
+def test_lanes_share_their_loads_and_get_their_own_elements(name, dtype):
+    program, sizes, array = program_and_array(name, dtype)
+
+    assert all(load.picks for load in loads_in(program.body))
+    assert_same(run_program(program, [array], sizes), PICKING[name][0](np, array))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_slice_gives_what_numpy_gives(seed):
+    rng = random.Random(seed)
+    step, dtype = rng.choice([-2, -1, 1, 2, 3, 4]), rng.choice(["int8", "float16", "float32"])
+    start = rng.randrange(abs(step) + 16)
+    key = slice(start, start - 16 - abs(step), step) if step > 0 else slice(None, None, step)
+    x = iv.tensor("x", ["m", f"{abs(step)}*n + 16"], dtype)
+    array = random_array([3, abs(step) * 48 + 16], dtype)
+    program, sizes = program_for(iv.Fusion([x], [x[:, key]]), [array])
+
+    assert_same(run_program(program, [array], sizes), array[:, key])
+
+
+def doubts(program):
+    report = iv.check_program(program)
+    return " ".join(x.statement for x in report.obligations if x.status != "proved")
+
+
+@pytest.mark.parametrize(
+    "bug",
+    [
+        lambda picks: picks._replace(places=(*picks.places[:-1], picks.places[-1] - 1)),
+        lambda picks: picks._replace(places=tuple(place + 1 for place in picks.places)),
+        lambda picks: picks._replace(places=picks.places[:-1]),
+        lambda picks: picks._replace(width=16),
+        lambda picks: picks._replace(width=6),
+    ],
+    ids=["a wrong place", "unaligned", "a lane short", "too wide", "no vector"],
+)
+def test_a_planted_bug_is_not_proved(bug):
+    program, _, _ = program_and_array("every second")
+
+    wrong = planted(program, Load, lambda load: replace(load, picks=bug(load.picks)))
+
+    assert not doubts(program)
+    assert re.search("contiguous and aligned", doubts(wrong))
+
+
+def test_a_vector_that_could_pass_the_end_is_not_proved():
+    x, array = iv.tensor("x", ["16*n - 1"], "float16"), random_array([31], "float16")
+    program, _ = program_for(iv.Fusion([x], [x[::2]]), [array])
+    picks = Picks(8, tuple(range(0, 16, 2)))
+
+    wrong = planted(program, Load, lambda load: replace(load, picks=picks))
+
+    assert not any(load.picks for load in loads_in(program.body))
+    assert re.search("contiguous and aligned", doubts(wrong))
+
+
+def test_the_launcher_must_check_that_the_array_is_aligned():
+    program, _, _ = program_and_array("every second")
+    rest = [
+        part for part in conjuncts(program.condition) if part is not program.inputs[0].is_aligned
+    ]
+
+    assert "checks each layout" in doubts(replace(program, condition=conjunction(rest)))
