@@ -81,7 +81,8 @@ def _starts_on_pairs(fusion: Fusion, are_even: Expr) -> bool:
     """Whether no load along the last axis is shifted by an odd count, as by a border of 1."""
     reads = reads_of(fusion.outputs[0], sizes_of(fusion).assuming(are_even))
     start = dict.fromkeys(reads.names([-1]), ZERO)
-    moving = (x.index[-1] for x in reads.loads if x.index and mentions(x.index[-1], start))
+    along = (x for x in reads.loads if x.index and mentions(x.index[-1], start))
+    moving = (x.index[-1] for x in along if reads.step(x) <= 1)
     return not any(reads.scope.holds(substitute(at, start) % 2 == 1) for at in moving)
 
 
