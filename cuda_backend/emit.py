@@ -34,6 +34,7 @@ from idxverify.ir import (
     Barrier,
     Buffer,
     Combine,
+    Evaluate,
     For,
     If,
     Program,
@@ -131,8 +132,8 @@ class _Function:
         self.entry = Entry(name, program, extents, tuple(self._index.divisors), sizes)
         threads = Scope(program.assumptions).range(product(self._block))
         bounds = str(int(min(threads.high, limits.THREADS)))
-        if program.hints.fills_registers and body is program.launches[0].body:
-            bounds = f"{limits.THREADS}, 1"
+        if program.hints.resident_threads and body is program.launches[0].body:
+            bounds = f"{program.hints.resident_threads}, 1"
         parameters = ",\n    ".join(self._parameters(sizes))
         head = (
             f'extern "C" __global__ void __launch_bounds__({bounds}) {name}(\n    {parameters}) {{'
@@ -196,6 +197,8 @@ class _Function:
                         self._printer.store(statement)
                 case Allocate():
                     self._allocate(statement)
+                case Evaluate():
+                    self._index(statement.expr, named=True)
                 case Barrier():
                     text.line("__syncthreads();")
                 case Combine():

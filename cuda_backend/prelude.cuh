@@ -267,6 +267,14 @@ __device__ inline float near_divide(float a, float b) {
 #endif
 }
 
+// corrected_quotient
+// a / b from the rounded 1 / b (Markstein's correction). It is exact if a, b and a / b lie between 1e-30 and 1e30
+// in magnitude, or are 0, infinite or NaN. Otherwise it may be one place off.
+__device__ inline float corrected_quotient(float a, float b, float reciprocal) {
+  const float quotient = a * reciprocal, corrected = fmaf(fmaf(-b, quotient, a), reciprocal, quotient);
+  return fabsf(corrected) > 0 ? corrected : quotient;  // which has a zero's sign, and an infinity
+}
+
 // float_remainder
 template <typename T> __device__ inline T float_remainder(T a, T b) {
   T rest = fmod(a, b);

@@ -4,16 +4,26 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from idxverify.arith import Scope
-from idxverify.expr import Conditions, Expr, product, topological
+from idxverify.errors import InputError
+from idxverify.expr import Conditions, Expr, Op, product, topological
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Elementwise, Leaf, Reduce
 from idxverify.fusion.tensor import is_unnamed
 from idxverify.ir import VECTOR_BYTES, Program
 from idxverify.ir.calls import InputLayout
 from idxverify.ir.functions import FLOAT_FUNCTIONS
+from idxverify.prover import find_example
 from idxverify.schedule import Schedule, setup_of
 
-_COSTLY = {*FLOAT_FUNCTIONS, "divide", "near_divide", "power", "floor_divide", "remainder"}
+_COSTLY = {
+    *FLOAT_FUNCTIONS,
+    "divide",
+    "near_divide",
+    "corrected_quotient",
+    "power",
+    "floor_divide",
+    "remainder",
+}
 
 
 class Shortcut(NamedTuple):
@@ -53,6 +63,22 @@ def has_shape(tensor: Tensor, shape: Sequence[Expr]) -> bool:
 
 def is_costly(tensor: Tensor) -> bool:
     return isinstance(tensor.operation, Elementwise) and tensor.operation.function in _COSTLY
+
+
+def multiples(sizes: Scope, lengths: Iterable[Expr], lanes: int) -> list[Expr]:
+    """That the lanes divide each length, less what is known or cannot be helped."""
+    whole = dict.fromkeys(length % lanes == 0 for length in lengths if length.op is not Op.CONST)
+    return [part for part in whole if not sizes.holds(part)]
+
+
+def possible_multiples(sizes: Scope, lengths: Iterable[Expr], lanes: int) -> list[Expr]:
+    """The same, or nothing if no sizes meet it, as when a slice drops one element."""
+    try:
+        if whole := multiples(sizes, lengths, lanes):
+            find_example([*sizes.conditions, *whole])
+    except InputError:
+        return []
+    return whole
 
 
 def lanes_of(*tensors: Tensor) -> int:

@@ -1,9 +1,18 @@
 """The scheduler for elementwise work and data movement: one wide store for each thread."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
-from idxverify.auto.common import Shortcut, bound, has_shape, in_vectors, lanes_of, sizes_of
+from idxverify.arith import Scope
+from idxverify.auto.common import (
+    Shortcut,
+    bound,
+    has_shape,
+    in_vectors,
+    lanes_of,
+    multiples,
+    sizes_of,
+)
 from idxverify.auto.precomputing import precomputing, shared_and_costly
 from idxverify.auto.reads import Reads, long_axes, reads_of
 from idxverify.expr import (
@@ -18,8 +27,8 @@ from idxverify.expr import (
     substitute,
 )
 from idxverify.fusion import Fusion, Tensor
-from idxverify.fusion.operations import Elementwise, Input, Leaf, is_unit
-from idxverify.ir import VECTOR_BYTES, Program
+from idxverify.fusion.operations import Elementwise, Input, Leaf, Reduce, is_unit
+from idxverify.ir import Program
 from idxverify.ir.calls import InputLayout
 from idxverify.lower import lower_schedule
 from idxverify.lower.joining import with_launches_joined
@@ -36,79 +45,76 @@ def pointwise_shortcuts(fusion: Fusion, layout: InputLayout) -> Iterator[Shortcu
     """Where no vector crosses a row, its lanes share their divisions, and more loads are wide."""
     if layout == "contiguous" and _is_flat(fusion):
         return
-    widths = _widths(fusion, layout)
+    conditions = _conditions(fusion, layout)
     if layout == "contiguous" and (shared := shared_and_costly(fusion)):
         size = product(fusion.outputs[0].shape)
         saves = [size >= _LEAST_SHARERS * product(tensor.shape) for tensor in shared]
-        for when, lanes in widths.items():
-            lower = partial(lower_pointwise, fusion, most_lanes=lanes, shared=shared)
+        for when in conditions:
+            lower = partial(lower_pointwise, fusion, shared=shared)
             yield Shortcut(conjunction([when, size >= _LEAST_ELEMENTS, *saves]), lower)
-    for when, lanes in widths.items():
+    for when in conditions:
         if when is not TRUE or layout != "contiguous":  # where the general variant is the same
-            yield Shortcut(when, partial(lower_pointwise, fusion, most_lanes=lanes))
+            yield Shortcut(when, partial(lower_pointwise, fusion))
 
 
-def _widths(fusion: Fusion, layout: InputLayout) -> dict[Expr, int]:
-    """The most lanes under each condition. The best comes first, and the last may be true."""
-    output, lanes = fusion.outputs[0], lanes_of(fusion.outputs[0])
-    runs = _runs(fusion, layout)
-    widths = {_all_multiples(fusion, runs, lanes): VECTOR_BYTES}
-    is_by_rows = output.ndim and runs[0] is output.shape[-1]
-    if is_by_rows and not reads_of(output, sizes_of(fusion)).pieces(output.ndim - 1):
-        widths.setdefault(_all_multiples(fusion, runs[:1], lanes), _general_lanes(fusion))
+def _conditions(fusion: Fusion, layout: InputLayout) -> list[Expr]:
+    """The best comes first, and only the last may be true."""
+    output, sizes = fusion.outputs[0], sizes_of(fusion)
+    if not output.ndim:
+        return [TRUE]
+    each = [reads_of(y, sizes) for y in fusion.outputs if y.ndim >= output.ndim]
+    # A slice's rows do not follow each other, so no run goes on into the next.
+    runs, lanes = _runs(each, last_only=layout != "contiguous"), lanes_of(output)
+    options = [multiples(sizes, runs, lanes)]
+    if runs[0] is output.shape[-1] and not each[0].pieces(output.ndim - 1):
+        options.append(multiples(sizes, runs[:1], lanes))
     if layout == "contiguous":
-        if (
-            lanes > 2
-            and output.ndim
-            and _starts_on_pairs(fusion, are_even := _all_multiples(fusion, runs, 2))
-        ):
-            widths.setdefault(are_even, 2)
-        widths.setdefault(TRUE, _general_lanes(fusion))
-    last = next((k for k, when in enumerate(widths) if when is TRUE), len(widths))
-    return dict(list(widths.items())[: last + 1])
+        are_even = multiples(sizes, runs, 2)
+        if lanes > 2 and _starts_on_pairs(reads_of(output, sizes.assuming(*are_even))):
+            options.append(are_even)
+        options.append([])
+    count = next((k + 1 for k, option in enumerate(options) if not option), len(options))
+    return list(dict.fromkeys(map(conjunction, options[:count])))
 
 
-def _runs(fusion: Fusion, layout: InputLayout) -> list[Expr]:
+def _runs(each: Sequence[Reads], *, last_only: bool = False) -> list[Expr]:
     """The lengths that no vector should cross."""
-    outputs = (y for y in fusion.outputs if y.ndim >= max(fusion.outputs[0].ndim, 1))
-    each = (reads_of(output, sizes_of(fusion)) for output in outputs)
-    first = None if layout == "contiguous" else -1  # a slice's rows do not follow each other
-    runs = (run for reads in each for run in reads.runs(range(len(reads.shape))[first:]))
-    return list(dict.fromkeys(runs))
+    first = -1 if last_only else None
+    return [run for reads in each for run in reads.runs(range(len(reads.shape))[first:])]
 
 
-def _starts_on_pairs(fusion: Fusion, are_even: Expr) -> bool:
+def _starts_on_pairs(reads: Reads) -> bool:
     """Whether no load along the last axis is shifted by an odd count, as by a border of 1."""
-    reads = reads_of(fusion.outputs[0], sizes_of(fusion).assuming(are_even))
     start = dict.fromkeys(reads.names([-1]), ZERO)
     along = (x for x in reads.loads if x.index and mentions(x.index[-1], start))
     moving = (x.index[-1] for x in along if reads.step(x) <= 1)
     return not any(reads.scope.holds(substitute(at, start) % 2 == 1) for at in moving)
 
 
-def _all_multiples(fusion: Fusion, lengths: Iterable[Expr], lanes: int) -> Expr:
-    """The condition for that, less what is known or cannot be helped."""
-    sizes = sizes_of(fusion)
-    whole = dict.fromkeys(length % lanes == 0 for length in lengths if length.op is not Op.CONST)
-    return conjunction(part for part in whole if not sizes.holds(part))
-
-
-def _general_lanes(fusion: Fusion) -> int:
+def _most_lanes(outputs: Sequence[Tensor], sizes: Scope) -> int:
     """Lanes that each load their own element spread a warp's load over more lines of the cache.
 
     So there are fewer, the more bytes such loads span for each byte that must be moved.
     """
-    output, sizes = fusion.outputs[0], sizes_of(fusion)
-    if _is_flat(fusion) or not output.ndim:
-        return VECTOR_BYTES
-    if _all_multiples(fusion, _runs(fusion, "contiguous"), lanes_of(output)) is TRUE:
-        return VECTOR_BYTES
-    each = [reads_of(y, sizes) for y in fusion.outputs if has_shape(y, output.shape)]
+    each, widest = [reads_of(y, sizes) for y in outputs], min(map(lanes_of, outputs))
     loads = {(x.tensor, *x.index): (reads, x) for reads in each for x in reads.loads}.values()
-    large = {x.tensor for _, x in loads if long_axes(x.tensor.shape) >= long_axes(output.shape)}
-    moved = len(each) * output.dtype.itemsize + sum(x.dtype.itemsize for x in large)
     spanned = sum(reads.step(x) * x.tensor.dtype.itemsize for reads, x in loads)
-    return next((n for n in (16, 8, 4) if n * spanned <= _SPAN_FOR_EACH_BYTE * moved), 2)
+    is_flat = len(each[0].run(range(outputs[0].ndim))) == outputs[0].ndim
+    if is_flat or not multiples(sizes, runs := _runs(each), widest):
+        return widest
+    if (
+        widest > 2
+        and not multiples(sizes, runs, 2)
+        and multiples(sizes, runs[:1], widest)
+        and _starts_on_pairs(each[0])
+    ):
+        return 2
+    rank = long_axes(outputs[0].shape)
+    large = {x.tensor for _, x in loads if long_axes(x.tensor.shape) >= rank}
+    moved = sum(tensor.dtype.itemsize for tensor in (*outputs, *large))
+    return min(
+        next((n for n in (16, 8, 4) if n * spanned <= _SPAN_FOR_EACH_BYTE * moved), 2), widest
+    )
 
 
 def _is_flat(fusion: Fusion) -> bool:
@@ -119,21 +125,15 @@ def _is_flat(fusion: Fusion) -> bool:
 
 
 def lower_pointwise(
-    fusion: Fusion,
-    assume: Conditions,
-    layout: InputLayout,
-    most_lanes: int | None = None,
-    shared: Sequence[Tensor] = (),
+    fusion: Fusion, assume: Conditions, layout: InputLayout, shared: Sequence[Tensor] = ()
 ) -> Program:
     """The `shared` tensors are computed first, into global memory."""
     schedule, contents, stored = precomputing(fusion, shared, assume)
-    schedule = reduce(schedule_output, stored, schedule)
-    for output in dict.fromkeys(schedule.fusion.outputs):
-        schedule = schedule_output(schedule, output, most_lanes or _general_lanes(fusion))
+    schedule = reduce(schedule_output, dict.fromkeys([*stored, *schedule.fusion.outputs]), schedule)
     return with_launches_joined(lower_schedule(schedule, layout, contents=contents))
 
 
-def schedule_output(schedule: Schedule, output: Tensor, most_lanes: int = VECTOR_BYTES) -> Schedule:
+def schedule_output(schedule: Schedule, output: Tensor) -> Schedule:
     """[blocks, steps, threads, pieces, lanes].
 
     Of a row that is joined from equal pieces, a thread takes the same places in each, since they
@@ -142,9 +142,10 @@ def schedule_output(schedule: Schedule, output: Tensor, most_lanes: int = VECTOR
     if not output.ndim:
         return schedule
     # Outputs of one shape get one grid, and so one launch and one read of what they share.
-    alike = (y for y in schedule.fusion.outputs if has_shape(y, output.shape))
-    each_thread, sizes = min(map(lanes_of, (output, *alike))), sizes_of(schedule)
-    lanes, last = min(each_thread, most_lanes), output.ndim - 1
+    others = (y for y in schedule.fusion.outputs if has_shape(y, output.shape))
+    alike = [y for y in dict.fromkeys([*others, output]) if not isinstance(y.operation, Reduce)]
+    each_thread, sizes = min(map(lanes_of, alike)), sizes_of(schedule)
+    lanes, last = _most_lanes(alike, sizes), output.ndim - 1
     reads = reads_of(output, sizes)
     schedule = schedule.reorder(output, _order_for_reuse(output, reads))
     if pieces := reads.pieces(last):

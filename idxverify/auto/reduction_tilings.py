@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import takewhile
 
-from idxverify.auto.common import Shortcut, in_rounds, lanes_of, reductions_of, sizes_of
+from idxverify.auto.common import (
+    Shortcut,
+    in_rounds,
+    lanes_of,
+    possible_multiples,
+    reductions_of,
+    sizes_of,
+)
 from idxverify.auto.reads import Reads, long_axes, reads_of
 from idxverify.auto.reductions import (
     ANY_ROWS,
@@ -25,7 +32,7 @@ from idxverify.auto.reductions import (
 )
 from idxverify.expr import TRUE, Expr, conjunction, fold, product
 from idxverify.fusion import Fusion, Tensor
-from idxverify.fusion.operations import is_unit
+from idxverify.fusion.operations import Reduce, is_unit
 from idxverify.lower.programs import MANY_TOTALS
 
 # By the most loads in a row.
@@ -38,7 +45,7 @@ _WIDE_ROWS = {
 _NARROW_ROWS = {16: Tiling(1, 128, 4), 128: Tiling(8, 16, 4), 512: Tiling(32, 4, 4)}
 _SHORT_COLUMNS, _WIDE_COLUMNS_IN_PARTS = Tiling(1, 128, 4), Tiling(8, 32, 8, steps=8)
 _WINDOWS = Tiling(1, 128, 4, lanes=2)
-_LONG_ROW, _SHORT_WRITTEN_COLUMN = 16384, 32
+_LONG_ROW = 16384
 _CACHED_VECTORS = 4  # of each thread, while all blocks' loads still fit L2
 
 
@@ -49,16 +56,15 @@ def reduction_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
     most_axes = max((long_axes(x.tensor.shape) for x in reads.loads), default=0)
     largest = [x.tensor for x in reads.loads if long_axes(x.tensor.shape) == most_axes]
     lanes = lanes_of(*largest or [first])
+    parts = _whole_parts(fusion, reads, lanes)
+    stores, shares = bool(written_alongside(fusion)), len(written_together(fusion)) > 1
     for tiling, width, when in _tilings(fusion, first, lanes):
-        if (
-            len(written_together(fusion)) > 1
-            and (tiling.steps or written_alongside(fusion))
-            and not is_a_window(first)
-        ):
+        if shares and (tiling.steps or stores) and not is_a_window(first):
             unroll = min(tiling.unroll, _CACHED_VECTORS * lanes // max(width, tiling.lanes))
             steps = tiling.steps * tiling.unroll // unroll
             tiling = tiling._replace(sweeps=True, unroll=unroll, steps=steps)
         runs = _runs(first, reads) if width > tiling.lanes else []
+        when = [*when, *(parts if runs else ())]
         unroll = min(tiling.unroll, length.value or tiling.unroll)
         tiling = tiling._replace(lanes=max(width, tiling.lanes), unroll=unroll)
         for whole in [run % width == 0 for run in runs] or [TRUE]:
@@ -77,7 +83,7 @@ def _tilings(fusion: Fusion, first: Tensor, lanes: int) -> Iterator[tuple[Tiling
     elif not is_along_rows(first):
         # Lanes that cross from one row to the next can gather, but cannot store.
         stores = bool(written_alongside(fusion))
-        is_short = length <= (_SHORT_WRITTEN_COLUMN if stores else SHORT_LENGTH)
+        is_short = length <= SHORT_LENGTH
         yield _SHORT_COLUMNS, lanes, [is_short]
         gathers = _SHORT_COLUMNS._replace(lanes=max(lanes // 2, 1))
         yield _SHORT_COLUMNS._replace(unroll=8) if stores else gathers, 1, [is_short]
@@ -97,6 +103,17 @@ def _tilings(fusion: Fusion, first: Tensor, lanes: int) -> Iterator[tuple[Tiling
                 yield tiling, width, [length <= most * width]
             yield ROW_IN_PARTS, width, [*are_few, length > _LONG_ROW]
             yield ANY_ROWS, width, []
+
+
+def _whole_parts(fusion: Fusion, terms: Reads, lanes: int) -> list[Expr]:
+    """That no vector crosses a slice or a piece of a row, in the terms or in an output."""
+    sizes = sizes_of(fusion)
+    outputs = (y for y in fusion.outputs if y.ndim and not isinstance(y.operation, Reduce))
+    each = [terms, *(reads_of(output, sizes) for output in outputs)]
+    runs = [reads.runs(range(len(reads.shape))) for reads in each if reads.shape]
+    return possible_multiples(
+        sizes, [x for own, *parts in runs for x in parts if x is not own], lanes
+    )
 
 
 def _runs(first: Tensor, reads: Reads) -> list[Expr]:

@@ -25,9 +25,9 @@ def _in_a_warp(*shapes: tuple[int, int], staged: bool = False) -> list[Tiling]:
     return [Tiling(across, steps, 128 // across, stages_outputs=staged) for across, steps in shapes]
 
 
-def _streamed(across: int, steps: int, *, fills_registers: bool = False) -> Tiling:
+def _streamed(across: int, steps: int, resident: int | None = None) -> Tiling:
     """Longer rows get fewer blocks at a time, so that L2 still has a row for the next pass."""
-    return Tiling(across, steps, teams=0, unguarded=steps, fills_registers=fills_registers)
+    return Tiling(across, steps, teams=0, unguarded=steps, resident=resident)
 
 
 def _turned(*shapes: tuple[int, int, int]) -> list[Tiling]:
@@ -43,7 +43,7 @@ WIDE = Table(
         Tiling(32, steps=4, teams=32, holds_results=False),
         Tiling(32, steps=8, teams=32, holds_results=False),
     ],
-    streamed=[(8192, _streamed(1024, 2)), (None, _streamed(1024, 4, fills_registers=True))],
+    streamed=[(8192, _streamed(1024, 2)), (None, _streamed(1024, 4, resident=1024))],
     in_parts=Tiling(128, steps=4, teams=0, unguarded=4, in_parts=True),
     words=4,
 )
@@ -54,7 +54,7 @@ WORDS = Table(
         Tiling(32, steps=16, teams=16, unguarded=4),
         Tiling(32, steps=32, teams=32, unguarded=8, holds_results=False),
     ],
-    streamed=[(28672, _streamed(1024, 8)), (65536, _streamed(1024, 16, fills_registers=True))],
+    streamed=[(28672, _streamed(1024, 8)), (65536, _streamed(1024, 16, resident=1024))],
     in_parts=Tiling(128, steps=8, teams=0, unguarded=8, in_parts=True),
 )
 NARROW = Table(
@@ -66,9 +66,9 @@ NARROW = Table(
         Tiling(32, steps=24, teams=32, unguarded=4, holds_results=False),
     ],
     streamed=[
-        (24576, _streamed(512, 16, fills_registers=True)),
+        (24576, _streamed(512, 16, resident=1024)),
         (57344, _streamed(1024, 8)),
-        (131072, _streamed(1024, 16, fills_registers=True)),
+        (131072, _streamed(1024, 16, resident=1024)),
     ],
     in_parts=Tiling(128, steps=16, teams=0, unguarded=8, in_parts=True),
 )
@@ -93,30 +93,34 @@ TURNED_NARROW = Table(
 CROSSING = Table(_turned(*((1 << k, 4, max(128 >> k, 16)) for k in range(7))), words=4)
 
 
-def _sweeping(shapes: Sequence[tuple[int, int]], part_steps: int, words: int = 1) -> Table:
+def _sweeping(
+    shapes: Sequence[tuple[int, int]], resident: int, part_steps: int, words: int = 1
+) -> Table:
     """Of (threads on a row, steps). As many blocks start as the GPU holds at once, and stay."""
     held = []
-    for threads, steps in shapes:
-        beside = max(256 // threads, 1)
-        blocks = _MULTIPROCESSORS * (limits.THREADS // (threads * beside))
+    for threads, steps in (shape for shape in shapes if shape[0] <= resident):
+        beside = max(resident // 4 // threads, 1)
+        blocks = _MULTIPROCESSORS * (resident // (threads * beside))
         across, teams = min(threads, WARP), -(-threads // WARP)
-        held.append(Tiling(across, steps, beside, teams, fills_registers=True, blocks=blocks))
+        held.append(Tiling(across, steps, beside, teams, resident=resident, blocks=blocks))
     in_parts = Tiling(WARP, part_steps, 4, teams=0, unguarded=part_steps, in_parts=True, sweeps=16)
     return Table(held, [], in_parts, words)
 
 
-def with_columns(tensors: int) -> tuple[Table, Table, Table]:
+def with_columns(inputs: int, totals: int) -> tuple[Table, Table, Table]:
     """Wide, words and narrow, for totals over the rows too.
 
-    A thread keeps its part of each input and of each total, so with fewer of those it takes more.
+    A thread keeps its part of each input, and of each total in twice the registers. With few of
+    those it takes more of a row, and with many a multiprocessor takes fewer threads.
     """
-    more = 2 if tensors <= 2 else 1
+    more = 2 if inputs + totals <= 2 else 1
+    resident = limits.THREADS if inputs + 2 * totals <= 6 else limits.THREADS // 2
     few = [1 << k for k in range(6)]
     many = [WARP * teams for teams in (2, 3, 4, 5, 8, 10, 16, 32)]
     narrow = [(1, 8), (2, 8), (4, 8), (8, 8), (16, 6), (16, 8), (32, 6), (32, 8), (32, 12)]
     narrow += [(threads, 8) for threads in many[:-1]]
     return (
-        _sweeping([(n, 2 * more) for n in few + many], 2, words=4),
-        _sweeping([(1 << k, 4 * more) for k in range(11)], 4),
-        _sweeping([(n, steps * more) for n, steps in narrow], 8),
+        _sweeping([(n, 2 * more) for n in few + many], resident, 2, words=4),
+        _sweeping([(1 << k, 4 * more) for k in range(11)], resident, 4),
+        _sweeping([(n, steps * more) for n, steps in narrow], resident, 8),
     )

@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 from idxverify import limits
 from idxverify.auto import row_tables as tables
-from idxverify.auto.common import Shortcut, in_rounds
+from idxverify.auto.common import Shortcut, in_rounds, possible_multiples
 from idxverify.auto.row_fusions import Rows
 from idxverify.auto.row_tables import Table
 from idxverify.auto.rows import Tiling, lower_rows
-from idxverify.errors import InputError
-from idxverify.expr import TRUE, Expr, Op, conjunction, product
+from idxverify.expr import TRUE, Expr, conjunction, product
 from idxverify.ir import VECTOR_BYTES, WARP
 from idxverify.ir.calls import InputLayout
-from idxverify.prover import find_example
 
 _WORD_BYTES = 4
 _FEW_ROWS = 128  # fewer leave some multiprocessors idle, if a block takes a whole row
@@ -26,7 +24,7 @@ _FEWEST_TO_STORE = 8  # threads on a row, if its outputs cannot be staged
 
 class _Choice(NamedTuple):
     table: Table
-    runs: Sequence[Expr] = ()  # lengths that must be multiples of the lanes
+    whole: Sequence[Expr] = ()  # the conditions for its vectors
     lanes: int = 1
     row_lanes: int = 1
 
@@ -39,7 +37,7 @@ def row_shortcuts(all_rows: Sequence[Rows], layout: InputLayout) -> Iterator[Sho
     is_turned = any([*rows.loads_across(), *rows.stores_across()]) and not rows.columns
     choices = _turned if is_turned or rows.own.is_across else _straight
     for choice in choices(all_rows, itemsize, layout):
-        whole = dict.fromkeys(run % (choice.lanes * choice.row_lanes) == 0 for run in choice.runs)
+        whole = dict.fromkeys(choice.whole)
         for tiling, fits in _by_length(rows, choice, 1 if layout == "contiguous" else 2):
             tiling = tiling._replace(lanes=choice.lanes, row_lanes=choice.row_lanes)
             yield Shortcut(
@@ -52,10 +50,10 @@ def row_shortcuts(all_rows: Sequence[Rows], layout: InputLayout) -> Iterator[Sho
 def _straight(all_rows: Sequence[Rows], itemsize: int, layout: InputLayout) -> Iterator[_Choice]:
     rows, wide, words, narrow = all_rows[0], tables.WIDE, tables.WORDS, tables.NARROW
     if rows.columns:
-        wide, words, narrow = tables.with_columns(_full_inputs(rows) + len(rows.columns))
-    yield _Choice(wide, _runs(all_rows, lanes := VECTOR_BYTES // itemsize), lanes)
+        wide, words, narrow = tables.with_columns(_full_inputs(rows), len(rows.columns))
+    yield _Choice(wide, _whole(all_rows, lanes := VECTOR_BYTES // itemsize), lanes)
     if itemsize < _WORD_BYTES and layout == "contiguous":
-        yield _Choice(words, _runs(all_rows, lanes := _WORD_BYTES // itemsize), lanes)
+        yield _Choice(words, _whole(all_rows, lanes := _WORD_BYTES // itemsize), lanes)
     yield _Choice(narrow)
 
 
@@ -67,10 +65,11 @@ def _turned(all_rows: Sequence[Rows], itemsize: int, layout: InputLayout) -> Ite
         reads, place = next(rows.passes())
         run = product(reads.shape[k] for k in reads.run(place.order[: place.rank]))
         row_lanes = tables.TURNED_WIDE.words * _WORD_BYTES // itemsize
-        yield _Choice(tables.TURNED_WIDE, [run], row_lanes=row_lanes)
+        yield _Choice(tables.TURNED_WIDE, [run % row_lanes == 0], row_lanes=row_lanes)
         yield _Choice(tables.TURNED_NARROW)
     else:
-        yield _Choice(tables.CROSSING, [rows.length], VECTOR_BYTES // itemsize)
+        lanes = VECTOR_BYTES // itemsize
+        yield _Choice(tables.CROSSING, [rows.length % lanes == 0], lanes)
         yield _Choice(Table([x._replace(stages_outputs=True) for x in tables.TURNED_NARROW.held]))
 
 
@@ -95,7 +94,7 @@ def _by_length(rows: Rows, choice: _Choice, every: int) -> Iterator[tuple[Tiling
 
 def _fitted(tiling: Tiling, words: int) -> Tiling:
     """With fewer steps, and more threads if a block has room, until registers hold its loads."""
-    if tiling.steps == 1 or tiling.steps * words <= _MOST_HELD_WORDS:
+    if tiling.blocks or tiling.steps == 1 or tiling.steps * words <= _MOST_HELD_WORDS:
         return tiling
     steps, beside = -(-tiling.steps // 2), max(tiling.beside // 2, 1)
     if tiling.across < WARP or tiling.is_turned:
@@ -121,14 +120,10 @@ def _full_inputs(rows: Rows) -> int:
     return sum(rows.fills_rows(x.shape) for x in rows.fusion.inputs)
 
 
-def _runs(all_rows: Sequence[Rows], lanes: int) -> list[Expr]:
-    """Lengths that no vector should cross: a row's, and those of the parts that it is read in."""
+def _whole(all_rows: Sequence[Rows], lanes: int) -> list[Expr]:
+    """That no vector crosses a row, or one of the parts that it is read in."""
     passes = (each for rows in all_rows for each in rows.passes())
     along = ((reads, place.order[place.rank :]) for reads, place in passes)
     parts = (run for reads, axes in along if axes for run in reads.runs(axes))
-    runs = [all_rows[0].length, *(run for run in parts if run.op is not Op.CONST)]
-    try:
-        find_example([*all_rows[0].sizes.conditions, *(run % lanes == 0 for run in runs)])
-    except InputError:  # as when a slice drops one element
-        return runs[:1]
-    return runs
+    length = all_rows[0].length
+    return [length % lanes == 0, *possible_multiples(all_rows[0].sizes, [length, *parts], lanes)]

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from idxverify.auto.common import bound, in_rounds, in_vectors, merged, reductions_of
+from idxverify.auto.common import bound, in_rounds, in_vectors, merged, needing, reductions_of
 from idxverify.auto.pointwise import schedule_output
 from idxverify.auto.reads import last_axis
 from idxverify.auto.reductions import schedule_later_reduction
 from idxverify.auto.row_fusions import Placement, Rows
 from idxverify.auto.row_storage import RowLaunch, restated
 from idxverify.expr import Conditions
-from idxverify.fusion import Tensor
+from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import is_unit
 from idxverify.fusion.tensor import loop_shape
 from idxverify.ir import VECTOR_BYTES, Program
@@ -35,7 +35,7 @@ class Tiling(NamedTuple):
     unguarded: int = 1  # steps that share one test of the row's end
     stages_outputs: bool = False  # in shared memory, from where they go out in vectors
     holds_results: bool = True  # costly ones, that two passes over a row need
-    fills_registers: bool = False  # with 1,024 threads on a multiprocessor, and no more
+    resident: int | None = None  # threads that share a multiprocessor's registers
     in_parts: bool = False  # a block takes one part of a row, so totals need earlier launches
     # With either of these a block goes on to more rows, and adds up its columns meanwhile.
     blocks: int = 0  # in the grid
@@ -72,17 +72,26 @@ def lower_rows(
     schedule, together, done = Schedule(parts.fusion, assume), [], set[Tensor]()
     for launch in parts.launches:
         schedule = _scheduled(schedule, launch, tiling)
-        together += in_rounds(launch.totals) if tiling.in_parts else []
-        together.append([*launch.outputs, *launch.columns, *launch.passed_on])
-        done.update(launch.totals, together[-1])
+        together += _launches(parts.fusion, launch, tiling)
+        done.update(launch.totals, *together)
     for tensor in (tensor for tensor in reductions_of(parts.fusion) if tensor not in done):
         schedule = schedule_later_reduction(schedule, tensor)
         done.add(tensor)
     for output in (x for x in dict.fromkeys(parts.fusion.outputs) if x not in done):
         schedule = schedule_output(schedule, output)
     program = lower_schedule(schedule, layout, contents=parts.contents, together=together)
-    hints = replace(program.hints, fills_registers=tiling.fills_registers)
+    hints = replace(program.hints, resident_threads=tiling.resident)
     return with_launches_joined(replace(program, hints=hints))
+
+
+def _launches(fusion: Fusion, launch: RowLaunch, tiling: Tiling) -> list[list[Tensor]]:
+    """What each writes. If totals need launches of their own, the first takes what needs none."""
+    written = [*launch.outputs, *launch.columns, *launch.passed_on]
+    if not (tiling.in_parts and launch.totals):
+        return [written]
+    late, (first, *later) = needing(fusion, launch.totals), in_rounds(launch.totals)
+    early = [tensor for tensor in launch.outputs if tensor not in late]
+    return [[*first, *early], *later, [tensor for tensor in written if tensor not in set(early)]]
 
 
 def _scheduled(schedule: Schedule, launch: RowLaunch, tiling: Tiling) -> Schedule:
@@ -99,8 +108,16 @@ def _scheduled(schedule: Schedule, launch: RowLaunch, tiling: Tiling) -> Schedul
             schedule = _along_rows(schedule, source, rows, place, tiling, is_staged=True)
             schedule = _flat(schedule, output, place, tiling)
         else:
-            schedule = _along_rows(schedule, output, rows, place, tiling)
+            lanes_as = "vectorize" if _are_lanes_neighbours(place, tiling) else "unroll"
+            schedule = _along_rows(schedule, output, rows, place, tiling, lanes_as=lanes_as)
     return schedule
+
+
+def _are_lanes_neighbours(place: Placement, tiling: Tiling) -> bool:
+    if tiling.row_lanes > 1:
+        return place.order[place.rank - 1] == last_axis(place.shape)
+    along = [k for k in place.order[place.rank :] if not is_unit(place.shape[k])]
+    return along[-1:] == [last_axis(place.shape)]
 
 
 def _by_blocks(
@@ -130,6 +147,7 @@ def _along_rows(
     tiling: Tiling,
     *,
     is_staged: bool = False,
+    lanes_as: str = "vectorize",
 ) -> Schedule:
     """If it `is_staged` in shared memory, a block's rows lie there as they will in global."""
     schedule, kinds = _by_blocks(schedule, tensor, place, tiling)
@@ -138,19 +156,18 @@ def _along_rows(
     along = [place.shape[k] for k in place.order[place.rank :]]
     if not all(map(is_unit, along)):
         schedule, within_a_row = _among_a_team(schedule, tensor, len(kinds), rows, place, tiling)
-        kinds += within_a_row
+        kinds += [*within_a_row, lanes_as if tiling.lanes > 1 else "serial"]
     elif along:
         kinds.append("serial")
     if tiling.row_lanes > 1:
-        are_neighbours = last_axis(place.shape) == place.order[place.rank - 1]
-        kinds.append("vectorize" if are_neighbours else "unroll")
+        kinds.append(lanes_as)
     return bound(schedule, tensor, kinds)
 
 
 def _among_a_team(
     schedule: Schedule, tensor: Tensor, at: int, rows: Rows, place: Placement, tiling: Tiling
 ) -> tuple[Schedule, list[str]]:
-    """A row as [parts, groups of steps, steps, threads, pieces, lanes], and their bindings.
+    """A row as [parts, groups of steps, steps, threads, pieces, lanes], bound up to the lanes.
 
     Of a row that is joined from equal pieces, a thread takes the same places in each.
     """
@@ -168,7 +185,7 @@ def _among_a_team(
         order.insert(at + len(kinds), order.pop(at))
         schedule = schedule.reorder(tensor, order)
         kinds.append("unroll")
-    return schedule, [*kinds, "unroll" if place.is_across and tiling.lanes > 1 else "vectorize"]
+    return schedule, kinds
 
 
 def _flat(schedule: Schedule, tensor: Tensor, place: Placement, tiling: Tiling) -> Schedule:

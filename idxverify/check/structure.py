@@ -13,7 +13,6 @@ from idxverify.ir import (
     Barrier,
     Buffer,
     Combine,
-    Evaluate,
     Fits,
     For,
     Load,
@@ -159,7 +158,7 @@ def _of_lowered(survey: Survey, site: Site) -> Iterator[str]:
     """What the emitter and the proofs through a `StoreHint` rely on."""
     statement, loops, grid = site.statement, site.context.loops, survey.grid_around(site)
     assert grid is not None
-    if isinstance(statement, Evaluate | Fits) or any(x.binding == "parallel" for x in loops):
+    if isinstance(statement, Fits) or any(x.binding == "parallel" for x in loops):
         yield "it holds only what the emitter prints"
     if isinstance(statement, For) and statement.binding == "vectorize":
         yield from _of_vector_loop(statement)

@@ -1,5 +1,6 @@
 """Elementwise operations, with NumPy's broadcasting and type promotion."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -35,10 +36,8 @@ def apply_ufunc(function: str, *operands: Any) -> Tensor:
     if function == "power" and is_float(output) and _is_small_whole(operands[1]):
         return _by_multiplying(promoted(operands[0], as_dtype(output)), int(operands[1]))
     converted = [promoted(x, as_dtype(dtype)) for x, dtype in zip(operands, inputs, strict=True)]
-    if function == "divide" and _divides_by_a_shared_sum(*converted):
-        return _by_reciprocal(*converted)
-    if function == "divide" and output.itemsize <= 4 and any(map(_is_inexact, converted)):
-        function = "near_divide"
+    if function == "divide":
+        return _quotient(*converted)
     return _combine(function, converted, as_dtype(output))
 
 
@@ -64,15 +63,25 @@ def _by_multiplying(base: Tensor, exponent: int) -> Tensor:
     return power if power.dtype == base.dtype else as_type(unnamed(power), base.dtype)
 
 
-def _divides_by_a_shared_sum(dividend: Tensor, divisor: Tensor) -> bool:
-    """A sum of floats depends on their order, so such a quotient is not NumPy's to the last bit."""
-    dividend_axes, divisor_axes = (
-        sum(not is_unit(extent) for extent in x.shape) for x in (dividend, divisor)
-    )
-    return divisor_axes < dividend_axes and any(
-        isinstance(x.operation, Reduce) and x.operation.function == "add" and _adds_floats(x)
-        for x in topological([divisor], lambda tensor: tensor.operation.operands)
-    )
+def _quotient(dividend: Tensor, divisor: Tensor) -> Tensor:
+    """A division takes ten instructions and a branch, which most quotients can do without."""
+    dtype, operands = dividend.dtype, [dividend, divisor]
+    dividend_axes, divisor_axes = (sum(not is_unit(n) for n in x.shape) for x in operands)
+    behind = topological([divisor], lambda tensor: tensor.operation.operands)
+    totals = [x for x in behind if isinstance(x.operation, Reduce)]
+    is_shared = divisor_axes < dividend_axes and (bool(totals) or not divisor_axes)
+    if is_shared and any(map(_adds_floats, totals)):
+        return _by_reciprocal(dividend, divisor, corrects=False)
+    if dtype.itemsize > 4 or _is_a_power_of_two(divisor):
+        return _combine("divide", operands, dtype)
+    if is_shared:
+        return _by_reciprocal(dividend, divisor, corrects=True)
+    return _combine("near_divide" if any(map(_is_inexact, operands)) else "divide", operands, dtype)
+
+
+def _is_a_power_of_two(x: Tensor) -> bool:
+    value = x.operation.value if isinstance(x.operation, Scalar) else None
+    return isinstance(value, np.generic) and math.frexp(float(value))[0] in (0.5, -0.5)
 
 
 def _is_inexact(number: Tensor) -> bool:
@@ -94,18 +103,24 @@ def _row_of(x: Tensor) -> FloatFunction | None:
 
 
 def _adds_floats(total: Tensor) -> bool:
-    return is_float(total.operation.operands[0].dtype)
+    """Such a sum depends on its order, so a quotient by it is not NumPy's to the last bit."""
+    assert isinstance(total.operation, Reduce)
+    return total.operation.function == "add" and is_float(total.operation.operands[0].dtype)
 
 
-def _by_reciprocal(dividend: Tensor, divisor: Tensor) -> Tensor:
+def _by_reciprocal(dividend: Tensor, divisor: Tensor, *, corrects: bool) -> Tensor:
     """The reciprocal of a subnormal number may overflow, so both are scaled up in that case."""
     dtype = dividend.dtype
     wide = accumulator_type(dtype)
     dividend, divisor, limits = promoted(dividend, wide), promoted(divisor, wide), np.finfo(wide)
     is_subnormal = unnamed(unnamed(abs(divisor)) < limits.smallest_normal)
     scale = unnamed(where(is_subnormal, 1 / limits.eps, wide.type(1)))
-    reciprocal = unnamed(1.0 / unnamed(divisor * scale))
-    quotient = unnamed(dividend * scale) * reciprocal
+    dividend, divisor = unnamed(dividend * scale), unnamed(divisor * scale)
+    reciprocal = unnamed(_combine("divide", [promoted(1.0, wide), divisor], wide))
+    if corrects:
+        quotient = _combine("corrected_quotient", [dividend, divisor, reciprocal], wide)
+    else:
+        quotient = dividend * reciprocal
     return quotient if wide == dtype else as_type(unnamed(quotient), dtype)
 
 

@@ -48,8 +48,12 @@ def _float_rank(x: NDArray[Any]) -> NDArray[Any]:
     return np.where(x != x, np.int32(0x7FFFFFFF), bits ^ (bits >> 31 & 0x7FFFFFFF))
 
 
-# On a GPU, a near quotient of float32 may be two places off.
-_OUR_OWN: dict[str, Callable[..., Any]] = {"float_rank": _float_rank, "near_divide": np.divide}
+# The quotients stand for quicker ones on a GPU, whose errors the prelude states.
+_OUR_OWN: dict[str, Callable[..., Any]] = {
+    "float_rank": _float_rank,
+    "near_divide": np.divide,
+    "corrected_quotient": lambda dividend, divisor, reciprocal: np.divide(dividend, divisor),
+}
 
 
 def in_numpy(function: str) -> Callable[..., Any]:

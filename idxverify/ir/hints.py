@@ -88,5 +88,5 @@ class Hints:
     # For buffers with no StoreHint:
     inverses: dict[Buffer, InverseHint] = field(default_factory=dict)
     writers: dict[ReadKey, tuple[Writer, ...]] = field(default_factory=dict)
-    # For the emitter: in the first launch, 1,024 threads share a multiprocessor's registers.
-    fills_registers: bool = False
+    # For the emitter: in the first launch, so many threads share a multiprocessor's registers.
+    resident_threads: int | None = None

@@ -20,7 +20,6 @@ from idxverify.expr import (
     conjunction,
     const,
     flatten,
-    mentions,
     negate,
     topological,
     unflatten,
@@ -56,6 +55,7 @@ from idxverify.ir.hints import Hints, ReadHint, StoreHint
 from idxverify.ir.nodes import Memory
 from idxverify.ir.rewriting import nested
 from idxverify.lower.index_code import index_code, settled
+from idxverify.lower.invariants import with_invariants_first
 from idxverify.lower.pipelines import check_circular, pipelined
 from idxverify.lower.stages import Loop, Stage, Stages
 from idxverify.lower.storage import (
@@ -258,7 +258,8 @@ class Nest:
             copies = tuple(chain.from_iterable(self._nests(ahead, inside, fast).values()))
             rest = self._after([x for x in loop.placed if x not in ahead], inside, fast, inner)
             if not ahead:
-                return (_unrolled_within_its_guard(replace(header, body=rest)),)
+                whole = replace(header, body=rest)  # a pipeline's copies must be plain
+                return (whole,) if counts else with_invariants_first(whole, context)
             return (pipelined(header, copies, rest, counts[ahead[0].tensor], context),)
 
         if loop.binding != "unswitch" or fast:
@@ -374,15 +375,6 @@ class Nest:
         if buffer.memory == "shared" and not context.scope.holds(conjunction(threads)):
             self._read_across.add(buffer)
         return Load(buffer, (slot,)), replace(hint, element=self._as_held(writer, element))
-
-
-def _unrolled_within_its_guard(loop: For) -> Statement:
-    """Steps under one test are one run of code, in which the compiler finds what they share."""
-    match loop:
-        case For(binding="unroll", body=(If(condition, then, ()),)):
-            if not mentions(condition, [loop.name]) and loop.extent is not ONE:
-                return If(condition, (replace(loop, body=then),))
-    return loop
 
 
 def _check_capacity(launch: Body) -> None:

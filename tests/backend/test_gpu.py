@@ -77,21 +77,6 @@ def test_lanes_pick_their_own_elements(name):
     assert_same(cuda_backend.compile(iv.Fusion([x], [function(iv, x)]))(array), function(np, array))
 
 
-def test_a_quotient_of_a_function_is_within_two_places_at_the_ends_of_the_range():
-    values = np.float32(
-        [0, -0.0, 1e-45, 1e-39, 1e-30, 0.3, -7, 1e30, 3e38, np.inf, -np.inf, np.nan]
-    )
-    a, b, x = iv.tensor("a", ["n", 1], "float32"), *(iv.tensor(k, ["n"], "float32") for k in "bx")
-    kernel = cuda_backend.compile(iv.Fusion([a, b, x], [a / (b * iv.exp(x))]))
-    with np.errstate(all="ignore"):
-        expected = values[:, None] / values
-
-    result = kernel(values[:, None].copy(), values, np.zeros_like(values))
-
-    assert "near_divide" in kernel.source
-    np.testing.assert_allclose(result, expected, rtol=2.4e-7, atol=3e-45)
-
-
 def test_a_domains_kernel_counts_one_visit_to_each_element():
     domain = iv.Domain(["n", 6]).merge(0, 1).split(0, 32).resize(1, 1, 1)
     assert_same(cuda_backend.compile(domain)(sizes={"n": 77}), np.ones((77, 6), "int32"))

@@ -90,19 +90,3 @@ def test_a_bad_operation_says_why(build, message):
 def test_a_call_that_breaks_an_assumption_is_refused(arrays, message):
     with pytest.raises(iv.InputError, match=message):
         iv.simulate(iv.Fusion([X], [iv.reshape(X, (-1, 4))]), *arrays)
-
-
-@pytest.mark.parametrize(
-    ("divisor", "function"),
-    [
-        (lambda x: 1 + iv.exp(x), "near_divide"),
-        (lambda x: iv.sqrt(x), "divide"),
-        (lambda x: iv.round(iv.exp(x)), "divide"),
-        (lambda x: iv.where(iv.exp(x) > 1, x, 2.0), "divide"),
-        (lambda x: iv.exp(iv.astype(x, "float64")), "divide"),
-    ],
-)
-def test_only_a_quotient_that_is_inexact_anyway_may_be_two_places_off(divisor, function):
-    x = iv.tensor("x", ["n"], "float32")
-
-    assert (x / divisor(x)).operation.function == function

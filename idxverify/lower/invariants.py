@@ -1,0 +1,49 @@
+"""What stays the same over an unrolled loop goes before it.
+
+NVRTC unrolls first, and then finds nothing to share between steps that each have a guard.
+"""
+
+from dataclasses import replace
+
+from idxverify.check.context import Context
+from idxverify.expr import ONE, Expr, Op, postorder, variables
+from idxverify.expr.ops import DIVISIONS
+from idxverify.ir import Body, Evaluate, For, If, statements, stores_in, values
+from idxverify.ir.nodes import expressions_of
+
+
+def with_invariants_first(loop: For, context: Context) -> Body:
+    """The context is that of the loop's own place."""
+    if loop.binding != "unroll" or loop.extent is ONE:
+        return (loop,)
+    match loop.body:
+        case (If(condition, then, ()),) if loop.name not in variables(condition):
+            return (If(condition, (replace(loop, body=then),)),)
+    if not any(isinstance(statement, If) for statement in statements(loop.body)):
+        return (loop,)
+    return (*map(Evaluate, _invariant_divisions(loop, context)), loop)
+
+
+def _invariant_divisions(loop: For, context: Context) -> list[Expr]:
+    """The largest parts of its indices that divide, and are defined without its guards."""
+    stores = stores_in(loop.body)
+    roots = [at for store in stores for at in store.index]
+    roots += [at for store in stores for x in values(store.value) for at in expressions_of(x)]
+    outside = set(variables(*context.sizes.conditions)) | {outer.name for outer in context.loops}
+    nodes = postorder(*roots)
+    invariant: set[Expr] = set()
+    divides: set[Expr] = set()
+    for node in nodes:
+        is_known = node.op is not Op.VAR or node.name in outside
+        if is_known and invariant.issuperset(node.args) and _is_defined(node, context):
+            invariant.add(node)
+            is_costly = node.op in DIVISIONS and node.args[1].op is not Op.CONST
+            divides.update([node] if is_costly or not divides.isdisjoint(node.args) else [])
+    used = [*roots, *(arg for node in nodes if node not in invariant for arg in node.args)]
+    return [node for node in dict.fromkeys(used) if node in divides and not node.is_condition]
+
+
+def _is_defined(node: Expr, context: Context) -> bool:
+    if node.op in (Op.UDIV, Op.UMOD):
+        return context.scope.holds(node.args[0] >= 0) and context.scope.holds(node.args[1] >= 1)
+    return node.op in (Op.VAR, Op.CONST, Op.ADD, Op.SUB, Op.MUL)
