@@ -43,6 +43,15 @@ def looked_up(xp, table, ids):
     return centred(xp, xp.take(table, ids % table.shape[0], axis=0))
 
 
+def planes_to_tokens(xp, x, bias):
+    return xp.permute_dims(xp.reshape(x, (*x.shape[:2], -1)), (0, 2, 1)) + bias
+
+
+def halves_transposed(xp, x):
+    half = x.shape[2] // 2
+    return tuple(xp.permute_dims(y, (0, 2, 1)) for y in (x[..., :half], -x[..., half:]))
+
+
 def _case(function, launches, *inputs):
     return Workload(function, inputs or ("float32 a b n",), sizes={}), launches
 
@@ -58,6 +67,9 @@ ARRANGEMENTS = {
     "read across": _case(lambda xp, x: centred(xp, xp.permute_dims(x, (0, 2, 1))), 1),
     "written across": _case(lambda xp, x: xp.permute_dims(centred(xp, x), (0, 2, 1)), 1),
     "looked up": _case(looked_up, 1, "float32 a n", "int32 a b"),
+    "a short sum first": _case(lambda xp, x: centred(xp, xp.sum(x, axis=2)), 1, "float32 a b 3 n"),
+    "planes to tokens": _case(planes_to_tokens, 1, "float32 a 8*b 4 n", "float32 8*b"),
+    "halves transposed": _case(halves_transposed, 1, "float32 a 8*b 8*n"),
     "rows rolled": _case(lambda xp, x: xp.roll(centred(xp, x), 1, axis=1), 2),
     "two counts of rows": _case(
         lambda xp, q, k: (centred(xp, q), centred(xp, k)), 2, "float32 a 4*b n", "float32 a b n"

@@ -174,7 +174,7 @@ def _order_for_reuse(output: Tensor, reads: Reads) -> list[int]:
     if row.op is not Op.CONST or row.value * output.dtype.itemsize % _CACHE_LINE_BYTES:
         return order
     for read in reversed(reads.loads):
-        used = [k for k in order if any(mentions(at, reads.names([k])) for at in read.index)]
+        used = reads.axes_in(read.index)
         repeats = [k for k in outer if k not in used and not is_unit(output.shape[k])]
         if isinstance(read.tensor.operation, Input) and repeats and last in used:
             return [*(k for k in outer if k != repeats[-1]), repeats[-1], last]

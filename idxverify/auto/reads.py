@@ -15,6 +15,7 @@ from idxverify.expr import (
     substitute,
     topological,
     var,
+    variables,
     within,
 )
 from idxverify.fusion import Tensor
@@ -36,6 +37,11 @@ class Reads(NamedTuple):
 
     def names(self, axes: Sequence[int]) -> list[str]:
         return [self.at[k].name for k in axes if self.at[k] is not ZERO]
+
+    def axes_in(self, index: Sequence[Expr]) -> list[int]:
+        """Those that it varies by."""
+        named = set(variables(*index))
+        return [k for k, at in enumerate(self.at) if at.name in named]
 
     def position(self, axes: Sequence[int]) -> Expr:
         return flatten([self.at[k] for k in axes], [self.shape[k] for k in axes])

@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 from idxverify.auto.common import behind, in_rounds, needing, reductions_of, sizes_of
 from idxverify.auto.reads import Reads, last_axis, long_axes, reads_of
-from idxverify.expr import Expr, flatten, mentions, product
+from idxverify.expr import Expr, Op, flatten, fold, mentions, product
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.movement import reshape
 from idxverify.fusion.operations import Index, Input, Permute, Reduce, is_unit
 from idxverify.fusion.tensor import loop_shape
+
+_LONGEST_INNER = 16
 
 
 class Placement(NamedTuple):
@@ -46,6 +48,7 @@ class Rows:
         self.count, self.length = product(self.counted_by), product(shape[k] for k in sorted(axes))
         self.totals: list[Tensor] = []  # one for each row
         self.columns: list[Tensor] = []  # totals over the rows, which the same launch keeps
+        self.inner: list[Tensor] = []  # short totals for each element, as over a token's experts
         self.outputs: dict[Tensor, Placement] = {}  # those that it writes
 
     def placement(self, shape: Index) -> Placement:
@@ -83,6 +86,10 @@ class Rows:
             shape, axes = loop_shape(tensor), tensor.operation.axes
             place = self.placement(shape)
             reads = reads_of(tensor, self.sizes)
+            if is_short(tensor) and self.own.is_in_order and self.is_in_rows(tensor.shape):
+                if not any(isinstance(x.tensor.operation, Reduce) for x in reads.loads):
+                    self.inner.append(tensor)
+                continue
             if not (self.starts_with_rows(shape) and self._stays_in_its_row(reads, place)):
                 continue
             if axes == place.order[place.rank :]:
@@ -123,11 +130,12 @@ class Rows:
         return needing(self.fusion, [x for x in met if isinstance(x.operation, Permute)])
 
     def _stays_in_its_row(self, reads: Reads, place: Placement) -> bool:
-        """Whether it needs no total but those of its own row."""
-        row = reads.position(place.order[: place.rank])
+        """Whether it needs no total but those of its own row and place."""
+        places = dict.fromkeys(self.totals, reads.position(place.order[: place.rank]))
+        places |= dict.fromkeys(self.inner, reads.position(place.order))
         return all(
-            read.tensor in set(self.totals)
-            and reads.scope.holds(flatten(read.index, read.tensor.shape) == row)
+            read.tensor in places
+            and reads.scope.holds(flatten(read.index, read.tensor.shape) == places[read.tensor])
             for read in reads.loads
             if isinstance(read.tensor.operation, Reduce)
         )
@@ -181,8 +189,9 @@ class Rows:
 def rows_of(fusion: Fusion) -> list[Rows]:
     """A launch for each. All have one length, as the heads of queries and keys do."""
     reductions, outputs = reductions_of(fusion), list(dict.fromkeys(fusion.outputs))
-    most_axes = max(long_axes(loop_shape(x)) for x in reductions)
-    first_round = in_rounds(reductions)[0]
+    # A short total may be a step on the way to the rows' own.
+    long = [x for x in reductions if not is_short(x)] or reductions
+    most_axes, first_round = max(long_axes(loop_shape(x)) for x in long), in_rounds(long)[0]
     found: list[Rows] = []
     for across in (False, True):
         for tensor in first_round if not found else ():
@@ -195,9 +204,19 @@ def rows_of(fusion: Fusion) -> list[Rows]:
             rows.take(reductions, outputs)
             if _are_worth_a_launch(rows):
                 found.append(rows)
-                reductions = [x for x in reductions if x not in {*rows.totals, *rows.columns}]
+                reductions = [
+                    x for x in reductions if x not in {*rows.totals, *rows.columns, *rows.inner}
+                ]
                 outputs = [x for x in outputs if x not in {*rows.outputs, *rows.columns}]
     return found
+
+
+def is_short(reduction: Tensor) -> bool:
+    """Over a few elements that are not neighbours, so that a thread takes all of them."""
+    assert isinstance(reduction.operation, Reduce)
+    shape, axes = loop_shape(reduction), reduction.operation.axes
+    length = fold(product(shape[k] for k in axes))
+    return length.op is Op.CONST and length.value <= _LONGEST_INNER and last_axis(shape) not in axes
 
 
 def _rows_along(fusion: Fusion, reduction: Tensor, *, across: bool) -> Rows | None:

@@ -25,6 +25,7 @@ from idxverify.lower.nest import Contents
 class RowLaunch(NamedTuple):
     rows: Rows
     in_registers: list[Tensor]
+    inner: list[Tensor]
     totals: list[Tensor]  # of each row
     columns: list[Tensor]
     outputs: dict[Tensor, Placement]  # each a copy of a copy, which can go through shared memory
@@ -70,20 +71,23 @@ class _RowTwins:
             for output, place in rows.outputs.items()
         }
         self._columns = {x: self._anywhere[x] for x in rows.columns}
-        invariants = _invariants(rows.fusion, rows, rows.totals)
+        invariants = _invariants(rows.fusion, rows, rows.totals, rows.inner)
         self._passed_on = {x: twins.copy(self._anywhere[x]) for x in invariants}
         self.for_later = self._columns | self._passed_on
 
     def launch(self, fusion: Fusion, holds_results: bool) -> RowLaunch:
         rows, used = self._rows, set(fusion.tensors)
         totals = [self._anywhere[x] for x in rows.totals if self._anywhere[x] in used]
+        inner = [self._anywhere[x] for x in rows.inner if self._anywhere[x] in used]
         outputs = {twin: rows.outputs[output] for output, twin in self.outputs.items()}
         columns = [x for x in self._columns.values() if x in used]
         passed_on = [x for x in self._passed_on.values() if x in used]
         own = behind([*outputs, *columns, *passed_on])
-        kept = {*self._loaded, *_invariants(fusion, rows, totals)}.difference(passed_on, outputs)
+        kept = {*self._loaded, *_invariants(fusion, rows, totals, inner)}.difference(
+            passed_on, outputs
+        )
         in_registers = self._in_registers(own, kept, holds_results)
-        return RowLaunch(rows, in_registers, totals, columns, outputs, passed_on)
+        return RowLaunch(rows, in_registers, inner, totals, columns, outputs, passed_on)
 
     def _nearest(self, tensor: Tensor) -> Tensor:
         return self._in_place.get(tensor, self._anywhere[tensor])
@@ -92,7 +96,7 @@ class _RowTwins:
         operands = tensor.operation.operands
         if isinstance(tensor.operation, Input):
             return tensor
-        if isinstance(tensor.operation, Reduce):
+        if isinstance(tensor.operation, Reduce) and tensor not in set(self._rows.inner):
             return self._twins.rebuilt(tensor, map(self._nearest, operands))
         return self._twins.rebuilt(tensor, map(self._anywhere.__getitem__, operands))
 
@@ -170,9 +174,13 @@ class _RowTwins:
         return [tensor for tensor in tensors if tensor in kept]
 
 
-def _invariants(fusion: Fusion, rows: Rows, totals: Sequence[Tensor]) -> list[Tensor]:
+def _invariants(
+    fusion: Fusion, rows: Rows, totals: Sequence[Tensor], inner: Sequence[Tensor]
+) -> list[Tensor]:
     """Each row's totals, and what is worked out from them before it meets the row again."""
-    others = (x for x in fusion.tensors if isinstance(x.operation, Reduce) and x not in set(totals))
+    others = (
+        x for x in fusion.tensors if isinstance(x.operation, Reduce) and x not in {*totals, *inner}
+    )
     one_a_row, found, late = set(totals), set(totals), needing(fusion, others)
     for tensor in (tensor for tensor in fusion.tensors if tensor not in found):
         operands = one_a_row.intersection(tensor.operation.operands)

@@ -110,17 +110,16 @@ def _sweeping(
 def with_columns(inputs: int, totals: int) -> tuple[Table, Table, Table]:
     """Wide, words and narrow, for totals over the rows too.
 
-    A thread keeps its part of each input, and of each total in twice the registers. With few of
-    those it takes more of a row, and with many a multiprocessor takes fewer threads.
+    A thread keeps its part of each input, and of each total in twice the registers. With many of
+    those, a multiprocessor takes fewer threads.
     """
-    more = 2 if inputs + totals <= 2 else 1
     resident = limits.THREADS if inputs + 2 * totals <= 6 else limits.THREADS // 2
     few = [1 << k for k in range(6)]
     many = [WARP * teams for teams in (2, 3, 4, 5, 8, 10, 16, 32)]
     narrow = [(1, 8), (2, 8), (4, 8), (8, 8), (16, 6), (16, 8), (32, 6), (32, 8), (32, 12)]
     narrow += [(threads, 8) for threads in many[:-1]]
     return (
-        _sweeping([(n, 2 * more) for n in few + many], resident, 2, words=4),
-        _sweeping([(1 << k, 4 * more) for k in range(11)], resident, 4),
-        _sweeping([(n, steps * more) for n, steps in narrow], resident, 8),
+        _sweeping([(n, 2) for n in few + many], resident, 2, words=4),
+        _sweeping([(1 << k, 4) for k in range(11)], resident, 4),
+        _sweeping(narrow, resident, 8),
     )

@@ -78,6 +78,8 @@ def _by_length(rows: Rows, choice: _Choice, every: int) -> Iterator[tuple[Tiling
     held = {x.most_loads: x for x in (_fitted(tiling, words) for tiling in table.held[::-1])}
     for most in sorted(held)[::-every][::-1]:
         yield held[most], rows.length <= most * choice.lanes
+    if rows.inner:  # which only registers can keep
+        return
     for most_loads, tiling in table.streamed:
         if most_loads is None:
             yield tiling, rows.count >= _FEW_ROWS
@@ -117,7 +119,7 @@ def _storable(all_rows: Sequence[Rows], tiling: Tiling) -> tuple[Sequence[Rows],
 
 
 def _full_inputs(rows: Rows) -> int:
-    return sum(rows.fills_rows(x.shape) for x in rows.fusion.inputs)
+    return sum(rows.fills_rows(x.shape) for x in (*rows.fusion.inputs, *rows.inner))
 
 
 def _whole(all_rows: Sequence[Rows], lanes: int) -> list[Expr]:

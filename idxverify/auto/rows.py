@@ -8,7 +8,7 @@ from typing import NamedTuple
 from idxverify.auto.common import bound, in_rounds, in_vectors, merged, needing, reductions_of
 from idxverify.auto.pointwise import schedule_output
 from idxverify.auto.reads import last_axis
-from idxverify.auto.reductions import schedule_later_reduction
+from idxverify.auto.reductions import axes_of, schedule_later_reduction
 from idxverify.auto.row_fusions import Placement, Rows
 from idxverify.auto.row_storage import RowLaunch, restated
 from idxverify.expr import Conditions
@@ -73,7 +73,7 @@ def lower_rows(
     for launch in parts.launches:
         schedule = _scheduled(schedule, launch, tiling)
         together += _launches(parts.fusion, launch, tiling)
-        done.update(launch.totals, *together)
+        done.update(launch.totals, launch.inner, *together)
     for tensor in (tensor for tensor in reductions_of(parts.fusion) if tensor not in done):
         schedule = schedule_later_reduction(schedule, tensor)
         done.add(tensor)
@@ -101,6 +101,8 @@ def _scheduled(schedule: Schedule, launch: RowLaunch, tiling: Tiling) -> Schedul
         schedule = _along_rows(schedule, tensor, rows, rows.placement(loop_shape(tensor)), tiling)
         if tensor not in set(launch.columns):
             schedule = schedule.store(tensor, "global" if tensor in set(in_global) else "registers")
+    for tensor in launch.inner:
+        schedule = _with_terms_innermost(schedule, tensor, rows, tiling).store(tensor, "registers")
     for output, place in launch.outputs.items():
         if tiling.stages_outputs and place.is_in_order and rows.fills_rows(place.shape):
             source = output.operation.operands[0]
@@ -111,6 +113,20 @@ def _scheduled(schedule: Schedule, launch: RowLaunch, tiling: Tiling) -> Schedul
             lanes_as = "vectorize" if _are_lanes_neighbours(place, tiling) else "unroll"
             schedule = _along_rows(schedule, output, rows, place, tiling, lanes_as=lanes_as)
     return schedule
+
+
+def _with_terms_innermost(
+    schedule: Schedule, total: Tensor, rows: Rows, tiling: Tiling
+) -> Schedule:
+    """But for the lanes. Its kept axes go along the rows, as any other tensor's do."""
+    kept, reduced = axes_of(total)
+    schedule = merged(schedule.reorder(total, [*kept, *reduced]), total, len(kept), len(reduced))
+    place = rows.placement(tuple(loop_shape(total)[k] for k in kept))
+    schedule = _along_rows(schedule, total, rows, place, tiling, lanes_as="serial")
+    *outer, lanes, terms = range(len(schedule.domain(total).loop))
+    return bound(
+        schedule.reorder(total, [*outer, terms, lanes]), total, ["unroll", "vectorize"], len(outer)
+    )
 
 
 def _are_lanes_neighbours(place: Placement, tiling: Tiling) -> bool:
@@ -124,7 +140,8 @@ def _by_blocks(
     schedule: Schedule, tensor: Tensor, place: Placement, tiling: Tiling
 ) -> tuple[Schedule, list[str]]:
     """[blocks, sweeps, rows of a block, a row, row lanes], and the bindings of the first two."""
-    schedule = schedule.reorder(tensor, place.order)
+    others = range(len(place.order), len(schedule.domain(tensor).loop))
+    schedule = schedule.reorder(tensor, [*place.order, *others])
     schedule = merged(schedule, tensor, place.rank, len(place.order) - place.rank)
     if tiling.row_lanes > 1:
         schedule = in_vectors(schedule, tensor, 0, place.rank, tiling.row_lanes)

@@ -5,6 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from idxverify.auto.common import Shortcut, bound, lanes_of, merged, recomputing_all_but
+from idxverify.auto.crossings import Crossing, crossings_of
+from idxverify.auto.pointwise import schedule_output
 from idxverify.auto.restating import Twins
 from idxverify.banks.accesses import SharedAccess, choose_swizzle
 from idxverify.domain import Axis, Cute, Split
@@ -12,6 +14,7 @@ from idxverify.expr import (
     ZERO,
     Conditions,
     Expr,
+    Op,
     conjunction,
     flatten,
     negate,
@@ -20,14 +23,13 @@ from idxverify.expr import (
     var,
 )
 from idxverify.fusion import Fusion, Tensor
-from idxverify.fusion.operations import Permute, is_unit
+from idxverify.fusion.operations import Input
 from idxverify.ir import WARP, Program
 from idxverify.ir.calls import InputLayout
 from idxverify.lower import lower_schedule
-from idxverify.schedule import Schedule, setup_of
-from idxverify.schedule.id_model import IdModel
+from idxverify.lower.joining import with_launches_joined
+from idxverify.schedule import Schedule
 
-_MOST_STAGED = 2
 _WIDE_ACCESSES_IN_A_LINE = 8
 _SHORT_INPUT_ROW = 4096
 
@@ -63,36 +65,39 @@ _NARROW_TILES = {
 _FOR_SHORT_OUTPUT_ROWS = Tile(64, 32, 128)
 
 
-class Crossing(NamedTuple):
-    """The output's axes that lie innermost in the inputs, and those that do in the output."""
-
-    inputs: tuple[Tensor, ...]
-    read: tuple[int, ...]
-    written: tuple[int, ...]
-
-
 def transpose_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
-    permutes = any(isinstance(tensor.operation, Permute) for tensor in fusion.tensors)
-    if len(fusion.outputs) > 1 or not permutes or (crossing := _crossing(fusion)) is None:
+    if not (crossings := crossings_of(fusion)):
         return
-    [output] = fusion.outputs
-    read, written = (product(output.shape[k] for k in axes) for axes in crossing[1:])
-    size = max(tensor.dtype.itemsize for tensor in crossing.inputs)
-    for tile, when in _tiles(read, written, size, lanes_of(*crossing.inputs), lanes_of(output)):
-        yield Shortcut(conjunction(when), partial(lower_tiles, fusion, crossing, tile))
+    output, first = next(iter(crossings.items()))
+    read, written = (product(output.shape[k] for k in axes) for axes in first[1:])
+    staged = [tensor for crossing in crossings.values() for tensor in crossing.staged]
+    size = max(tensor.dtype.itemsize for tensor in staged)
+    runs = (_last_factor(output, axes) for axes in first[1:])
+    whole = [
+        run % lanes == 0
+        for run, lanes in zip(runs, (lanes_of(*staged), lanes_of(*crossings)), strict=True)
+    ]
+    for tile, when in _tiles(read, written, size, whole):
+        yield Shortcut(conjunction(when), partial(lower_tiles, fusion, crossings, tile))
+
+
+def _last_factor(output: Tensor, axes: Sequence[int]) -> Expr:
+    """Of an axis that a reshape made. From a multiple of its length the prover gets too little."""
+    length = product(output.shape[k] for k in axes)
+    is_made = len(axes) == 1 and length.op is Op.MUL and Op.CONST not in [x.op for x in length.args]
+    return length.args[-1] if is_made else length
 
 
 def _tiles(
-    read: Expr, written: Expr, size: int, loaded: int, stored: int
+    read: Expr, written: Expr, size: int, is_whole: Sequence[Expr]
 ) -> Iterator[tuple[Tile, list[Expr]]]:
     """Each with its conditions. Where most of any tile would idle, a plain gather is faster."""
-    is_whole = [read % loaded == 0, written % stored == 0]
     yield from _in_both_orders(_WIDE_TILES[size], read, [read >= 24, written >= 40, *is_whole])
     for longest, rows in ((16, 1024 // size), (64, min(128, 512 // size))):
         tile = Tile(longest, rows, wide_loads=True, whole_rows=True)
         yield tile, [read <= longest, written >= 128]
     yield from _in_both_orders(_NARROW_TILES[size], read, [read >= 24, written >= 192])
-    gathers_well = conjunction([written <= 64, written % stored == 0])
+    gathers_well = conjunction([written <= 64, is_whole[1]])
     yield _FOR_SHORT_OUTPUT_ROWS, [read >= 96, written >= 28, negate(gathers_well)]
 
 
@@ -101,48 +106,38 @@ def _in_both_orders(tile: Tile, read: Expr, when: list[Expr]) -> list[tuple[Tile
     return [(tile, [*when, read > _SHORT_INPUT_ROW]), (tile._replace(follows_input=True), when)]
 
 
-def _crossing(fusion: Fusion) -> Crossing | None:
-    setup, [output] = setup_of(Schedule(fusion)), fusion.outputs
-    exact = IdModel(setup, allow_self_mapping=True).exact
-    own = {exact.leader(a): k for k, a in enumerate(setup.domains[output].logical)}
-    order = [k for k, extent in enumerate(output.shape) if not is_unit(extent)]
-    found: dict[tuple[tuple[int, ...], ...], list[Tensor]] = {}
-    for tensor in fusion.inputs:
-        axes = (axis for axis in setup.domains[tensor].logical if not is_unit(axis.extent))
-        theirs = [own.get(exact.leader(axis), -1) for axis in axes]
-        if len(order) > 1 and sorted(theirs) == order and theirs[-1] != order[-1]:
-            read, written = _last_run(theirs, order), _last_run(order, theirs)
-            found.setdefault((read, written), []).append(tensor)
-    if not found:
-        return None
-    runs, inputs = next(iter(found.items()))
-    return Crossing(tuple(inputs[:_MOST_STAGED]), *runs)
-
-
-def _last_run(axes: list[int], other: list[int]) -> tuple[int, ...]:
-    """The longest end of one order that stands together in the other too."""
-    count = 1
-    while count < len(axes) and other.index(axes[-count - 1]) == other.index(axes[-count]) - 1:
-        count += 1
-    return tuple(axes[-count:])
-
-
 def lower_tiles(
-    fusion: Fusion, crossing: Crossing, tile: Tile, assume: Conditions, layout: InputLayout
+    fusion: Fusion,
+    crossings: Mapping[Tensor, Crossing],
+    tile: Tile,
+    assume: Conditions,
+    layout: InputLayout,
 ) -> Program:
-    """An input goes by way of registers, so that at an edge no load waits for the one before."""
-    twins = Twins(fusion)
-    copies = {tensor: twins.copy(tensor) for tensor in crossing.inputs}
-    twin_of = twins.all_rebuilt(copies)
-    schedule = Schedule(twins.fusion([twin_of[fusion.outputs[0]]]), assume)
-    schedule = _tiled(schedule, crossing, tile, copies)
-    return lower_schedule(schedule, layout, contents=twins.contents())
+    """A tile goes by way of registers, so that at an edge no load waits for the one before.
+
+    Each output has twins of its own, so that its loops do not reach another's.
+    """
+    twins, outputs, copies = Twins(fusion), {}, {}
+    for output in dict.fromkeys(fusion.outputs):
+        staged, plain = (
+            crossings[output].staged if output in crossings else (),
+            twins.all_rebuilt({}),
+        )
+        shared = {tensor: twins.copy(plain[tensor]) for tensor in staged}
+        last = twins.all_rebuilt(shared)[output]
+        outputs[output] = twins.copy(last) if output in shared else last
+        copies[output] = {plain[tensor]: copy for tensor, copy in shared.items()}
+    schedule = Schedule(twins.fusion([outputs[output] for output in fusion.outputs]), assume)
+    for output, twin in outputs.items():
+        if output in crossings:
+            schedule = _tiled(schedule, twin, crossings[output], tile, copies[output])
+        else:
+            schedule = schedule_output(schedule, twin)
+    return with_launches_joined(lower_schedule(schedule, layout, contents=twins.contents()))
 
 
-def _tiled(
-    schedule: Schedule, crossing: Crossing, tile: Tile, copies: Mapping[Tensor, Tensor]
-) -> Schedule:
-    [output] = schedule.fusion.outputs
+def _in_tiles(schedule: Schedule, output: Tensor, crossing: Crossing, tile: Tile) -> Schedule:
+    """[blocks, along the input, along the output]."""
     batch = [k for k in range(output.ndim) if k not in (*crossing.read, *crossing.written)]
     at = len(batch)
     schedule = schedule.reorder(output, [*batch, *crossing.read, *crossing.written])
@@ -156,8 +151,22 @@ def _tiled(
         tiles = [at + 2, at] if tile.follows_input else [at, at + 2]
         schedule = schedule.reorder(output, [*range(at), *tiles, at + 1, at + 3])
     outer = len(schedule.domain(output).loop) - 2
-    schedule = merged(schedule, output, 0, outer).parallelize(output, 0, "blockIdx.x")
-    schedule = recomputing_all_but(schedule.propagate(output), list(copies.values()))
+    return merged(schedule, output, 0, outer).parallelize(output, 0, "blockIdx.x")
+
+
+def _tiled(
+    schedule: Schedule,
+    output: Tensor,
+    crossing: Crossing,
+    tile: Tile,
+    copies: Mapping[Tensor, Tensor],
+) -> Schedule:
+    schedule = _in_tiles(schedule, output, crossing, tile)
+    if all(isinstance(source.operation, Input) for source in copies):
+        schedule = recomputing_all_but(schedule.propagate(output), list(copies.values()))
+    else:
+        for tensor in (*copies, *copies.values()):
+            schedule = _in_tiles(schedule, tensor, crossing, tile)
     _, along_input, along_output = schedule.domain(output).loop
     schedule = _among_threads(schedule, output, tile.lanes(output) if tile.wide_stores else 1, tile)
     index = schedule.domain(output).indices
@@ -169,7 +178,7 @@ def _tiled(
         if tile.whole_rows:  # whose length is a size, so no one swizzle is best
             swizzle: Cute | None = Cute(3, lanes.bit_length() - 1, 3)
         else:
-            swizzle = _best_swizzle(schedule, tensor, place, lanes, tile)
+            swizzle = _best_swizzle(schedule, output, tensor, place, lanes, tile)
         schedule = schedule if swizzle is None else schedule.swizzle(tensor, swizzle)
     return schedule
 
@@ -182,9 +191,14 @@ def _loaded(schedule: Schedule, tensor: Tensor, lanes: int, tile: Tile) -> Sched
 
 
 def _best_swizzle(
-    schedule: Schedule, tensor: Tensor, place: tuple[Expr, Expr], lanes: int, tile: Tile
+    schedule: Schedule,
+    output: Tensor,
+    tensor: Tensor,
+    place: tuple[Expr, Expr],
+    lanes: int,
+    tile: Tile,
 ) -> Cute | None:
-    [output], written = schedule.fusion.outputs, schedule.domain(tensor).loop[1:]
+    written = schedule.domain(tensor).loop[1:]
     write = flatten([axis.index for axis in written], [axis.extent for axis in written])
     accesses = [
         _access(_slot(schedule, tensor, *place), tensor, schedule.domain(output).loop[1:], 1),

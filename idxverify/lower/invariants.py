@@ -11,6 +11,8 @@ from idxverify.expr.ops import DIVISIONS
 from idxverify.ir import Body, Evaluate, For, If, statements, stores_in, values
 from idxverify.ir.nodes import expressions_of
 
+_POLYNOMIAL = (Op.VAR, Op.CONST, Op.ADD, Op.SUB, Op.MUL)
+
 
 def with_invariants_first(loop: For, context: Context) -> Body:
     """The context is that of the loop's own place."""
@@ -35,7 +37,7 @@ def _invariant_divisions(loop: For, context: Context) -> list[Expr]:
     divides: set[Expr] = set()
     for node in nodes:
         is_known = node.op is not Op.VAR or node.name in outside
-        if is_known and invariant.issuperset(node.args) and _is_defined(node, context):
+        if is_known and invariant.issuperset(node.args) and _stands_alone(node, context):
             invariant.add(node)
             is_costly = node.op in DIVISIONS and node.args[1].op is not Op.CONST
             divides.update([node] if is_costly or not divides.isdisjoint(node.args) else [])
@@ -43,7 +45,10 @@ def _invariant_divisions(loop: For, context: Context) -> list[Expr]:
     return [node for node in dict.fromkeys(used) if node in divides and not node.is_condition]
 
 
-def _is_defined(node: Expr, context: Context) -> bool:
-    if node.op in (Op.UDIV, Op.UMOD):
-        return context.scope.holds(node.args[0] >= 0) and context.scope.holds(node.args[1] >= 1)
-    return node.op in (Op.VAR, Op.CONST, Op.ADD, Op.SUB, Op.MUL)
+def _stands_alone(node: Expr, context: Context) -> bool:
+    """Without the guards, a quotient by a count of tiles has no bound that would fit 32 bits."""
+    if node.op not in (Op.UDIV, Op.UMOD):
+        return node.op in _POLYNOMIAL
+    dividend, divisor = node.args
+    is_plain = all(part.op in _POLYNOMIAL for part in postorder(divisor))
+    return is_plain and context.scope.holds(dividend >= 0) and context.scope.holds(divisor >= 1)

@@ -31,6 +31,14 @@ def test_an_arrangement_takes_few_launches_and_gives_what_numpy_gives(name, size
         assert all_agree(run_program(program, arrays, point), layer.results(np, *arrays))
 
 
+@pytest.mark.parametrize("name", ["planes to tokens", "halves transposed"])
+def test_a_transpose_behind_a_reshape_or_a_slice_goes_through_shared_memory(name):
+    layer, _ = ARRANGEMENTS[name]
+    program, _ = program_for(layer.fusion(), arrays_at(layer, SIZES[0]))
+
+    assert any(load.buffer.memory == "shared" for load in loads_in(program.body))
+
+
 def test_if_the_scheduler_for_rows_fails_the_next_best_takes_over(monkeypatch):
     attempts = []
 
