@@ -1,189 +1,164 @@
 """More memory-bound layers of published models. They are held out: tune no schedule on them."""
 
+from model_layers import sigmoid
 from suite import wide, workload
-from training_layers import standardized
+from training_layers import silu, standardized
 
 HELD_OUT = {}
 
 
-def gelu(xp, x):
-    """The tanh form, since `Torch` has no `erf`."""
-    return 0.5 * x * (1.0 + xp.tanh(0.79788456 * x * (1.0 + 0.044715 * x * x)))
+def rms_scaled(xp, x, epsilon):
+    return x / xp.sqrt(xp.mean(x * x, axis=-1, keepdims=True) + epsilon)
 
 
-# GPT-NeoX 20B: attention and feed-forward join the residual together, and each has its next norm.
-@workload(HELD_OUT, "parallel_norms", *["float16 m n"] * 3, *["float16 n"] * 6, m=4096, n=6144)
-def joined_and_normalized(xp, *arrays):
-    attended, fed, residual, attended_bias, fed_bias, *affine = (wide(xp, x) for x in arrays)
-    total = (attended + attended_bias) + (fed + fed_bias) + residual
-    normal = standardized(xp, total, 1e-5)
-    results = normal * affine[0] + affine[1], normal * affine[2] + affine[3], total
-    return tuple(xp.astype(result, "float16") for result in results)
+# OLMo 2 13B: a branch is normalized, and only then added to the residual.
+@workload(HELD_OUT, "branch_norm", *["bfloat16 m n"] * 2, "bfloat16 n", m=10240, n=5120)
+def normalized_and_added(xp, branch, residual, gain):
+    normal = rms_scaled(xp, wide(xp, branch), 1e-6) * wide(xp, gain)
+    return xp.astype(wide(xp, residual) + normal, "bfloat16")
 
 
-# Gemma 2 9B: the feed-forward block's GELU gate.
-@workload(HELD_OUT, "gelu_gate", *["bfloat16 m n"] * 2, m=4096, n=14336)
-def gated_by_gelu(xp, gate, value):
-    return xp.astype(gelu(xp, wide(xp, gate)) * wide(xp, value), "bfloat16")
+# RWKV-6 7B: each head of the time mix has a layer norm of its own, and then a SiLU gate.
+@workload(
+    HELD_OUT, "head_norm_gate", *["bfloat16 m h d"] * 2, *["bfloat16 h d"] * 2, m=12288, h=64, d=64
+)
+def normalized_and_gated(xp, mixed, gate, gain, bias):
+    normal = standardized(xp, wide(xp, mixed), 64e-5) * wide(xp, gain) + wide(xp, bias)
+    return xp.astype(normal * silu(xp, wide(xp, gate)), "bfloat16")
 
 
-# DenseNet-121: a layer's 32 new maps join the earlier ones, then a folded batch norm and ReLU.
+# GLM-4 9B: one projection is split, and neighbours rotate in the first half of each query and key.
 @workload(
     HELD_OUT,
-    "dense_join",
-    "float16 n c h w",
-    "float16 n 32 h w",
-    *["float32 c+32"] * 2,
-    n=192,
-    c=320,
-    h=28,
-    w=28,
+    "split_half_rope",
+    "bfloat16 m 18*h 4*d",
+    "bfloat16 18*h 4*d",
+    *["float32 m d"] * 2,
+    m=16384,
+    h=2,
+    d=32,
 )
-def joined_and_rectified(xp, earlier, new, scale, shift):
-    """The joined maps are an output too, since the next layer adds to them."""
-    joined = xp.concat([earlier, new], axis=1)
-    normal = wide(xp, joined) * scale[:, None, None] + shift[:, None, None]
-    return xp.astype(xp.maximum(normal, 0.0), "float16"), joined
+def split_and_partly_rotated(xp, projected, bias, cos, sin):
+    groups, half = projected.shape[1] // 18, 2 * cos.shape[1]
+    heads, cos, sin = wide(xp, projected) + wide(xp, bias), cos[:, None], sin[:, None]
+
+    def rotated(x):
+        even, odd = x[..., 0:half:2], x[..., 1:half:2]
+        pairs = xp.stack([even * cos - odd * sin, odd * cos + even * sin], axis=3)
+        return xp.concat([xp.reshape(pairs, (*x.shape[:2], half)), x[..., half:]], axis=2)
+
+    queries, keys = heads[:, : 16 * groups], heads[:, 16 * groups : 17 * groups]
+    results = rotated(queries), rotated(keys), heads[:, 17 * groups :]
+    return tuple(xp.astype(result, "bfloat16") for result in results)
 
 
-# Llama 3 8B: the backward pass of the keys' repetition, the rotation and the split into heads.
+# CLIP ViT-L/14: the feed-forward block's bias and quick GELU.
+@workload(HELD_OUT, "quick_gelu", "float16 b s n", "float16 n", b=72, s=257, n=4096)
+def quickly_activated(xp, hidden, bias):
+    x = wide(xp, hidden) + wide(xp, bias)
+    return xp.astype(x * sigmoid(xp, 1.702 * x), "float16")
+
+
+# DeepSeek-V3 in Megatron: the backward pass of an expert's gate, weighted by the router's share.
+@workload(
+    HELD_OUT, "expert_backward", "bfloat16 m n", "bfloat16 m 2*n", "float32 m", m=16384, n=2048
+)
+def weighted_gate_gradients(xp, upstream, projected, shares):
+    half, upstream = upstream.shape[1], wide(xp, upstream)
+    gate, value = wide(xp, projected[:, :half]), wide(xp, projected[:, half:])
+    opening, weighted = sigmoid(xp, gate), upstream * shares[:, None]
+    to_gate = weighted * value * opening * (1.0 + gate * (1.0 - opening))
+    to_projected = xp.concat([to_gate, weighted * gate * opening], axis=1)
+    return xp.astype(to_projected, "bfloat16"), xp.sum(upstream * gate * opening * value, axis=1)
+
+
+# MobileNetV2: a batch norm in training and ReLU6, channels last.
+@workload(
+    HELD_OUT, "batch_norm_relu6", "float16 n h w c", *["float32 c"] * 2, n=192, h=56, w=56, c=144
+)
+def batch_normalized(xp, images, gain, bias):
+    """The statistics are outputs too, since the backward pass needs them."""
+    mean = xp.mean(wide(xp, images), axis=(0, 1, 2))
+    centred = wide(xp, images) - mean
+    inverse_spread = 1.0 / xp.sqrt(xp.mean(centred * centred, axis=(0, 1, 2)) + 1e-5)
+    active = xp.maximum(centred * inverse_spread * gain + bias, 0.0)
+    return xp.astype(xp.where(active > 6.0, 6.0, active), "float16"), mean, inverse_spread
+
+
+# Gemma 2 9B: the attention weights, from scores that are scaled, softly capped and masked.
+@workload(HELD_OUT, "capped_softmax", "bfloat16 b h t t", "bfloat16 b t t", b=4, h=16, t=1024)
+def capped_weights(xp, scores, mask):
+    """The model adds a mask of 0 and the least number; the benchmark draws any numbers."""
+    scores = 50.0 * xp.tanh(wide(xp, scores) * 0.0625 / 50.0) + wide(xp, mask)[:, None]
+    weights = xp.exp(scores - xp.max(scores, axis=3, keepdims=True))
+    return xp.astype(weights / xp.sum(weights, axis=3, keepdims=True), "bfloat16")
+
+
+# YOLOv8s: a step of SGD with Nesterov's momentum and weight decay, and the weights' moving average.
+@workload(HELD_OUT, "nesterov_ema", *["float32 n"] * 4, "float32 1", n=11166560)
+def nesterov_step(xp, weights, momentum, average, gradient, factor):
+    """`factor` unscales and clips the gradient."""
+    gradient = gradient * factor + 5e-4 * weights
+    momentum = 0.937 * momentum + gradient
+    weights = weights - 0.01 * (gradient + 0.937 * momentum)
+    return weights, momentum, 0.9999 * average + 1e-4 * weights
+
+
+# PixArt-alpha: the backward pass of a modulated layer norm, joined to the residual's gradient.
 @workload(
     HELD_OUT,
-    "rope_backward",
-    *["bfloat16 b 4*h s 2*d"] * 2,
-    *["float32 s d"] * 2,
-    b=3,
-    h=8,
-    s=4096,
-    d=64,
+    "adaln_backward",
+    *["float16 b s d"] * 3,
+    *["float32 b s"] * 2,
+    "float16 b d",
+    b=32,
+    s=1024,
+    d=1152,
 )
-def query_and_key_gradients(xp, to_queries, to_keys, cos, sin):
-    (batch, heads, length, depth), half = to_keys.shape, cos.shape[1]
-
-    def turned_back(upstream):
-        low, high = upstream[..., :half], upstream[..., half:]
-        turned = xp.concat([low * cos + high * sin, high * cos - low * sin], axis=3)
-        tokens = xp.reshape(xp.permute_dims(turned, (0, 2, 1, 3)), (batch, length, -1))
-        return xp.astype(tokens, "bfloat16")
-
-    groups = xp.reshape(wide(xp, to_keys), (batch, heads // 4, 4, length, depth))
-    return turned_back(wide(xp, to_queries)), turned_back(xp.sum(groups, axis=2))
+def modulation_gradients(xp, upstream, tokens, bypass, mean, inverse_spread, scale):
+    upstream, inverse_spread = wide(xp, upstream), inverse_spread[..., None]
+    normal = (wide(xp, tokens) - mean[..., None]) * inverse_spread
+    to_normal = upstream * (1.0 + wide(xp, scale)[:, None])
+    drift = xp.mean(to_normal, axis=2, keepdims=True)
+    overlap = xp.mean(to_normal * normal, axis=2, keepdims=True)
+    to_tokens = (to_normal - drift - normal * overlap) * inverse_spread + wide(xp, bypass)
+    to_shift, to_scale = xp.sum(upstream, axis=1), xp.sum(upstream * normal, axis=1)
+    return xp.astype(to_tokens, "float16"), to_shift, to_scale
 
 
-# FLUX.1: attention joins the image stream through a gate, and the sum is normalized and modulated.
+# Parakeet 1.1B: the convolution module's GLU over channels, masked and padded for its nine taps.
 @workload(
-    HELD_OUT, "gated_residual", *["bfloat16 b s d"] * 2, *["bfloat16 b d"] * 3, b=3, s=4096, d=3072
+    HELD_OUT, "masked_glu", "bfloat16 b 2*d t", "bfloat16 2*d", "bool:2 b t", b=128, d=1024, t=376
 )
-def gated_and_modulated(xp, attended, residual, gate, shift, scale):
-    gate, shift, scale = (wide(xp, x)[:, None] for x in (gate, shift, scale))
-    total = wide(xp, residual) + gate * wide(xp, attended)
-    modulated = standardized(xp, total, 1e-6) * (1.0 + scale) + shift
-    return xp.astype(modulated, "bfloat16"), xp.astype(total, "bfloat16")
+def gated_and_padded(xp, convolved, bias, present):
+    half, both = convolved.shape[1] // 2, wide(xp, convolved) + wide(xp, bias)[:, None]
+    gated = xp.where(present[:, None], both[:, :half] * sigmoid(xp, both[:, half:]), 0.0)
+    return xp.pad(xp.astype(gated, "bfloat16"), [(0, 0), (0, 0), (4, 4)])
 
 
-# Swin-B: the first stage's attention weights, with each head's bias and each shifted window's mask.
+# Stable Video Diffusion: a temporal block ends, returns to frames first, and blends with space.
 @workload(
     HELD_OUT,
-    "window_softmax",
-    "float16 b w h t t",
-    "float32 h t t",
-    "float32 w t t",
-    b=128,
-    w=64,
-    h=4,
-    t=49,
+    "temporal_blend",
+    *["float16 b s f c"] * 2,
+    "float16 b f s c",
+    "float32 1",
+    b=2,
+    s=2304,
+    f=14,
+    c=640,
 )
-def window_weights(xp, scores, position_bias, mask):
-    """The model adds a mask of 0 and -100; the benchmark draws any numbers."""
-    scores = wide(xp, scores) + position_bias + mask[:, None]
-    weights = xp.exp(scores - xp.max(scores, axis=4, keepdims=True))
-    return xp.astype(weights / xp.sum(weights, axis=4, keepdims=True), "float16")
+def blended_frames(xp, fed, residual, spatial, mix):
+    temporal = xp.permute_dims(wide(xp, fed) + wide(xp, residual), (0, 2, 1, 3))
+    share = sigmoid(xp, mix)
+    return xp.astype(share * wide(xp, spatial) + (1.0 - share) * temporal, "float16")
 
 
-# Qwen3 8B under GRPO: each sampled token's log probability at a temperature, and the entropy.
-@workload(HELD_OUT, "policy_entropy", "bfloat16 m n", "int64:n m", m=1024, n=151936)
-def log_chance_and_entropy(xp, logits, sampled):
-    logits = wide(xp, logits) / 0.6
-    logits = logits - xp.max(logits, axis=1, keepdims=True)
-    weights = xp.exp(logits)
-    total = xp.sum(weights, axis=1)
-    chosen = xp.take_along_axis(logits, sampled[:, None], axis=1)[:, 0]
-    return chosen - xp.log(total), xp.log(total) - xp.sum(weights * logits, axis=1) / total
-
-
-# BERT-large: LAMB's first stage on attention matrices, with the two norms of each trust ratio.
-@workload(HELD_OUT, "lamb", *["float32 k n"] * 3, "float16 k n", k=12, n=1 << 20)
-def lamb_direction(xp, weights, momentum, power, gradient):
-    """`abs` is there because the benchmark draws inputs of either sign."""
-    gradient = wide(xp, gradient)
-    momentum = 0.9 * momentum + 0.1 * gradient
-    power = 0.999 * abs(power) + 0.001 * gradient * gradient
-    update = momentum / (xp.sqrt(power) + 1e-6) + 0.01 * weights
-    norms = (xp.sqrt(xp.sum(x * x, axis=1)) for x in (weights, update))
-    return update, momentum, power, *norms
-
-
-# Qwen3 30B-A3B: the backward pass of mixing each token's eight experts, in the experts' order.
-@workload(
-    HELD_OUT,
-    "mix_backward",
-    "bfloat16 m n",
-    "int64:m 8*m",
-    "bfloat16 8*m n",
-    "float32 8*m",
-    m=4096,
-    n=2048,
-)
-def expert_output_gradients(xp, upstream, tokens, outputs, shares):
-    upstream = wide(xp, xp.take(upstream, tokens, axis=0))
-    to_shares = xp.sum(upstream * wide(xp, outputs), axis=1)
-    return xp.astype(upstream * shares[:, None], "bfloat16"), to_shares
-
-
-# RoBERTa-large: the backward pass of a block's last layer norm, residual, dropout and bias.
-@workload(
-    HELD_OUT,
-    "block_backward",
-    *["float16 m n"] * 3,
-    "bool:2 m n",
-    *["float32 m"] * 2,
-    "float32 n",
-    m=26624,
-    n=1024,
-)
-def block_end_gradients(xp, upstream, bypass, rows, kept, mean, inverse_spread, gain):
-    upstream, inverse_spread = wide(xp, upstream) + wide(xp, bypass), inverse_spread[:, None]
-    normal, to_normal = (wide(xp, rows) - mean[:, None]) * inverse_spread, upstream * gain
-    drift = xp.mean(to_normal, axis=1, keepdims=True)
-    overlap = xp.mean(to_normal * normal, axis=1, keepdims=True)
-    to_rows = (to_normal - drift - normal * overlap) * inverse_spread
-    to_hidden = xp.where(kept, to_rows / 0.9, 0.0)
-    sums = (xp.sum(x, axis=0) for x in (upstream * normal, upstream, to_hidden))
-    return xp.astype(to_rows, "float16"), xp.astype(to_hidden, "float16"), *sums
-
-
-# wav2vec 2.0 large (LV-60): the second convolution's bias, a layer norm over channels, and GELU.
-@workload(HELD_OUT, "wave_norm_gelu", "float16 b c t", *["float16 c"] * 3, b=10, c=512, t=15999)
-def normalized_over_channels(xp, convolved, bias, gain, shift):
-    frames = xp.permute_dims(wide(xp, convolved), (0, 2, 1)) + wide(xp, bias)
-    normal = standardized(xp, frames, 1e-5) * wide(xp, gain) + wide(xp, shift)
-    return xp.astype(gelu(xp, xp.permute_dims(normal, (0, 2, 1))), "float16")
-
-
-# Stable Diffusion 3 Medium: image and text join into one sequence of queries, keys and values.
-@workload(
-    HELD_OUT,
-    "joint_heads",
-    *["float16 b s 64*h"] * 3,
-    *["float16 b t 64*h"] * 3,
-    b=4,
-    s=4096,
-    t=333,
-    h=24,
-)
-def image_and_text_heads(xp, *projected):
-    def heads(tokens):
-        return xp.permute_dims(xp.reshape(tokens, (*tokens.shape[:2], -1, 64)), (0, 2, 1, 3))
-
-    pairs = zip(projected[:3], projected[3:], strict=True)
-    return tuple(xp.concat([heads(image), heads(text)], axis=2) for image, text in pairs)
+# DeepFM on Criteo: the fields' embeddings side by side, and the sum of their pairs' dot products.
+@workload(HELD_OUT, "factorization", "int64:m*f m f", "float32 m*f d", m=98304, f=39, d=10)
+def embedded_fields(xp, features, table):
+    """The table has a row for each lookup, so that its size counts the bytes that are read."""
+    fields = xp.take(table, features, axis=0)
+    total = xp.sum(fields, axis=1)
+    pairs = 0.5 * xp.sum(total * total - xp.sum(fields * fields, axis=1), axis=1)
+    return xp.reshape(fields, (features.shape[0], -1)), pairs

@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from block_layers import BLOCKS
 from common_layers import COMMON
 from held_out_layers import HELD_OUT
 from mixed_layers import MIXED
@@ -30,6 +31,7 @@ TABLES = {
     "LAYERS": LAYERS,
     "TRAINING": TRAINING,
     "MIXED": MIXED,
+    "BLOCKS": BLOCKS,
     "COMMON": COMMON,
     "HELD_OUT": HELD_OUT,
 }

@@ -77,7 +77,11 @@ def transpose_shortcuts(fusion: Fusion) -> Iterator[Shortcut]:
         run % lanes == 0
         for run, lanes in zip(runs, (lanes_of(*staged), lanes_of(*crossings)), strict=True)
     ]
+    # Whole rows of a product's length are not proved in bounds.
+    is_made = _last_factor(output, first.read) is not read
     for tile, when in _tiles(read, written, size, whole):
+        if tile.whole_rows and is_made:
+            continue
         yield Shortcut(conjunction(when), partial(lower_tiles, fusion, crossings, tile))
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from block_layers import BLOCKS
 from common_layers import COMMON
 from held_out_layers import HELD_OUT
 from mixed_layers import MIXED
@@ -10,7 +11,7 @@ from training_layers import TRAINING
 
 import idxverify as iv
 
-ALL_LAYERS = LAYERS | TRAINING | MIXED | COMMON | HELD_OUT
+ALL_LAYERS = LAYERS | TRAINING | MIXED | BLOCKS | COMMON | HELD_OUT
 
 
 @pytest.mark.parametrize("name", ALL_LAYERS)
