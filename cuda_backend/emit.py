@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cuda_backend import scalars
+from cuda_backend.fences import fenced_statements
 from cuda_backend.indices import IndexPrinter, division_constants
 from cuda_backend.packing import packed_buffers
 from cuda_backend.pipelines import PipelinePrinter
@@ -104,6 +105,15 @@ def emit(program: Program, passing: Passing = _PLAINLY) -> Source:
     return Source(text, tuple(function.entry for function in functions), passing)
 
 
+def _launch_bounds(program: Program, body: Sequence[Statement], threads: Expr) -> str:
+    """A hint is not checked, so one that is less than a block might be is ignored."""
+    sizes, resident = Scope(program.assumptions), program.hints.resident_threads
+    is_hinted = resident is not None and body is program.launches[0].body
+    if is_hinted and (resident == limits.THREADS or sizes.holds(threads <= resident)):
+        return f"{resident}, 1"
+    return str(int(min(sizes.range(threads).high, limits.THREADS)))
+
+
 class _Function:
     def __init__(
         self, program: Program, name: str, body: Sequence[Statement], passing: Passing
@@ -130,10 +140,7 @@ class _Function:
             self._text.line("if (any_outside) *index_errors = 1;")
         sizes = tuple(size for size in program.sizes if self._text.has_identifier(var(size)))
         self.entry = Entry(name, program, extents, tuple(self._index.divisors), sizes)
-        threads = Scope(program.assumptions).range(product(self._block))
-        bounds = str(int(min(threads.high, limits.THREADS)))
-        if program.hints.resident_threads and body is program.launches[0].body:
-            bounds = f"{program.hints.resident_threads}, 1"
+        bounds = _launch_bounds(program, body, product(self._block))
         parameters = ",\n    ".join(self._parameters(sizes))
         head = (
             f'extern "C" __global__ void __launch_bounds__({bounds}) {name}(\n    {parameters}) {{'
@@ -163,8 +170,10 @@ class _Function:
             yield "int* index_errors"
 
     def _statements(self, body: Sequence[Statement]) -> None:
-        text = self._text
+        text, fenced = self._text, fenced_statements(body)
         for statement in body:
+            if statement in fenced:
+                text.line("start_loads();")
             match statement:
                 case For(binding="vectorize"):
                     for store in statement.body:

@@ -168,6 +168,14 @@ template <int Pending> __device__ inline void wait_for_fetches() {
 #endif
 }
 
+// start_loads
+// A branch that no block takes, since none is so deep. No load before it can be put off until after it.
+__device__ inline void start_loads() {
+#ifdef __CUDA_ARCH__
+  if (blockDim.z > 64) __trap();
+#endif
+}
+
 // bit_cast
 template <typename To, typename From> __device__ inline To bit_cast(From value) {
   To result;

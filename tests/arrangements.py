@@ -75,7 +75,9 @@ ARRANGEMENTS = {
         lambda xp, q, k: (centred(xp, q), centred(xp, k)), 2, "float32 a 4*b n", "float32 a b n"
     ),
     "a mean of totals": _case(mean_loss, 3),
-    "a total and its terms": _case(lambda xp, x: (x * 2, xp.sum(x * x, axis=1)), 1),
+    "a total and its terms": _case(lambda xp, x: (x * 2, xp.sum(x * x, axis=1)), 2),
+    "totals for each batch": _case(lambda xp, x: (y := centred(xp, x), xp.sum(x * y, axis=1)), 2),
+    "a total of everything": _case(lambda xp, x: (x * 2, xp.sum(x * x, keepdims=True)), 1),
 }
 # Multiples of a vector, even, and odd.
 SIZES = ({"a": 3, "b": 8, "n": 24}, {"a": 2, "b": 70, "n": 6}, {"a": 5, "b": 3, "n": 139})

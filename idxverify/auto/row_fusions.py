@@ -48,6 +48,7 @@ class Rows:
         self.count, self.length = product(self.counted_by), product(shape[k] for k in sorted(axes))
         self.totals: list[Tensor] = []  # one for each row
         self.columns: list[Tensor] = []  # totals over the rows, which the same launch keeps
+        self.batch_rank = 0  # axes along which those start anew, as for each image of a batch
         self.inner: list[Tensor] = []  # short totals for each element, as over a token's experts
         self.outputs: dict[Tensor, Placement] = {}  # those that it writes
 
@@ -94,13 +95,22 @@ class Rows:
                 continue
             if axes == place.order[place.rank :]:
                 self.totals.append(tensor)
-            elif axes == (*range(place.rank),) and place.is_in_order and self.fills_rows(shape):
+            elif place.is_in_order and self.fills_rows(shape) and self._are_across_rows(axes):
                 self.columns.append(tensor)
+                self.batch_rank = axes[0]
         for output in (x for x in outputs if x not in set(self.columns)):
             for place in self._placements(output):
                 if self._stays_in_its_row(self._reads(output, place), place):
                     self.outputs[output] = place
                     break
+
+    def _are_across_rows(self, axes: Sequence[int]) -> bool:
+        first = self.batch_rank if self.columns else axes[0]
+        return list(axes) == list(range(first, self.own.rank))
+
+    @property
+    def batches(self) -> Expr:
+        return product(self.counted_by[: self.batch_rank])
 
     def _placements(self, output: Tensor) -> Iterator[Placement]:
         """A permutation of what the rows give is undone by the order of the output's loops."""
@@ -113,7 +123,7 @@ class Rows:
                     product(tensor.shape[k] for k in order[:n]) for n in range(len(order) + 1)
                 )
                 rank = next((n for n, x in enumerate(counts) if self.are_equal(x, self.count)), 0)
-                if rank and self.are_equal(size, product(output.shape)):
+                if rank and not self.batch_rank and self.are_equal(size, product(output.shape)):
                     yield Placement(tensor.shape, order, rank)
         if self.starts_with_rows(output.shape):
             # Rows of another length have a better schedule, unless they need these rows' totals.
@@ -224,9 +234,10 @@ def _rows_along(fusion: Fusion, reduction: Tensor, *, across: bool) -> Rows | No
     assert isinstance(reduction.operation, Reduce)
     shape, axes = loop_shape(reduction), reduction.operation.axes
     others = [k for k in range(len(shape)) if k not in axes]
-    if not all(long_axes([shape[k] for k in each]) for each in (axes, others)):
+    after = [k for k in others if k > axes[-1]]
+    if not all(long_axes([shape[k] for k in x]) for x in (axes, after if across else others)):
         return None
-    rows = Rows(fusion, shape, others if across else axes)
+    rows = Rows(fusion, shape, after if across else axes)
     return rows if rows.own.is_in_order or rows.own.is_across else None
 
 

@@ -77,7 +77,13 @@ def _by_length(rows: Rows, choice: _Choice, every: int) -> Iterator[tuple[Tiling
     table, words = choice.table, _full_inputs(rows) * choice.table.words
     held = {x.most_loads: x for x in (_fitted(tiling, words) for tiling in table.held[::-1])}
     for most in sorted(held)[::-every][::-1]:
-        yield held[most], rows.length <= most * choice.lanes
+        fits = rows.length <= most * choice.lanes
+        if rows.batch_rank:  # with enough of them, none leaves partial totals
+            yield (
+                held[most]._replace(blocks=1),
+                conjunction([fits, 2 * rows.batches > held[most].blocks]),
+            )
+        yield held[most], fits
     if rows.inner:  # which only registers can keep
         return
     for most_loads, tiling in table.streamed:

@@ -11,7 +11,7 @@ from idxverify.auto.reads import last_axis
 from idxverify.auto.reductions import axes_of, schedule_later_reduction
 from idxverify.auto.row_fusions import Placement, Rows
 from idxverify.auto.row_storage import RowLaunch, restated
-from idxverify.expr import Conditions
+from idxverify.expr import Conditions, Op, apply
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import is_unit
 from idxverify.fusion.tensor import loop_shape
@@ -38,7 +38,7 @@ class Tiling(NamedTuple):
     resident: int | None = None  # threads that share a multiprocessor's registers
     in_parts: bool = False  # a block takes one part of a row, so totals need earlier launches
     # With either of these a block goes on to more rows, and adds up its columns meanwhile.
-    blocks: int = 0  # in the grid
+    blocks: int = 0  # in the grid. With 1, each batch has one
     sweeps: int = 0  # times that it does
 
     @property
@@ -108,7 +108,7 @@ def _scheduled(schedule: Schedule, launch: RowLaunch, tiling: Tiling) -> Schedul
             source = output.operation.operands[0]
             schedule = schedule.store(source, "shared")
             schedule = _along_rows(schedule, source, rows, place, tiling, is_staged=True)
-            schedule = _flat(schedule, output, place, tiling)
+            schedule = _flat(schedule, output, rows, place, tiling)
         else:
             lanes_as = "vectorize" if _are_lanes_neighbours(place, tiling) else "unroll"
             schedule = _along_rows(schedule, output, rows, place, tiling, lanes_as=lanes_as)
@@ -137,12 +137,14 @@ def _are_lanes_neighbours(place: Placement, tiling: Tiling) -> bool:
 
 
 def _by_blocks(
-    schedule: Schedule, tensor: Tensor, place: Placement, tiling: Tiling
+    schedule: Schedule, tensor: Tensor, rows: Rows, place: Placement, tiling: Tiling
 ) -> tuple[Schedule, list[str]]:
     """[blocks, sweeps, rows of a block, a row, row lanes], and the bindings of the first two."""
     others = range(len(place.order), len(schedule.domain(tensor).loop))
     schedule = schedule.reorder(tensor, [*place.order, *others])
     schedule = merged(schedule, tensor, place.rank, len(place.order) - place.rank)
+    if rows.batch_rank:
+        return _by_batches(schedule, tensor, rows, tiling)
     if tiling.row_lanes > 1:
         schedule = in_vectors(schedule, tensor, 0, place.rank, tiling.row_lanes)
         schedule = schedule.reorder(tensor, [0, *range(2, len(schedule.domain(tensor).loop)), 1])
@@ -156,6 +158,20 @@ def _by_blocks(
     return schedule, ["blockIdx.x"]
 
 
+def _by_batches(
+    schedule: Schedule, tensor: Tensor, rows: Rows, tiling: Tiling
+) -> tuple[Schedule, list[str]]:
+    """A block stays within one batch. The batches share out the blocks that the GPU holds."""
+    schedule = merged(schedule, tensor, rows.batch_rank, rows.own.rank - rows.batch_rank)
+    schedule = merged(schedule, tensor, 0, rows.batch_rank).split(tensor, 1, tiling.beside)
+    if tiling.sweeps:
+        return schedule.split(tensor, 1, tiling.sweeps), ["blockIdx.x", "blockIdx.z", "sweep"]
+    if tiling.blocks == 1:
+        return schedule, ["blockIdx.x", "sweep"]
+    blocks = apply(Op.MAX, tiling.blocks // rows.batches, 1)
+    return schedule.split(tensor, 1, blocks), ["blockIdx.x", "sweep", "blockIdx.z"]
+
+
 def _along_rows(
     schedule: Schedule,
     tensor: Tensor,
@@ -167,7 +183,7 @@ def _along_rows(
     lanes_as: str = "vectorize",
 ) -> Schedule:
     """If it `is_staged` in shared memory, a block's rows lie there as they will in global."""
-    schedule, kinds = _by_blocks(schedule, tensor, place, tiling)
+    schedule, kinds = _by_blocks(schedule, tensor, rows, place, tiling)
     schedule = schedule.allocate(tensor) if is_staged else schedule
     kinds.append(tiling.row_axis)
     along = [place.shape[k] for k in place.order[place.rank :]]
@@ -205,9 +221,11 @@ def _among_a_team(
     return schedule, kinds
 
 
-def _flat(schedule: Schedule, tensor: Tensor, place: Placement, tiling: Tiling) -> Schedule:
+def _flat(
+    schedule: Schedule, tensor: Tensor, rows: Rows, place: Placement, tiling: Tiling
+) -> Schedule:
     """A block's rows as one run, which starts on a vector's boundary whatever their length."""
-    schedule, kinds = _by_blocks(schedule, tensor, place, tiling)
+    schedule, kinds = _by_blocks(schedule, tensor, rows, place, tiling)
     schedule = merged(schedule, tensor, len(kinds), 2)
     threads = {tiling.team_axis: tiling.across, tiling.row_axis: tiling.beside}
     lanes = VECTOR_BYTES // tensor.dtype.itemsize

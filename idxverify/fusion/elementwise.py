@@ -14,7 +14,7 @@ from idxverify.fusion.sizes import Sizes
 from idxverify.fusion.tensor import Tensor, expect_tensor, unnamed
 from idxverify.ir import DType, as_dtype, is_float
 from idxverify.ir.dtypes import accumulator_type
-from idxverify.ir.functions import FLOAT_FUNCTIONS, FloatFunction
+from idxverify.ir.functions import FLOAT_FUNCTIONS
 
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 
@@ -76,7 +76,9 @@ def _quotient(dividend: Tensor, divisor: Tensor) -> Tensor:
         return _combine("divide", operands, dtype)
     if is_shared:
         return _by_reciprocal(dividend, divisor, corrects=True)
-    return _combine("near_divide" if any(map(_is_inexact, operands)) else "divide", operands, dtype)
+    # With both inexact, they may be one value, and e / e and e / (1 + e) must not pass 1.
+    may_be_near = _is_inexact(dividend) != _is_inexact(divisor)
+    return _combine("near_divide" if may_be_near else "divide", operands, dtype)
 
 
 def _is_a_power_of_two(x: Tensor) -> bool:
@@ -85,21 +87,20 @@ def _is_a_power_of_two(x: Tensor) -> bool:
 
 
 def _is_inexact(number: Tensor) -> bool:
-    """Whether it comes from a function such as exp, and so is not NumPy's to the last bit."""
-
-    def sources(x: Tensor) -> Sequence[Tensor]:
-        row = _row_of(x)
-        return (
-            x.operation.operands if is_float(x.dtype) and not (row and row.keeps_integers) else ()
-        )
-
-    return any((row := _row_of(x)) and not row.is_exact for x in topological([number], sources))
-
-
-def _row_of(x: Tensor) -> FloatFunction | None:
-    return (
-        FLOAT_FUNCTIONS.get(x.operation.function) if isinstance(x.operation, Elementwise) else None
-    )
+    """Whether each element comes from a function such as exp, and so is not NumPy's to the bit."""
+    inexact: set[Tensor] = set()
+    for tensor in topological([number], lambda x: x.operation.operands):
+        operation = tensor.operation
+        function = operation.function if isinstance(operation, Elementwise) else None
+        row = FLOAT_FUNCTIONS.get(function or "")
+        sources = [x in inexact for x in operation.operands if is_float(x.dtype)]
+        only_chooses = function in (None, "where", "maximum", "minimum")
+        inherits = any(sources) and (all(sources) or not only_chooses)
+        if is_float(tensor.dtype) and (
+            inherits if row is None else not row.is_exact or (inherits and not row.keeps_integers)
+        ):
+            inexact.add(tensor)
+    return number in inexact
 
 
 def _adds_floats(total: Tensor) -> bool:

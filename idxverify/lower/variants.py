@@ -68,6 +68,11 @@ class Variants:
         needs = []
         for way in self._ways:
             if way in self._lowered:
+                if (
+                    any(chosen in self._lowered.get(spare, ()) for spare in way.spares)
+                    and not self._lowered[way]
+                ):
+                    break
                 earlier = list(takewhile(lambda x: x is not chosen, self._lowered[way]))
                 needs += [str(variant.program.condition) for variant in earlier]
                 if len(earlier) < len(self._lowered[way]):

@@ -1,6 +1,7 @@
 """The scheduler for fusions that go row by row."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -59,11 +60,22 @@ def test_many_rows_that_are_too_long_to_hold_are_read_again_in_one_launch():
     assert all_agree(run(program, arrays, sizes), layer.results(np, *arrays))
 
 
+@pytest.mark.parametrize(("length", "fences"), [(177, 1), (176, 0)])
+def test_many_guarded_loads_all_start_before_the_first_is_used(length, fences):
+    layer = ROW_LAYERS["three outputs"]
+    program, _ = program_for(layer.fusion(), arrays_at(layer, 3, length))
+
+    assert emit(program).text.count("start_loads();") == fences
+
+
 def test_a_block_that_has_its_multiprocessor_to_itself_says_so():
     layer = ROW_LAYERS["softmax"]
     program, _ = program_for(layer.fusion(), arrays_at(layer, 128, 65552))
 
+    too_few = replace(program, hints=replace(program.hints, resident_threads=32))
+
     assert "__launch_bounds__(1024, 1)" in emit(program).text
+    assert "__launch_bounds__(1024)" in emit(too_few).text
 
 
 @pytest.mark.parametrize(("padding", "is_wide"), [(8, True), (3, False)])

@@ -63,9 +63,14 @@ def test_a_quotient_of_a_function_is_within_two_places(run):
         (lambda x: iv.round(iv.exp(x)), "divide"),
         (lambda x: iv.where(iv.exp(x) > 1, x, 2.0), "divide"),
         (lambda x: iv.exp(iv.astype(x, "float64")), "divide"),
+        (lambda x: iv.where(x > 1, x, iv.exp(x)), "divide"),
         (lambda x: 4.0, "divide"),
         (lambda x: 3.0, "corrected_quotient"),
     ],
 )
 def test_only_a_quotient_that_is_inexact_anyway_takes_the_near_division(divisor, function):
     assert (ROWS / divisor(ROWS)).operation.function == function
+
+
+def test_a_quotient_of_two_inexact_values_is_exact_so_that_it_stays_below_one():
+    assert (iv.exp(ROWS) / (1 + iv.exp(ROWS))).operation.function == "divide"
