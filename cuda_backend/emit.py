@@ -108,8 +108,8 @@ def emit(program: Program, passing: Passing = _PLAINLY) -> Source:
 def _launch_bounds(program: Program, body: Sequence[Statement], threads: Expr) -> str:
     """A hint is not checked, so one that is less than a block might be is ignored."""
     sizes, resident = Scope(program.assumptions), program.hints.resident_threads
-    is_hinted = resident is not None and body is program.launches[0].body
-    if is_hinted and (resident == limits.THREADS or sizes.holds(threads <= resident)):
+    is_first = body is program.launches[0].body
+    if resident and is_first and (resident == limits.THREADS or sizes.holds(threads <= resident)):
         return f"{resident}, 1"
     return str(int(min(sizes.range(threads).high, limits.THREADS)))
 

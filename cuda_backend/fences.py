@@ -12,13 +12,13 @@ def fenced_statements(body: Sequence[Statement]) -> set[Statement]:
 
     Short of predicate registers, the assembler moves each load to its use, and so waits for each.
     """
-    found, is_loading = set(), False
+    found, runs = set[Statement](), 0
     for statement in (x for x in body if not isinstance(x, Allocate | Evaluate)):
         if _only_loads(statement):
-            is_loading = is_loading or _has_many_guards(statement)
-        elif is_loading:
-            found.add(statement)
-            is_loading = False
+            runs += _has_many_guards(statement)
+        else:
+            found.update([statement] if runs > 1 else [])  # one run alone keeps its order
+            runs = 0
     return found
 
 

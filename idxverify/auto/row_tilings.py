@@ -14,6 +14,7 @@ from idxverify.auto.rows import Tiling, lower_rows
 from idxverify.expr import TRUE, Expr, conjunction, product
 from idxverify.ir import VECTOR_BYTES, WARP
 from idxverify.ir.calls import InputLayout
+from idxverify.lower.programs import MANY_TOTALS
 
 _WORD_BYTES = 4
 _FEW_ROWS = 128  # fewer leave some multiprocessors idle, if a block takes a whole row
@@ -78,11 +79,8 @@ def _by_length(rows: Rows, choice: _Choice, every: int) -> Iterator[tuple[Tiling
     held = {x.most_loads: x for x in (_fitted(tiling, words) for tiling in table.held[::-1])}
     for most in sorted(held)[::-every][::-1]:
         fits = rows.length <= most * choice.lanes
-        if rows.batch_rank:  # with enough of them, none leaves partial totals
-            yield (
-                held[most]._replace(blocks=1),
-                conjunction([fits, 2 * rows.batches > held[most].blocks]),
-            )
+        for tiling, when in _for_many_batches(rows, held[most]):
+            yield tiling, conjunction([fits, *when])
         yield held[most], fits
     if rows.inner:  # which only registers can keep
         return
@@ -97,7 +95,20 @@ def _by_length(rows: Rows, choice: _Choice, every: int) -> Iterator[tuple[Tiling
             fits = rows.length <= longest * choice.lanes
             yield tiling, conjunction([rows.count >= _FEW_ROWS, fits])
     if table.in_parts is not None:
+        if rows.batch_rank:  # which tells the launch that joins the parts
+            yield table.in_parts, rows.batches * rows.length >= MANY_TOTALS
         yield table.in_parts, TRUE
+
+
+def _for_many_batches(rows: Rows, tiling: Tiling) -> Iterator[tuple[Tiling, list[Expr]]]:
+    """A block takes a whole batch, and leaves no partial totals. A short batch gets one warp."""
+    if not rows.batch_rank:
+        return
+    are_many, whole = 2 * rows.batches > tiling.blocks, tiling._replace(blocks=1)
+    if tiling.across < WARP:
+        is_short = product(rows.counted_by[rows.batch_rank :]) < 4 * tiling.beside
+        yield whole._replace(beside=WARP // tiling.across), [are_many, is_short]
+    yield whole, [are_many]
 
 
 def _fitted(tiling: Tiling, words: int) -> Tiling:
