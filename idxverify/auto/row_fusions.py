@@ -206,7 +206,7 @@ def rows_of(fusion: Fusion) -> list[Rows]:
     for across in (False, True):
         for tensor in first_round if not found else ():
             is_largest = found or long_axes(loop_shape(tensor)) == most_axes
-            if tensor not in set(reductions) or not is_largest:
+            if tensor not in set(reductions) or not is_largest or (across and is_short(tensor)):
                 continue
             rows = _rows_along(fusion, tensor, across=across)
             if rows is None or (found and not rows.are_equal(rows.length, found[0].length)):

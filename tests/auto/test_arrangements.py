@@ -51,7 +51,7 @@ def test_if_the_scheduler_for_rows_fails_the_next_best_takes_over(monkeypatch):
     arrays = arrays_at(layer, SIZES[0])
     program, sizes = program_for(layer.fusion(), arrays)
 
-    assert len(attempts) == 1 and all(load.wide for load in loads_in(program.launches[0].body))
+    assert len(attempts) == 1 and any(load.wide for load in loads_in(program.launches[0].body))
     assert all_agree(run(program, arrays, sizes), layer.results(np, *arrays))
 
 

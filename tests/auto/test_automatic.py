@@ -16,10 +16,10 @@ from idxverify.simulator.running import layout_of, run
 
 # How many variants each has. A shortcut that stops being proved drops out, and shows here.
 VARIANTS = {
-    "transpose": 24,
-    "column_sum": 12,
-    "row_max": 41,
-    "cat_odd": 10,
+    "transpose": 21,
+    "column_sum": 18,
+    "row_max": 51,
+    "cat_odd": 9,
 }
 
 

@@ -10,6 +10,7 @@ from model_layers import LAYERS
 from training_layers import TRAINING
 
 import idxverify as iv
+from idxverify.api import variants_of
 
 ALL_LAYERS = LAYERS | TRAINING | MIXED | BLOCKS | COMMON | HELD_OUT
 
@@ -30,3 +31,10 @@ def test_a_benchmark_layer_gives_what_numpy_gives(name):
         assert (got.shape, got.dtype) == (want.shape, want.dtype)
         tolerance = 1e-2 if want.itemsize == 2 else 1e-5
         np.testing.assert_allclose(got.astype("f8"), want.astype("f8"), tolerance, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["modulate_backward", "block_backward", "dropout_norm"])
+def test_the_layers_with_the_most_variants_stay_within_the_stated_limit(name):
+    ways = variants_of(ALL_LAYERS[name].fusion())._ways
+
+    assert len({*ways, *(spare for way in ways for spare in way.spares)}) < 200
