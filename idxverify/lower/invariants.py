@@ -35,8 +35,14 @@ def _invariant_divisions(loop: For, context: Context) -> list[Expr]:
     nodes = postorder(*roots)
     invariant: set[Expr] = set()
     divides: set[Expr] = set()
+    quotients: set[Expr] = set()  # and sums of them, which only the guards bound well
     for node in nodes:
         is_known = node.op is not Op.VAR or node.name in outside
+        has_a_quotient = not quotients.isdisjoint(node.args)
+        if has_a_quotient and node.op is Op.MUL:  # the product might not be shown to fit 32 bits
+            continue
+        if node.op is Op.UDIV or (has_a_quotient and node.op is not Op.UMOD):
+            quotients.add(node)
         if is_known and invariant.issuperset(node.args) and _stands_alone(node, context):
             invariant.add(node)
             is_costly = node.op in DIVISIONS and node.args[1].op is not Op.CONST

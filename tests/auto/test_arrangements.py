@@ -4,15 +4,17 @@ import random
 
 import numpy as np
 import pytest
-from arrangements import ARRANGEMENTS, SIZES, arrays_at
+from arrangements import ARRANGEMENTS, SIZES, arrays_at, centred
 from host import run_program
 from row_layers import program_for
 from suite_cases import all_agree
 from workloads import Workload
 
 import idxverify as iv
+from idxverify.api import variants_of
 from idxverify.auto import pointwise, row_tilings
-from idxverify.ir import Compute, loads_in, stores_in, values
+from idxverify.ir import Compute, Evaluate, loads_in, statements, stores_in, values
+from idxverify.ir.calls import Layout
 from idxverify.simulator.running import run
 
 
@@ -37,6 +39,23 @@ def test_a_transpose_behind_a_reshape_or_a_slice_goes_through_shared_memory(name
     program, _ = program_for(layer.fusion(), arrays_at(layer, SIZES[0]))
 
     assert any(load.buffer.memory == "shared" for load in loads_in(program.body))
+
+
+def test_a_rows_divisions_are_done_once_and_leave_large_sizes_their_32_bits():
+    x, mask = (
+        iv.tensor("x", ["b", "h", "t", "t"], "float32"),
+        iv.tensor("m", ["b", "t", "t"], "float32"),
+    )
+    layouts = [
+        Layout("float32", (4, 16, 1024, 1024), (1 << 24, 1 << 20, 1024, 1), 0),
+        Layout("float32", (4, 1024, 1024), (1 << 20, 1024, 1), 0),
+    ]
+    fusion = iv.Fusion([x, mask], [centred(iv, x + mask[:, None])])
+
+    program = variants_of(fusion).choose(layouts, {})[0].program
+
+    assert all(load.wide for load in loads_in(program.body) if load.buffer in program.inputs)
+    assert any(isinstance(statement, Evaluate) for statement in statements(program.body))
 
 
 def test_if_the_scheduler_for_rows_fails_the_next_best_takes_over(monkeypatch):
