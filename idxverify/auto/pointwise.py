@@ -1,7 +1,7 @@
 """The scheduler for elementwise work and data movement: one wide store for each thread."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 
 from idxverify.arith import Scope
 from idxverify.auto.common import (
@@ -52,8 +52,10 @@ def pointwise_shortcuts(fusion: Fusion, layout: InputLayout) -> Iterator[Shortcu
         for when in conditions:
             lower = partial(lower_pointwise, fusion, shared=shared)
             yield Shortcut(conjunction([when, size >= _LEAST_ELEMENTS, *saves]), lower)
+    each = (reads_of(y, sizes_of(fusion)).pieces(y.ndim - 1) for y in fusion.outputs if y.ndim)
+    is_general = layout == "contiguous" and not any(each)
     for when in conditions:
-        if when is not TRUE or layout != "contiguous":  # where the general variant is the same
+        if when is not TRUE or not is_general:
             yield Shortcut(when, partial(lower_pointwise, fusion))
 
 
@@ -125,15 +127,21 @@ def _is_flat(fusion: Fusion) -> bool:
 
 
 def lower_pointwise(
-    fusion: Fusion, assume: Conditions, layout: InputLayout, shared: Sequence[Tensor] = ()
+    fusion: Fusion,
+    assume: Conditions,
+    layout: InputLayout,
+    shared: Sequence[Tensor] = (),
+    *,
+    in_pieces: bool = True,
 ) -> Program:
     """The `shared` tensors are computed first, into global memory."""
     schedule, contents, stored = precomputing(fusion, shared, assume)
-    schedule = reduce(schedule_output, dict.fromkeys([*stored, *schedule.fusion.outputs]), schedule)
+    for tensor in dict.fromkeys([*stored, *schedule.fusion.outputs]):
+        schedule = schedule_output(schedule, tensor, in_pieces=in_pieces)
     return with_launches_joined(lower_schedule(schedule, layout, contents=contents))
 
 
-def schedule_output(schedule: Schedule, output: Tensor) -> Schedule:
+def schedule_output(schedule: Schedule, output: Tensor, *, in_pieces: bool = True) -> Schedule:
     """[blocks, steps, threads, pieces, lanes].
 
     Of a row that is joined from equal pieces, a thread takes the same places in each, since they
@@ -148,7 +156,7 @@ def schedule_output(schedule: Schedule, output: Tensor) -> Schedule:
     lanes, last = _most_lanes(alike, sizes), output.ndim - 1
     reads = reads_of(output, sizes)
     schedule = schedule.reorder(output, _order_for_reuse(output, reads))
-    if pieces := reads.pieces(last):
+    if pieces := reads.pieces(last) if in_pieces else ():
         schedule = schedule.split(output, last, len(pieces), inner=False)
         schedule = schedule.reorder(output, [*range(last), last + 1, last])
         while not sizes.holds(pieces[0].shape[-1] % lanes == 0):

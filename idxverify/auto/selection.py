@@ -21,7 +21,9 @@ from idxverify.lower.programs import input_buffers
 
 def automatic_variants(fusion: Fusion) -> Variants:
     facts = [need.condition for need in fusion.requirements]
-    general = partial(lower_separately if reductions_of(fusion) else lower_pointwise, fusion, ())
+    # The general variants have none to fall back on, so they take the plainest schedules.
+    plainly = partial(lower_pointwise, in_pieces=False)
+    general = partial(lower_separately if reductions_of(fusion) else plainly, fusion, ())
     ways = _shortcuts(fusion, "contiguous")
     if not reductions_of(fusion):
         ways.append(Way(partial(general, "contiguous"), layout="contiguous"))
