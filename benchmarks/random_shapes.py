@@ -21,6 +21,7 @@ from mixed_layers import MIXED
 from model_layers import LAYERS
 from suite import CORE, MORE, Workload
 from training_layers import TRAINING
+from varied_layers import VARIED
 
 import cuda_backend
 from idxverify.expr import evaluate
@@ -32,6 +33,7 @@ TABLES = {
     "TRAINING": TRAINING,
     "MIXED": MIXED,
     "BLOCKS": BLOCKS,
+    "VARIED": VARIED,
     "COMMON": COMMON,
     "HELD_OUT": HELD_OUT,
 }

@@ -8,11 +8,12 @@ from held_out_layers import HELD_OUT
 from mixed_layers import MIXED
 from model_layers import LAYERS
 from training_layers import TRAINING
+from varied_layers import VARIED
 
 import idxverify as iv
 from idxverify.api import variants_of
 
-ALL_LAYERS = LAYERS | TRAINING | MIXED | BLOCKS | COMMON | HELD_OUT
+ALL_LAYERS = LAYERS | TRAINING | MIXED | BLOCKS | VARIED | COMMON | HELD_OUT
 
 
 @pytest.mark.parametrize("name", ALL_LAYERS)
