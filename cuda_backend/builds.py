@@ -7,7 +7,7 @@ from cuda_backend import driver
 from cuda_backend.emit import Passing, Source, emit
 from cuda_backend.index_errors import IndexErrors
 from cuda_backend.launch import LaunchPlan
-from cuda_backend.nvrtc import compile_cubin
+from cuda_backend.nvrtc import Compiler
 from idxverify import lower
 from idxverify.expr import Expr, Point
 from idxverify.infer.report import Report
@@ -17,8 +17,8 @@ from idxverify.ir.calls import Layout
 class Variant:
     """One version of a kernel, proved under its own condition and compiled on first use."""
 
-    def __init__(self, lowered: lower.Variant, arch: str, passing: Passing) -> None:
-        self._lowered, self._arch, self._passing = lowered, arch, passing
+    def __init__(self, lowered: lower.Variant, compiler: Compiler, passing: Passing) -> None:
+        self._lowered, self._compiler, self._passing = lowered, compiler, passing
 
     @property
     def condition(self) -> Expr:
@@ -34,7 +34,7 @@ class Variant:
 
     @cached_property
     def cubin(self) -> bytes:
-        return compile_cubin(self.source, self._arch)
+        return self._compiler.cubin(self.source)
 
     @cached_property
     def _emitted(self) -> Source:
@@ -49,6 +49,7 @@ class Builds:
 
     def __init__(self, lowered: lower.Variants, arch: str, floats: int = 0) -> None:
         self.lowered, self.arch, self._floats = lowered, arch, floats
+        self._compiler = Compiler(arch)
         self._variants: dict[tuple[lower.Variant, Passing], Variant] = {}
         self._index_errors: dict[int, IndexErrors] = {}
 
@@ -56,18 +57,21 @@ class Builds:
         self, lowered: lower.Variant, in_place: tuple[tuple[int, int], ...] = ()
     ) -> Variant:
         key = lowered, passing = lowered, Passing(self._floats, in_place)
-        return self._variants.setdefault(key, Variant(lowered, self.arch, passing))
+        return self._variants.setdefault(key, Variant(lowered, self._compiler, passing))
 
     def choose(
         self, layouts: Sequence[Layout], given: Point, updates: Mapping[int, int]
     ) -> tuple[Variant, Point]:
         """`updates` has the input that each of some outputs should replace, if that is safe."""
-        lowered, sizes = self.lowered.choose(layouts, given)
+        hoped = Passing(self._floats, tuple(updates.items()))
+        lowered, sizes = self.lowered.choose(
+            layouts, given, lambda program: self._compiler.start(emit(program, hoped).text)
+        )
         is_safe = all(
             not layouts[input].misalignment and lowered.may_overwrite(input, output)
             for output, input in updates.items()
         )
-        return self.variant(lowered, tuple(updates.items()) if is_safe else ()), sizes
+        return self.variant(lowered, hoped.in_place if is_safe else ()), sizes
 
     def plan(
         self, variant: Variant, layouts: Sequence[Layout], sizes: Point, device: int

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -30,6 +31,23 @@ def compile_cubin(source: str, arch: str) -> bytes:
     if (cubin := cubin_cache.read(key)) is None:
         cubin_cache.write(key, cubin := _compile(source, arch)[0])
     return cubin
+
+
+class Compiler:
+    """NVRTC needs no interpreter lock, so it can compile a kernel while that is being proved."""
+
+    def __init__(self, arch: str) -> None:
+        self._arch = arch
+        self._started: dict[str, Future[bytes]] = {}
+
+    def start(self, source: str) -> None:
+        worker = ThreadPoolExecutor(1)
+        self._started[source] = worker.submit(compile_cubin, source, self._arch)
+        worker.shutdown(wait=False)
+
+    def cubin(self, source: str) -> bytes:
+        started = self._started.pop(source, None)
+        return compile_cubin(source, self._arch) if started is None else started.result()
 
 
 def resources_of(source: str, arch: str) -> Resources:

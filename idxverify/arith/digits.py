@@ -38,7 +38,7 @@ class DigitScope(Scope):
 
     def __init__(self, facts: SortedFacts, record: Record | None = None) -> None:
         known = DigitFacts(facts.indices)
-        self._samples = Samples([*facts.on_one_size, *facts.on_sizes], known.atoms)
+        self._samples = known.samples.meeting([*facts.on_one_size, *facts.on_sizes])
         super().__init__(facts=known, record=record)
         self._assume(facts.on_one_size)
         self._solve_for_sizes(facts.on_one_size)
@@ -46,7 +46,7 @@ class DigitScope(Scope):
         self._assume(facts.on_indices)
         self.use_disjunctions()
 
-    def _samples_of_conditions(self) -> Samples:
+    def _samples_meeting(self, new: Sequence[Expr]) -> Samples:
         return self._samples
 
     def _may_stand_for_a_variable(self, value: Poly) -> bool:

@@ -11,6 +11,7 @@ from idxverify.arith.interval import EVERYTHING, INF, End, Interval
 from idxverify.arith.polynomial import Monomial, Poly
 from idxverify.arith.record import Factors, Record
 from idxverify.arith.samples import Samples
+from idxverify.evidence.points import Points
 from idxverify.expr import Op
 
 # Steps of elimination: for a side condition, and for a goal.
@@ -28,7 +29,7 @@ class Facts:
 
     def __init__(self) -> None:
         self.atoms = Atoms()
-        self.samples = Samples((), self.atoms)
+        self.samples = Samples(Points(), self.atoms)
         self.record: Record | None = None
         self.impossible = False
         self.least: dict[Poly, int] = {}  # the least value of a polynomial with no constant term
@@ -129,14 +130,16 @@ class Facts:
     def _narrow_by(self, fact: Poly) -> None:
         for atom in fact.atoms():
             coefficient, rest = fact.split(atom)
-            scale, room = self.range(coefficient), self.range(rest).high
+            if (room := self.range(rest).high) == INF:
+                continue
+            scale = self.range(coefficient)
             sign = 1 if scale.low >= 0 else -1
-            scale *= sign
-            if room == INF or scale.low < 0 or (scale.low == 0 and room >= 0):
+            scale = scale if sign > 0 else -scale
+            if scale.low < 0 or (scale.low == 0 and room >= 0):
                 continue
             most = (Interval.of(room) // Interval(max(scale.low, 1), max(scale.high, 1))).high
             known = self.atom_range(atom)
-            narrowed = known & (Interval(-most, INF) * sign)
+            narrowed = known & (Interval(-most, INF) if sign > 0 else Interval(-INF, most))
             if self.record and narrowed != known:
                 slack = Poly.atom(atom) * sign + most
                 self.record.nonnegative(
@@ -171,10 +174,10 @@ class Facts:
         high: End = 0
         for monomial, coefficient in poly.terms.items():
             term = self._monomial_ranges.get(monomial) or self._monomial_range(monomial)
-            least, most = term if coefficient > 0 else reversed(term)
-            if low != -INF:
+            least, most = term if coefficient > 0 else term[::-1]
+            if type(low) is not float:
                 low = -INF if type(least) is float else low + least * coefficient
-            if high != INF:
+            if type(high) is not float:
                 high = INF if type(most) is float else high + most * coefficient
         return Interval(low, high)
 

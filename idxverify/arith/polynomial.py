@@ -9,6 +9,8 @@ Monomial = tuple[int, ...]  # atoms in ascending order, repeated for powers; () 
 
 
 def monomial_quotient(monomial: Monomial, divisor: Monomial) -> Monomial | None:
+    if not divisor:
+        return monomial
     rest = list(monomial)
     for atom in divisor:
         if atom not in rest:
@@ -28,11 +30,13 @@ def _graded(monomial: Monomial) -> tuple[int, Monomial]:
 class Poly:
     """Immutable. `terms` holds no zero coefficient."""
 
-    __slots__ = ("_hash", "terms")
+    __slots__ = ("_hash", "_tightened", "_varying", "terms")
 
     def __init__(self, terms: dict[Monomial, int]) -> None:
         self.terms = terms
         self._hash = 0
+        self._varying: Poly | None = None
+        self._tightened: Poly | None = None
 
     @staticmethod
     def of(value: int) -> Poly:
@@ -84,9 +88,13 @@ class Poly:
 
     def __mul__(self, other: Poly | int) -> Poly:
         if isinstance(other, int):
+            if other == 1:
+                return self
             return Poly({m: c * other for m, c in self.terms.items()} if other else {})
         if other.is_constant:
             return self * other.constant
+        if self.is_constant:
+            return other * self.constant
         return Poly.total(
             (tuple(sorted(m + n)), c * d)
             for m, c in self.terms.items()
@@ -104,11 +112,15 @@ class Poly:
     @property
     def varying(self) -> Poly:
         """Everything but the constant term."""
-        return self - self.constant if () in self.terms else self
+        if () not in self.terms:
+            return self
+        if self._varying is None:
+            self._varying = Poly({m: c for m, c in self.terms.items() if m})
+        return self._varying
 
     @property
     def leading(self) -> tuple[Monomial, int]:
-        monomial = max(self.terms, key=_graded)
+        monomial = max(self.terms, key=_graded) if len(self.terms) > 1 else max(self.terms)
         return monomial, self.terms[monomial]
 
     def atoms(self) -> list[int]:
@@ -135,6 +147,8 @@ class Poly:
 
     def divide(self, divisor: Poly) -> tuple[Poly, Poly]:
         """(q, r) such that self = q * divisor + r, where the leading term divides no term of r."""
+        if len(divisor.terms) == 1:
+            return self._divide_by_term(*divisor.leading)
         lead, scale = divisor.leading
         quotient: dict[Monomial, int] = {}
         rest = self
@@ -150,6 +164,15 @@ class Poly:
             if not step:
                 return Poly(quotient), rest
             quotient, rest = (Poly(quotient) + step).terms, rest - step * divisor
+
+    def _divide_by_term(self, lead: Monomial, scale: int) -> tuple[Poly, Poly]:
+        quotient, rest = {}, {}
+        for monomial, coefficient in self.terms.items():
+            if coefficient % scale or (reduced := monomial_quotient(monomial, lead)) is None:
+                rest[monomial] = coefficient
+            else:
+                quotient[reduced] = coefficient // scale
+        return Poly(quotient), Poly(rest)
 
     def exact_quotient(self, divisor: Poly) -> Poly | None:
         if not divisor:
@@ -170,10 +193,11 @@ class Poly:
 
     def tightened(self) -> Poly:
         """With smaller coefficients, and >= 0 exactly where this is: theorem quotient-sign."""
-        step = math.gcd(*[c for m, c in self.terms.items() if m])
-        if step <= 1:
+        if (step := self.varying.content()) <= 1:
             return self
-        return Poly({m: c // step for m, c in self.terms.items() if c // step})
+        if self._tightened is None:
+            self._tightened = Poly({m: c // step for m, c in self.terms.items() if c // step})
+        return self._tightened
 
 
 ZERO_POLY, ONE_POLY = Poly.of(0), Poly.of(1)

@@ -1,31 +1,30 @@
 """A few points that meet a scope's conditions. What is false at one needs no search for a proof."""
 
-import itertools
 import random
 from collections.abc import Sequence
 from functools import cached_property
 
 from idxverify.arith.atoms import Atoms
 from idxverify.arith.polynomial import Poly
-from idxverify.evidence.search import OpenPoint, Search
+from idxverify.evidence.points import Points
+from idxverify.evidence.search import OpenPoint
 from idxverify.expr import Expr, Op, Point, evaluate
 from idxverify.expr.evaluate import element_name
 from idxverify.expr.ops import MEANING, TooLargeError
-
-_WANTED, _STARTS = 7, 12
 
 
 class Samples:
     """They only ever cut a search short, so no proof depends on them."""
 
-    def __init__(self, conditions: Sequence[Expr], atoms: Atoms) -> None:
-        self._conditions, self._atoms = conditions, atoms
-        self._points = _Points(conditions)
+    def __init__(self, points: Points, atoms: Atoms) -> None:
+        self._points, self._atoms = points, atoms
 
     def over(self, atoms: Atoms) -> "Samples":
-        twin = Samples(self._conditions, atoms)
-        twin._points = self._points
-        return twin
+        return Samples(self._points, atoms)
+
+    def meeting(self, conditions: Sequence[Expr]) -> "Samples":
+        """These conditions as well."""
+        return Samples(Points(conditions, self._points), self._atoms)
 
     @cached_property
     def _samples(self) -> list["_Sample"]:
@@ -39,15 +38,6 @@ class Samples:
             return any(sample.value(poly) < 0 for sample in self._samples)
         except TooLargeError:
             return False
-
-
-class _Points:
-    def __init__(self, conditions: Sequence[Expr]) -> None:
-        self._conditions = conditions
-
-    @cached_property
-    def found(self) -> list[Point]:
-        return list(itertools.islice(Search(self._conditions).points(_STARTS), _WANTED))
 
 
 class _Sample(dict[int, int]):

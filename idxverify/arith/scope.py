@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from idxverify.arith.atoms import Atom
 from idxverify.arith.bitwise import bitwise, power_of_two
@@ -105,7 +105,7 @@ class Scope:
         inner = self.copy()
         new = [part for c in conditions for part in parts(c, Op.AND)]
         inner.conditions += tuple(new)
-        inner.facts.samples = Samples(inner.conditions, inner.facts.atoms)
+        inner.facts.samples = inner._samples_meeting(new)
         for condition in new:
             inner._add(condition)
         inner.facts.settle()
@@ -143,7 +143,7 @@ class Scope:
         known = set(self.conditions)
         new = [part for c in conditions for part in parts(c, Op.AND) if part not in known]
         self.conditions += tuple(new)
-        self.facts.samples = self._samples_of_conditions()
+        self.facts.samples = self._samples_meeting(new)
         plain = {c: None for c in new if all(node.op in _POLYNOMIAL for node in postorder(c))}
         rest = [part for c in new if c not in plain for part in (*self._guards(c), c)]
         # Plain conditions go first, since they decide the normal forms in the others.
@@ -154,8 +154,8 @@ class Scope:
                 self.facts.settle()
                 self._forget_normal_forms()
 
-    def _samples_of_conditions(self) -> Samples:
-        return Samples(self.conditions, self.facts.atoms)
+    def _samples_meeting(self, new: Sequence[Expr]) -> Samples:
+        return self.facts.samples.meeting(new)
 
     def _guards(self, condition: Expr) -> list[Expr]:
         return conjuncts(defined(condition)) if condition in self._evaluated else []

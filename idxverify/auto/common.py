@@ -14,6 +14,7 @@ from idxverify.ir.calls import InputLayout
 from idxverify.ir.functions import FLOAT_FUNCTIONS
 from idxverify.prover import find_example
 from idxverify.schedule import Schedule, setup_of
+from idxverify.sharing import shared
 
 _COSTLY = {
     *FLOAT_FUNCTIONS,
@@ -35,7 +36,7 @@ class Shortcut(NamedTuple):
 
 def sizes_of(owner: Fusion | Schedule) -> Scope:
     needs = owner.requirements if isinstance(owner, Fusion) else setup_of(owner).requirements
-    return Scope(need.condition for need in needs)
+    return shared(Scope, tuple(need.condition for need in needs))
 
 
 def reductions_of(fusion: Fusion) -> list[Tensor]:

@@ -1,7 +1,8 @@
 """What one element of a tensor reads, in terms of its coordinates. Schedulers choose by that."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from idxverify.arith import Scope
 from idxverify.expr import (
@@ -21,17 +22,19 @@ from idxverify.expr import (
 from idxverify.fusion import Tensor
 from idxverify.fusion.operations import Concat, Index, Input, Read, Reduce, is_unit
 from idxverify.fusion.tensor import loop_shape
+from idxverify.sharing import shared
 
 _MOST_PIECES = 4
 
 
-class Reads(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Reads:
     shape: Index  # of the tensor's loops
     at: Index  # a variable for each, or 0 for one of extent 1
     scope: Scope  # in which those are within the shape
     each: list[Read]  # down to the inputs and totals
 
-    @property
+    @cached_property
     def loads(self) -> list[Read]:
         return [read for read in self.each if isinstance(read.tensor.operation, Input | Reduce)]
 
@@ -48,6 +51,9 @@ class Reads(NamedTuple):
 
     def runs(self, axes: Sequence[int]) -> list[Expr]:
         """The lengths that a vector along the end of these axes should not cross, its own first."""
+        return shared(Reads._runs, self, tuple(axes))
+
+    def _runs(self, axes: Sequence[int]) -> list[Expr]:
         axes = axes[: 1 + (last_axis([self.shape[k] for k in axes]) or 0)]
         if len(run := self.run(axes)) > 1:
             return [product(self.shape[k] for k in run)]
@@ -113,6 +119,10 @@ class Reads(NamedTuple):
 
 def reads_of(tensor: Tensor, sizes: Scope) -> Reads:
     """An input counts as read by itself."""
+    return shared(_reads_of, tensor, sizes)
+
+
+def _reads_of(tensor: Tensor, sizes: Scope) -> Reads:
     shape = loop_shape(tensor)
     at = tuple(ZERO if is_unit(extent) else var(f"at{k}'") for k, extent in enumerate(shape))
     distinct: dict[tuple[int, ...], Read] = {}
@@ -129,7 +139,8 @@ def reads_of(tensor: Tensor, sizes: Scope) -> Reads:
 
     is_total = isinstance(tensor.operation, Reduce)
     first = Read(tensor.operation.operands[0] if is_total else tensor, at)
-    return Reads(shape, at, sizes.assuming(*map(within, at, shape)), topological([first], operands))
+    scope = shared(Scope.assuming, sizes, *map(within, at, shape))
+    return Reads(shape, at, scope, topological([first], operands))
 
 
 def _unless_divided(node: Expr) -> Sequence[Expr]:

@@ -17,6 +17,7 @@ from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.movement import reshape
 from idxverify.fusion.operations import Index, Input, Permute, Reduce, is_unit
 from idxverify.fusion.tensor import loop_shape
+from idxverify.sharing import shared
 
 _LONGEST_INNER = 16
 
@@ -152,7 +153,7 @@ class Rows:
 
     def _reads(self, tensor: Tensor, place: Placement) -> Reads:
         """Through a reshape, so that an output that is a total reads it and not its terms."""
-        return reads_of(reshape(tensor, place.shape), self.sizes)
+        return reads_of(shared(reshape, tensor, place.shape), self.sizes)
 
     def passes(self) -> Iterator[tuple[Reads, Placement]]:
         """What each loop along the rows reads."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 
 from idxverify.arith import Scope, follows
 from idxverify.check.data import Data
@@ -37,6 +37,7 @@ from idxverify.ir.hints import Element
 from idxverify.plan.implication import implications_of
 from idxverify.plan.liveness import unenforced_bound
 from idxverify.prover import DEFAULT_BUDGET, decide
+from idxverify.sharing import shared
 
 _CASES = 16
 _STARTS = 10
@@ -65,7 +66,7 @@ class Context:
     def of(
         assumptions: Sequence[Expr], budget: int = DEFAULT_BUDGET, data: Data | None = None
     ) -> Context:
-        sizes = Scope(assumptions)
+        sizes = shared(Scope, tuple(assumptions))
         return Context(sizes, sizes, tuple(assumptions), budget=budget, data=data)
 
     @property
@@ -73,10 +74,7 @@ class Context:
         return self.scope.lemmas
 
     def decide(self, claim: Expr) -> Verdict:
-        query = Query(claim, (*self.facts, *self.lemmas))
-        if self.data is not None and self.data.bears_on(query):
-            return self.data.decide(query, self.budget)
-        return decide(query, self.scope, budget=self.budget)
+        return shared(_decide, claim, self.scope, self.facts, self.budget, self.data)
 
     def shows(self, claim: Expr) -> bool:
         """Without a solver. The claim must be defined here."""
@@ -89,7 +87,8 @@ class Context:
         parts = [part for condition in conditions for part in conjuncts(condition)]
         if not parts:
             return self
-        return replace(self, scope=self.scope.assuming(*parts), facts=(*self.facts, *parts))
+        scope = shared(Scope.assuming, self.scope, *parts)
+        return replace(self, scope=scope, facts=(*self.facts, *parts))
 
     def guarded(self, guard: Expr) -> Context:
         """Where a load's guard holds. It seldom simplifies the element, whose forms are kept."""
@@ -97,7 +96,7 @@ class Context:
             return self.given(guard)
         if guard not in self._guarded:
             parts = conjuncts(guard)
-            scope = self.scope.narrowed(*parts)
+            scope = shared(Scope.narrowed, self.scope, *parts)
             self._guarded[guard] = replace(self, scope=scope, facts=(*self.facts, *parts))
         return self._guarded[guard]
 
@@ -114,8 +113,9 @@ class Context:
         return self if len(facts) == len(self.facts) else Context.of(facts, 0, self.data)
 
     def inside(self, *loops: For) -> Context:
-        ranges = (within(var(loop.name), loop.extent) for loop in loops)
-        return replace(self.given(*ranges), loops=(*self.loops, *loops))
+        """One loop at a time, as the checker will enter them."""
+        context = reduce(Context.given, (within(var(x.name), x.extent) for x in loops), self)
+        return replace(context, loops=(*self.loops, *loops))
 
     def looking_up(self, lookup: Lookup) -> Context:
         """Its range is known only if it is not empty."""
@@ -133,7 +133,7 @@ class Context:
         premises = self.decide(conjunction([*domain.assumptions, *domain.loop_ranges]))
         if premises.status != "proved":
             return self, premises
-        obstacle = unenforced_bound(implications_of(domain), self.facts, self.scope)
+        obstacle = shared(unenforced_bound, implications_of(domain), self.facts, self.scope)
         if obstacle is not None:
             return self, obstacle
         inner = [b.condition for b in reversed(domain.bounds) if b.axis not in domain.loop]
@@ -146,9 +146,7 @@ class Context:
         known = set(self.lemmas)
         if not (new := [lemma for lemma in lemmas if lemma not in known]):
             return self
-        scope = self.scope.copy()
-        scope.note(*new)
-        return replace(self, scope=scope)
+        return replace(self, scope=shared(_noting, self.scope, *new))
 
     def reaching(self, elements: Iterable[Element]) -> Context:
         """Admit that each element is within its shape, as far as that can be proved in turn."""
@@ -198,6 +196,21 @@ class Context:
         if self.element is _NO_ELEMENT:
             return self
         return self.noting(*conjuncts(within(flatten(*self.element), product(self.element.shape))))
+
+
+def _decide(
+    claim: Expr, scope: Scope, facts: tuple[Expr, ...], budget: int, data: Data | None
+) -> Verdict:
+    query = Query(claim, (*facts, *scope.lemmas))
+    if data is not None and data.bears_on(query):
+        return data.decide(query, budget)
+    return decide(query, scope, budget=budget)
+
+
+def _noting(outer: Scope, *lemmas: Expr) -> Scope:
+    scope = outer.copy()
+    scope.note(*lemmas)
+    return scope
 
 
 @lru_cache(maxsize=1024)

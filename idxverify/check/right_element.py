@@ -188,7 +188,8 @@ class _Comparison:
                 if all(step.status == "proved" for step in same):
                     yield from same
                     self._expect(then, source, context.guarded(test))
-                    value, context = otherwise, context.guarded(negate(condition))
+                    neither = conjunction(dict.fromkeys(map(negate, (test, condition))))
+                    value, context = otherwise, context.guarded(neither)
                     continue
             if (never := context.decide(negate(condition))).status == "proved":
                 yield never

@@ -48,13 +48,24 @@ class Search:
             self._starts += 1
             point = self._start()
             try:
-                if self._repair(point):
+                if self._repair(point, 2 + 2 * len(self._slots)):
                     yield dict(point)
             except TooLargeError:
                 continue
 
+    def near(self, start: Point, jumps: int) -> Point | None:
+        """A point that is a few jumps from this one."""
+        point = self._open(start)
+        try:
+            return dict(point) if self._repair(point, jumps) else None
+        except TooLargeError:
+            return None
+
+    def _open(self, values: Point) -> Point:
+        return OpenPoint(values, lambda _: self._rng.randint(-1, 4))
+
     def _start(self) -> Point:
-        rng, point = self._rng, OpenPoint({}, lambda _: self._rng.randint(-1, 4))
+        rng, point = self._rng, self._open({})
         if self._starts == 1:
             point.update(dict.fromkeys(self._evaluator.names, 1))
             return point
@@ -76,9 +87,9 @@ class Search:
         factor = rng.choice((1, 1, 2, rng.randint(1, 9), rng.choice(self._constants)))
         return base * factor + rng.choice((-1, 0, 0, 1))
 
-    def _repair(self, point: Point) -> bool:
+    def _repair(self, point: Point, jumps: int) -> bool:
         values = self._evaluator.every_value(point)
-        for _ in range(2 + 2 * len(self._slots)):
+        for _ in range(jumps):
             failing = next((slot for slot in self._slots if not values[slot]), None)
             if failing is None:
                 return True

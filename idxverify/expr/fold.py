@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from idxverify.expr.evaluate import closed_value
-from idxverify.expr.node import ONE, ZERO, Expr, apply, const
+from idxverify.expr.node import ONE, ZERO, Expr, apply, const, lift
 from idxverify.expr.ops import COMPARISONS, QUOTIENTS, REMAINDERS, Op
 from idxverify.expr.walk import defined, reads_memory, rewrite
+
+_LITERALS = {Op.CONST, Op.TRUTH}
 
 
 def fold(root: Expr) -> Expr:
@@ -16,7 +18,9 @@ def fold(root: Expr) -> Expr:
 
 def fold_top(node: Expr) -> Expr:
     """Fold the outermost operation only."""
-    if node.args and all(arg.op in (Op.CONST, Op.TRUTH) for arg in node.args):
+    if not node.args:
+        return node
+    if _LITERALS.issuperset([arg.op for arg in node.args]):
         value = closed_value(node)
         return node if value is None else const(value)
     if node.op is Op.SELECT and node.args[0].op is Op.TRUTH:
@@ -58,7 +62,10 @@ def _fold_sum(node: Expr) -> Expr:
 
 
 def product(factors: Iterable[Expr]) -> Expr:
-    return reduce(lambda a, b: fold_top(a * b), factors, ONE)
+    def times(a: Expr, b: Expr) -> Expr:
+        return a if b is ONE else b if a is ONE and not b.is_condition else fold_top(a * b)
+
+    return reduce(times, map(lift, factors), ONE)
 
 
 def flatten(index: Sequence[Expr], shape: Sequence[Expr]) -> Expr:

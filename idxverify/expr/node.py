@@ -108,6 +108,8 @@ _lock = threading.Lock()
 
 def _intern(op: Op, args: tuple[Expr, ...], name: str, value: int, is_condition: bool) -> Expr:
     key = (op, name, value, *map(id, args))
+    if (node := _nodes.get(key)) is not None:
+        return node
     with _lock:
         node = _nodes.get(key)
         if node is None:

@@ -7,6 +7,7 @@ written shape unless the normal form needs fewer divisions.
 
 import itertools
 
+from idxverify.arith import Scope
 from idxverify.arith.facts import LONG
 from idxverify.check.context import Context
 from idxverify.expr import (
@@ -30,6 +31,7 @@ from idxverify.expr import (
 )
 from idxverify.expr.ops import DIVISIONS
 from idxverify.ir import For
+from idxverify.sharing import shared
 from idxverify.simplifier.cost import Costs
 from idxverify.simplifier.rebuild import Rebuilder
 
@@ -49,7 +51,11 @@ def settled(extent: Expr, sizes: Context) -> Expr:
 
 
 def tidy(expr: Expr, context: Context) -> Expr:
-    scope, cost = context.scope, Costs()
+    return shared(_tidy, expr, context.scope)
+
+
+def _tidy(expr: Expr, scope: Scope) -> Expr:
+    cost = Costs()
     rebuilder = Rebuilder(scope.facts, cost, as_written=True)
 
     def step(node: Expr) -> Expr:

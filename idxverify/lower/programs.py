@@ -167,7 +167,7 @@ class _Launches:
             self._join(result, scratch, target, contents.tensors[result], total)
 
     def _require(self, needs: Iterable[Requirement]) -> Context:
-        before, known = len(self.needs), Scope(self.needs)
+        before, known = len(self.needs), Context.of(list(self.needs)).scope
         for need in needs:
             if (settled := fold(need.condition)) is FALSE:
                 raise ScheduleError(f"{need.reason}: that needs {need.condition}.")

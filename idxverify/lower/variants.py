@@ -16,6 +16,10 @@ from idxverify.ir import Program, Requirement, loads_in
 from idxverify.ir.calls import InputLayout, Layout
 from idxverify.ir.program import Signature
 from idxverify.prover import DEFAULT_BUDGET, find_example
+from idxverify.sharing import sharing
+
+# Told of a program that is likely to be chosen, once it is proved.
+Notice = Callable[[Program], None]
 
 
 class Variant(Candidate):
@@ -84,25 +88,30 @@ class Variants:
     def __iter__(self) -> Iterator[Variant]:
         return self._variants(self._ways)
 
-    def choose(self, layouts: Sequence[Layout], given: Point) -> tuple[Variant, Point]:
+    def choose(
+        self, layouts: Sequence[Layout], given: Point, before_proof: Notice | None = None
+    ) -> tuple[Variant, Point]:
         """The first proved variant that accepts the call, and the call's sizes."""
 
         def suited_to(sizes: Point) -> Iterator[Variant]:
-            return self._variants(self._ways, lambda way: way.may_suit(layouts, sizes))
+            return self._variants(self._ways, lambda x: x.may_suit(layouts, sizes), before_proof)
 
         return admit(self.signature, suited_to, layouts, given)
 
     def _variants(
-        self, ways: Sequence[Way], suits: Callable[[Way], bool] | None = None
+        self,
+        ways: Sequence[Way],
+        suits: Callable[[Way], bool] | None = None,
+        before_proof: Notice | None = None,
     ) -> Iterator[Variant]:
         pending, seen = list(reversed(ways)), set[Way]()
         while pending:
             if (way := pending.pop()) in seen or not (suits or self._is_possible)(way):
                 continue
             seen.add(way)
-            with LOCK:
+            with LOCK, sharing():
                 if way not in self._lowered:
-                    self._lowered[way] = _general(way) if way.when is None else self._shortcut(way)
+                    self._lowered[way] = self._lower(way, before_proof)
             pending += () if self._lowered[way] else reversed(way.spares)
             for variant in self._lowered[way]:
                 yield variant
@@ -119,12 +128,22 @@ class Variants:
             return False
         return True
 
-    def _shortcut(self, way: Way) -> list[Variant]:
-        """In 32 bits only. What it needs beyond the signature becomes its condition."""
+    def _lower(self, way: Way, before_proof: Notice | None) -> list[Variant]:
         try:
-            checker = Checker(way.lower())
-        except ScheduleError:  # the schedule does not suit this fusion
-            return []
+            program = way.lower()
+        except ScheduleError:
+            if way.when is None:
+                raise
+            return []  # the schedule does not suit this fusion
+        if before_proof is not None:
+            before_proof(replace(program, index_type="int32"))
+        checker = Checker(program)
+        if way.when is None:
+            return [Variant(each, checker) for each in _by_index_type(checker)]
+        return self._shortcut(checker)
+
+    def _shortcut(self, checker: Checker) -> list[Variant]:
+        """In 32 bits only. What it needs beyond the signature becomes its condition."""
         program = _by_index_type(checker)[0]
         given = {requirement.condition for requirement in self.signature.requirements}
         extra = [fact for fact in program.assumptions if fact not in given]
@@ -132,11 +151,6 @@ class Variants:
             replace(program, condition=conjunction([*extra, program.condition])), checker
         )
         return [variant] if variant.unproved is None else []
-
-
-def _general(way: Way) -> list[Variant]:
-    checker = Checker(way.lower())
-    return [Variant(program, checker) for program in _by_index_type(checker)]
 
 
 def _by_index_type(checker: Checker) -> list[Program]:

@@ -12,6 +12,7 @@ from idxverify.plan.margins import Closure, Margins
 from idxverify.plan.transform_laws import require_well_formed, trusted_relation
 from idxverify.plan.witnesses import Shape, Witnesses
 from idxverify.prover import DEFAULT_BUDGET, find_example, solve
+from idxverify.sharing import shared
 
 _FIRST_TRIES, _MORE_TRIES = 200, 3000
 _SOLVED_SHAPES = 6
@@ -31,14 +32,14 @@ class Implications:
 
     def __init__(self, domain: Domain, budget: int = DEFAULT_BUDGET) -> None:
         self.domain, self._budget = domain, budget
-        example = find_example(domain.assumptions, budget)
+        example = shared(find_example, domain.assumptions, budget)
         if example.point is None:
             raise InputError(
                 f"Found no sizes that meet {'; '.join(map(str, domain.assumptions))} "
                 f"(stopped by {example.stopped_by}). Check them, or raise the budget."
             )
         require_well_formed(domain)
-        self.sizes = Scope(domain.assumptions)
+        self.sizes = shared(Scope, domain.assumptions)
         self.margins = Margins(domain, self.sizes)
         self.witnesses = Witnesses(domain, example.point)
 

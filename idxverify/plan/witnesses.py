@@ -13,6 +13,7 @@ from idxverify.evidence.search import Search, satisfies
 from idxverify.evidence.shrink import shrink
 from idxverify.expr import Evaluator, Expr, Point
 from idxverify.expr.ops import TooLargeError
+from idxverify.sharing import shared
 
 _SHAPES = 48
 _MODEST = 1 << 48
@@ -74,7 +75,7 @@ class Witnesses:
     def shapes(self) -> list[Shape]:
         """Legal shapes, the smallest first."""
         count = _SHAPES if self._domain.sizes else 0
-        points = [self._example, *Search(self._domain.assumptions).points(count)]
+        points = [self._example, *shared(_points, self._domain.assumptions, count)]
         distinct = {tuple(s.sizes.values()): s for s in map(self.shape, points) if s is not None}
         return sorted(distinct.values(), key=lambda shape: sum(map(abs, shape.sizes.values())))
 
@@ -140,3 +141,7 @@ class Witnesses:
         draw = self._rng.integers(_MODEST, size=extents.shape)
         offset = np.where(kind < 0.3, draw, np.where(kind < 0.75, 0, draw % 5)) % extents
         return np.where(self._rng.random(extents.shape) < 0.55, offset, extents - 1 - offset)
+
+
+def _points(assumptions: tuple[Expr, ...], starts: int) -> list[Point]:
+    return list(Search(assumptions).points(starts))
