@@ -36,10 +36,31 @@ template <typename T, int N> struct alignas(sizeof(T) * N) Words {
     return lane;
   }
 };
+template <typename T> struct Words<T, 1> {
+  T lane;
+  __device__ T operator[](int) const { return lane; }
+};
 
 // zero_bytes
 // What a wide load reads where its guard fails. The widest vector is 64 lanes of 8 bytes.
 alignas(16) __device__ char zero_bytes[512];
+
+// Picked
+// A row of aligned vectors, of which only those are read that hold an element that some lane wants.
+template <typename T, int Width, int Count> struct Picked {
+  bool is_wanted[Count] = {};
+  Index starts[Count];
+  Words<T, Width> vectors[Count];
+  __device__ void want(Index element, int place) {
+    is_wanted[place / Width] = true;
+    starts[place / Width] = element - place % Width;
+  }
+  __device__ void read(const T* array) {
+    for (int k = 0; k < Count; ++k)
+      vectors[k] = *(const Words<T, Width>*)(is_wanted[k] ? array + starts[k] : (const T*)zero_bytes);
+  }
+  __device__ T operator[](int place) const { return vectors[place / Width][place % Width]; }
+};
 
 // divide_by
 // x / d for x >= 0, with a multiplier and a shift that the host computes from d.

@@ -6,7 +6,7 @@ from functools import partial
 from cuda_backend.packing import is_whole_words, loads_words
 from cuda_backend.scalars import C_TYPES
 from cuda_backend.values import ValuePrinter
-from idxverify.expr import TRUE, ZERO, fold, mentions, substitute, var
+from idxverify.expr import TRUE, ZERO, Expr, Op, fold, mentions, postorder, substitute, var
 from idxverify.ir import For, Load, Store, Value, values
 from idxverify.ir.nodes import Picks, expressions_of, lookups_in, varying_lookups
 
@@ -79,7 +79,9 @@ class VectorPrinter:
         return loads
 
     def _declare(self, load: Load, name: str) -> None:
-        if load.picks is not None:
+        if load.picks is not None and mentions(load.guard, [self._lanes.name]):
+            self._pick_where_wanted(load, load.picks, name)
+        elif load.picks is not None:
             self._pick(load, load.picks, name)
         elif load.wide:
             self._read(load, self._type(load), name, partial(self._address, load))
@@ -110,6 +112,32 @@ class VectorPrinter:
             self._read(load, vector, whole, partial(address, number))
         lanes = ", ".join(f"{names[place // width]}[{place % width}]" for place in places)
         self._text.line(f"const {self._type(load)} {name} = {{{{{lanes}}}}};")
+
+    def _pick_where_wanted(self, load: Load, picks: Picks, name: str) -> None:
+        """An index is safe to compute only in a lane whose guard holds, so such a lane gives it."""
+        printer, text, (width, places) = self._printer, self._text, picks
+        start = min(places) // width * width
+        count, place = (max(places) - start) // width + 1, f"{name}_places[{self._lane}]"
+        text.line(f"const int {name}_places[] = {{{', '.join(str(x - start) for x in places)}}};")
+        text.line(f"Picked<{C_TYPES[load.dtype.name]}, {width}, {count}> {name}_from;")
+        self._declare_shared_quotients(load.guard)
+        text.line(f"bool {name}_is_read = false;")
+        with printer.loop(self._lanes):
+            text.line(f"{name}_is_read |= {printer.index(load.guard)};")
+        with text.block(f"if ({name}_is_read)"):
+            self._declare_shared_quotients(load.index[0])
+            with printer.loop(self._lanes), printer.guarded(load):
+                text.line(f"{name}_from.want({printer.index(load.index[0])}, {place});")
+        text.line(f"{name}_from.read({printer.pointer(load.buffer)});")
+        text.line(f"{self._type(load)} {name} = {{}};")
+        with printer.loop(self._lanes), printer.guarded(load):
+            text.line(f"{name}.lane[{self._lane}] = {name}_from[{place}];")
+
+    def _declare_shared_quotients(self, index: Expr) -> None:
+        """Under each lane's own guard, NVRTC would compute them again."""
+        for node in postorder(index):
+            if node.op in (Op.UDIV, Op.UMOD) and not mentions(node, [self._lanes.name]):
+                self._printer.index(node, named=True)
 
     def _type(self, access: Load | Store) -> str:
         return f"Vector<{C_TYPES[access.buffer.dtype.name]}, {self._lanes.extent}>"

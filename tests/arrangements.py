@@ -52,6 +52,11 @@ def halves_transposed(xp, x):
     return tuple(xp.permute_dims(y, (0, 2, 1)) for y in (x[..., :half], -x[..., half:]))
 
 
+def twice_as_long_beside_a_total(xp, x, both):
+    low, high = both[..., : x.shape[2]], both[..., x.shape[2] :]
+    return xp.concat([x * high, x - low], axis=2), xp.sum(x * low * high, axis=2)
+
+
 def _case(function, launches, *inputs):
     return Workload(function, inputs or ("float32 a b n",), sizes={}), launches
 
@@ -62,6 +67,7 @@ ARRANGEMENTS = {
     "windows": _case(windows, 1, "float32 2*a 3*b n"),
     "totals permuted": _case(lambda xp, x: xp.permute_dims(xp.sum(x, axis=2), (1, 0)), 1),
     "halves turned": _case(turned_halves, 1, "float32 a b 2*n", "float32 n"),
+    "twice as long": _case(twice_as_long_beside_a_total, 1, "float32 a b n", "float32 a b 2*n"),
     "over channels": _case(softmax_over_channels, 1),
     "channels by permuting": _case(channels_by_permuting, 1),
     "read across": _case(lambda xp, x: centred(xp, xp.permute_dims(x, (0, 2, 1))), 1),

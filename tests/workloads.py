@@ -114,4 +114,6 @@ PICKING = {
     "flipped": (lambda xp, x: xp.flip(x, 1), 1),
     "pairs swapped": (swap_pairs, 2),
     "each repeated": (repeat_each, 1),
+    "a border": (lambda xp, x: xp.pad(x, [(0, 0), (2, 14)]), 1),
+    "delayed": (lambda xp, x: xp.pad(x, [(0, 0), (3, 0)])[:, :-3], 1),
 }

@@ -93,16 +93,25 @@ def merged(schedule: Schedule, tensor: Tensor, start: int, count: int) -> Schedu
     return schedule
 
 
-def in_vectors(schedule: Schedule, tensor: Tensor, start: int, count: int, lanes: int) -> Schedule:
+def in_vectors(
+    schedule: Schedule,
+    tensor: Tensor,
+    start: int,
+    count: int,
+    lanes: int,
+    *,
+    is_padded: bool = False,
+) -> Schedule:
     """These loops as [vectors, lanes].
 
     If some of the last together are assumed to be a multiple of the width, their lanes are split
     off first. Nothing else shows the prover that a vector's lanes share the other coordinates.
+    It sees that of the last axis alone, but in a padded row each lane would still divide.
     """
     assumed = {need.condition for need in setup_of(schedule).requirements}
     domain = schedule.domain(tensor)
     loops = domain.loop[start : start + count]
-    runs = range(2 if loops[-1] in domain.logical else 1, count)
+    runs = range(1 if is_padded or loops[-1] not in domain.logical else 2, count)
     lengths = {run: product(axis.extent for axis in loops[-run:]) for run in runs}
     run = next((run for run, length in lengths.items() if (length % lanes == 0) in assumed), count)
     inner = start + count - run

@@ -161,7 +161,8 @@ def schedule_output(schedule: Schedule, output: Tensor, *, in_pieces: bool = Tru
         schedule = schedule.reorder(output, [*range(last), last + 1, last])
         while not sizes.holds(pieces[0].shape[-1] % lanes == 0):
             lanes //= 2
-    schedule = in_vectors(schedule, output, 0, output.ndim, lanes).split(output, 0, _THREADS)
+    schedule = in_vectors(schedule, output, 0, output.ndim, lanes, is_padded=reads.is_padded)
+    schedule = schedule.split(output, 0, _THREADS)
     kinds = ["blockIdx.x", "threadIdx.x", "vectorize"]
     if pieces:
         schedule = schedule.reorder(output, [0, 1, 3, 2])

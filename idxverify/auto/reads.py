@@ -20,11 +20,11 @@ from idxverify.expr import (
     within,
 )
 from idxverify.fusion import Tensor
-from idxverify.fusion.operations import Concat, Index, Input, Read, Reduce, is_unit
+from idxverify.fusion.operations import Concat, Index, Input, Pad, Read, Reduce, is_unit
 from idxverify.fusion.tensor import loop_shape
 from idxverify.sharing import shared
 
-_MOST_PIECES = 4
+MOST_PIECES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,13 @@ class Reads:
     @cached_property
     def loads(self) -> list[Read]:
         return [read for read in self.each if isinstance(read.tensor.operation, Input | Reduce)]
+
+    @property
+    def is_padded(self) -> bool:
+        """Whether a border lies along the last axis."""
+        pads = (x for x in self.each if isinstance(x.tensor.operation, Pad))
+        inside = (x.tensor.operation.reads(x.index, x.tensor.shape)[0].condition for x in pads)
+        return any(mentions(condition, self.names([-1])) for condition in inside)
 
     def names(self, axes: Sequence[int]) -> list[str]:
         return [self.at[k].name for k in axes if self.at[k] is not ZERO]
@@ -60,9 +67,12 @@ class Reads:
         return [self.shape[axes[-1]], *self._rows_along(axes[-1])]
 
     def _rows_along(self, axis: int) -> Iterator[Expr]:
-        """The last extent of each tensor whose rows a step along this axis runs through."""
+        """The last extent of each tensor whose rows a step along this axis runs through.
+
+        A padded one does not count, since lanes can pick from the rows inside its border.
+        """
         start = dict.fromkeys(self.names([axis]), ZERO)
-        for read in self.each:
+        for read in (x for x in self.each if not isinstance(x.tensor.operation, Pad)):
             if (last := last_axis(read.tensor.shape)) is not None:
                 at = read.index[last]
                 moves = self.at[axis] in set(topological([at], _unless_divided))
@@ -92,7 +102,7 @@ class Reads:
                 if (
                     is_last
                     and are_equal
-                    and 1 < len(parts) <= _MOST_PIECES
+                    and 1 < len(parts) <= MOST_PIECES
                     and not is_unit(lengths[0])
                 ):
                     return parts

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from idxverify.auto.common import behind, in_rounds, needing, reductions_of, sizes_of
-from idxverify.auto.reads import Reads, last_axis, long_axes, reads_of
+from idxverify.auto.reads import MOST_PIECES, Reads, last_axis, long_axes, reads_of
 from idxverify.expr import Expr, Op, flatten, fold, mentions, product
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.movement import reshape
@@ -71,6 +71,11 @@ class Rows:
         """Whether it has an element for each place in each row, however its axes cut them."""
         return self.are_equal(product(shape), self.count * self.length)
 
+    def times_filled(self, shape: Index) -> int:
+        """How many elements it has for each place in a row, if that is a few. Otherwise 0."""
+        size, places = product(shape), self.count * self.length
+        return next((n for n in range(1, MOST_PIECES + 1) if self.are_equal(size, n * places)), 0)
+
     def is_in_rows(self, shape: Index) -> bool:
         return self.starts_with_rows(shape) and self.fills_rows(shape)
 
@@ -127,12 +132,22 @@ class Rows:
                 if rank and not self.batch_rank and self.are_equal(size, product(output.shape)):
                     yield Placement(tensor.shape, order, rank)
         if self.starts_with_rows(output.shape):
-            # Rows of another length have a better schedule, unless they need these rows' totals.
+            # Rows of another length have a better schedule, unless they need what these rows do.
             is_alike = self.fills_rows(output.shape) or self.is_one_a_row(output.shape)
-            if is_alike or output in needing(self.fusion, self.totals):
+            if (
+                is_alike
+                or self._shares_reads(output)
+                or output in needing(self.fusion, self.totals)
+            ):
                 yield self.placement(output.shape)
         elif self.fills_rows(output.shape):
             yield self.own
+
+    def _shares_reads(self, output: Tensor) -> bool:
+        """Whether its rows are a few times as long, and made of an input that the totals read."""
+        inputs = set(self.fusion.inputs).intersection(behind([output]), behind(self.totals))
+        is_longer = self.own.is_in_order and self.times_filled(output.shape) > 1
+        return is_longer and any(self.times_filled(x.shape) for x in inputs)
 
     @cached_property
     def permuted(self) -> set[Tensor]:

@@ -204,10 +204,12 @@ def _among_a_team(
 
     Of a row that is joined from equal pieces, a thread takes the same places in each.
     """
-    is_whole, is_held = rows.fills_rows(place.shape), tiling.teams > 0
-    pieces = rows.pieces if is_whole and is_held and tiling.steps % rows.pieces == 0 else 1
-    unguarded = math.gcd(tiling.unguarded, steps := tiling.steps // pieces)
-    kinds = [tiling.part_axis if is_whole else "serial", "unroll"]
+    times, steps = rows.times_filled(place.shape), tiling.steps
+    pieces = max(times, 1)
+    if times == 1 and tiling.teams and steps % rows.pieces == 0:
+        pieces, steps = rows.pieces, steps // rows.pieces
+    unguarded = math.gcd(tiling.unguarded, steps)
+    kinds = [tiling.part_axis if times else "serial", "unroll"]
     kinds += ["unswitch" if unguarded > 1 else "unroll", tiling.team_axis]
     if pieces > 1:
         schedule = schedule.split(tensor, at, pieces, inner=False)

@@ -8,6 +8,7 @@ from idxverify.check.sites import Site
 from idxverify.check.survey import Survey
 from idxverify.evidence.verdict import Verdict
 from idxverify.expr import (
+    TRUE,
     ZERO,
     Expr,
     Op,
@@ -52,7 +53,8 @@ def wide_access(index: Sequence[Expr], lane: For) -> Expr:
 def picking(load: Load, picks: Picks, lane: For) -> Expr:
     """The lanes are at their places, and the buffer is whole vectors.
 
-    So a vector is in bounds if any of its elements is. Only those with a lane's element are read.
+    So a vector is in bounds if any of its elements is. Only those are read that have the element
+    of a lane whose guard holds.
     """
     each = [substitute(load.index[0], {lane.name: const(k)}) for k in range(len(picks.places))]
     start, [size] = each[0] - picks.places[0], load.buffer.index_extents
@@ -62,7 +64,7 @@ def picking(load: Load, picks: Picks, lane: For) -> Expr:
 
 def can_pick(buffer: Buffer, picks: Picks, lane: For) -> bool:
     is_plain = buffer.memory == "global" and not buffer.strided and buffer.spacing is None
-    is_a_vector = picks.width * buffer.dtype.itemsize in PICKED_BYTES
+    is_a_vector = picks.width == 1 or picks.width * buffer.dtype.itemsize in PICKED_BYTES
     return is_plain and is_a_vector and len(picks.places) == lane.extent.value
 
 
@@ -90,7 +92,8 @@ def _is_aligned(site: Site) -> Iterator[Verdict]:
     in_registers = access.buffer.memory == "registers"
     if not (access.reads_vectors if isinstance(access, Load) else not in_registers):
         return
-    guard_names_lane = isinstance(access, Load) and mentions(access.guard, [loops[-1].name])
+    guard = access.guard if isinstance(access, Load) and access.wide else TRUE
+    guard_names_lane = mentions(guard, [loops[-1].name])
     assert isinstance(site.statement, Store)
     varying = varying_lookups(site.statement.value, loops[-1].name)
     gathers = isinstance(access, Load) and any(mentions(x, varying) for x in expressions_of(access))

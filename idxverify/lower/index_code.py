@@ -27,6 +27,7 @@ from idxverify.expr import (
     postorder,
     rewrite,
     substitute,
+    var,
     within,
 )
 from idxverify.expr.ops import DIVISIONS
@@ -36,6 +37,7 @@ from idxverify.simplifier.cost import Costs
 from idxverify.simplifier.rebuild import Rebuilder
 
 _FEW_STEPS = 4
+_LEAST_GROUP = 4
 _ORDERS = (Op.LT, Op.LE, Op.GT, Op.GE)
 _UNSIGNED = {Op.DIV: Op.UDIV, Op.TRUNCDIV: Op.UDIV, Op.MOD: Op.UMOD, Op.TRUNCMOD: Op.UMOD}
 
@@ -99,16 +101,25 @@ def _profile(expr: Expr) -> tuple[set[tuple[int, ...]], int]:
 
 
 def guard_code(condition: Expr, context: Context, lanes: For | None) -> Expr:
-    """The tidied condition, in which a part that all lanes agree on no longer names the lane."""
+    """The tidied condition, in which lanes that agree on a part all test the first of them."""
     parts = conjuncts(tidy(condition, context))
-    for k, part in enumerate(parts):
-        if lanes is not None and part.op in _ORDERS and mentions(part, [lanes.name]):
-            # The sign of the gap is that of its quotient by the width: theorem quotient-sign.
-            a, b = part.args if part.op in (Op.LT, Op.GE) else part.args[::-1]
-            coarse, first = (a - b) // lanes.extent, {lanes.name: ZERO}
-            if context.scope.normal(coarse) == context.scope.normal(substitute(coarse, first)):
-                parts[k] = fold(substitute(part, first))
-    return conjunction(parts)
+    if lanes is None:
+        return conjunction(parts)
+    return conjunction(_for_groups_of_lanes(part, context, lanes) for part in parts)
+
+
+def _for_groups_of_lanes(test: Expr, context: Context, lanes: For) -> Expr:
+    if test.op not in _ORDERS or not mentions(test, [lanes.name]):
+        return test
+    a, b = test.args if test.op in (Op.LT, Op.GE) else test.args[::-1]
+    lane, whole = var(lanes.name), lanes.extent.value
+    for group in dict.fromkeys([whole, min(whole, _LEAST_GROUP)]):
+        first = {lanes.name: ZERO if group == whole else lane // group * group}
+        # The sign of the gap is that of its quotient by the group's size: theorem quotient-sign.
+        coarse = (a - b) // group
+        if context.scope.normal(coarse) == context.scope.normal(substitute(coarse, first)):
+            return fold(substitute(test, first))
+    return test
 
 
 def only_step(condition: Expr, context: Context) -> tuple[str, Expr] | None:

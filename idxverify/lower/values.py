@@ -36,7 +36,7 @@ from idxverify.ir import Buffer, Compute, Constant, For, Gather, IndexValue, Loa
 from idxverify.ir.hints import Element, Hints, ReadHint
 from idxverify.ir.nodes import varying_lookups
 from idxverify.lower.index_code import guard_code, index_code, only_step, with_known_signs
-from idxverify.lower.vector_loads import in_vectors
+from idxverify.lower.vector_loads import with_shared_reads
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,10 +195,8 @@ class ValueLowering:
             load = Load(buffer, use.index if buffer.strided else (buffer.position(use.index),))
         index = tuple(index_code(part, context) for part in load.index)
         load = replace(load, index=index, guard=guard)
-        if lanes is not None:
-            varies = any(varying_lookups(lookup, lanes.name) for lookup in use.lookups)
-            if not (varies or mentions(guard, [lanes.name])):
-                load = in_vectors(load, lanes, context)
+        if lanes is not None and not any(varying_lookups(x, lanes.name) for x in use.lookups):
+            load = with_shared_reads(load, lanes, context)
         if not load.reads_vectors and load.buffer.memory == "global":
             load = replace(load, index=tuple(self._for_all_lanes(at, context) for at in index))
         self._hints.trails[load] = use.trail

@@ -4,16 +4,18 @@ from dataclasses import replace
 
 from idxverify.check.context import Context
 from idxverify.check.wide_accesses import PICKED_BYTES, can_be_wide, can_pick, picking, wide_access
-from idxverify.expr import ZERO, const, substitute
+from idxverify.expr import ZERO, const, mentions, substitute
 from idxverify.ir import For, Load
 from idxverify.ir.nodes import Picks
 
 
-def in_vectors(load: Load, lanes: For, context: Context) -> Load:
-    """Wide if the lanes are aligned neighbours. A step, a repeat or a shift needs picks."""
+def with_shared_reads(load: Load, lanes: For, context: Context) -> Load:
+    """Wide if the lanes are aligned neighbours. A step, a repeat, a shift or a border needs picks."""
     if not can_be_wide(load.buffer):
         return load
-    if context.scope.holds(wide_access(load.index, lanes)):
+    if not mentions(load.guard, [lanes.name]) and context.scope.holds(
+        wide_access(load.index, lanes)
+    ):
         return replace(load, wide=True)
     return replace(load, picks=_picks(load, lanes, context))
 
@@ -28,6 +30,9 @@ def _picks(load: Load, lanes: For, context: Context) -> Picks | None:
             return None
         distances.append(distance.constant)
     best, fewest = None, len(set(distances))
+    if fewest == 1 and mentions(load.guard, [lanes.name]):  # or each lane would read it again
+        alike = Picks(1, tuple(distances))
+        return alike if can_pick(load.buffer, alike, lanes) else None
     for size in sorted(PICKED_BYTES):
         width = size // load.dtype.itemsize
         if width < 2 or not (offset := scope.normal(first % width)).is_constant:

@@ -1,4 +1,4 @@
-"""Lanes that pick their elements from whole vectors: steps, repeats, flips and pairs."""
+"""Lanes that pick their elements from whole vectors: steps, repeats, flips, pairs and borders."""
 
 import random
 import re
@@ -48,6 +48,25 @@ def test_a_random_slice_gives_what_numpy_gives(seed):
     assert_same(run_program(program, [array], sizes), array[:, key])
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_window_over_a_border_gives_what_numpy_gives(seed):
+    rng = random.Random(seed)
+    left, dtype = rng.randrange(12), rng.choice(["int8", "float16", "float32"])
+    step, more = rng.choice([1, 1, -1]), rng.choice([0, 16])
+    start = rng.randrange(left + 5)
+
+    def window(xp, x, scale):
+        padded = xp.pad(x * scale, [(0, 0), (left, 4 + more)])
+        return padded[:, start : start + x.shape[1] + more][:, ::step]
+
+    layer = Workload(window, (f"{dtype} m n", f"{dtype} m 1"), {})
+    arrays = [random_array([3, 32], dtype), random_array([3, 1], dtype)]
+    program, sizes = program_for(layer.fusion(), arrays)
+
+    assert any(load.reads_vectors for load in loads_in(program.body))
+    assert_same(run_program(program, arrays, sizes), window(np, *arrays))
+
+
 def doubts(program):
     report = iv.check_program(program)
     return " ".join(x.statement for x in report.obligations if x.status != "proved")
@@ -61,15 +80,25 @@ def doubts(program):
         lambda picks: picks._replace(places=picks.places[:-1]),
         lambda picks: picks._replace(width=16),
         lambda picks: picks._replace(width=6),
+        lambda picks: Picks(1, (0,) * len(picks.places)),
     ],
-    ids=["a wrong place", "unaligned", "a lane short", "too wide", "no vector"],
+    ids=["a wrong place", "unaligned", "a lane short", "too wide", "no vector", "one for all"],
 )
-def test_a_planted_bug_is_not_proved(bug):
-    program, _, _ = program_and_array("every second")
+@pytest.mark.parametrize("name", ["every second", "delayed"])
+def test_a_planted_bug_is_not_proved(bug, name):
+    program, _, _ = program_and_array(name)
 
     wrong = planted(program, Load, lambda load: replace(load, picks=bug(load.picks)))
 
     assert not doubts(program)
+    assert re.search("contiguous and aligned", doubts(wrong))
+
+
+def test_a_load_is_not_wide_where_a_border_passes_between_its_lanes():
+    program, _, _ = program_and_array("a border", "int8")
+
+    wrong = planted(program, Load, lambda load: replace(load, wide=True, picks=None))
+
     assert re.search("contiguous and aligned", doubts(wrong))
 
 
