@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cuda_backend import scalars
+from cuda_backend.directions import backward_launches
 from cuda_backend.fences import fenced_statements
 from cuda_backend.indices import IndexPrinter, division_constants
 from cuda_backend.packing import packed_buffers
@@ -119,6 +120,7 @@ class _Function:
         self, program: Program, name: str, body: Sequence[Statement], passing: Passing
     ) -> None:
         self._program, self._text = program, Text()
+        self._is_backward = name in backward_launches(program)
         self._by_value = program.inputs[len(program.inputs) - passing.floats :]
         pairs = (
             (program.outputs[output], program.inputs[input]) for output, input in passing.in_place
@@ -184,9 +186,8 @@ class _Function:
                     PipelinePrinter(self._printer, self._statements).loop(statement, pipeline)
                 case For() if statement.binding in PARALLEL_AXES:
                     with text.block("") if len(body) > 1 else nullcontext():
-                        text.line(
-                            f"const Index {self._index(var(statement.name))} = {statement.binding};"
-                        )
+                        name = self._index(var(statement.name))
+                        text.line(f"const Index {name} = {self._position(statement.binding)};")
                         self._statements(statement.body)
                 case For() if statement.extent is ONE:
                     with text.block("") if len(body) > 1 else nullcontext():
@@ -212,6 +213,11 @@ class _Function:
                     text.line("__syncthreads();")
                 case Combine():
                     self._combine(statement)
+
+    def _position(self, axis: str) -> str:
+        if self._is_backward and axis in BLOCK_AXES:
+            return f"{axis.replace('blockIdx', 'gridDim')} - 1 - {axis}"
+        return axis
 
     def _scope_of(self, store: Store) -> AbstractContextManager[None]:
         """Another store can give a lookup the same name."""

@@ -296,6 +296,18 @@ __device__ inline float near_divide(float a, float b) {
 #endif
 }
 
+// logistic_divide
+// For b >= 1, which needs no test of its range. At most two places off, or four if b is past 2^126.
+__device__ inline float logistic_divide(float a, float b) {
+  float reciprocal = 0.25f * b;  // so that it stays a normal number
+#ifdef __CUDA_ARCH__
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(reciprocal));
+#else
+  reciprocal = 1 / reciprocal;
+#endif
+  return a * (0.25f * reciprocal);
+}
+
 // corrected_quotient
 // a / b from the rounded 1 / b (Markstein's correction). It is exact if a, b and a / b lie between 1e-30 and 1e30
 // in magnitude, or are 0, infinite or NaN. Otherwise it may be one place off.

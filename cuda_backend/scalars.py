@@ -40,6 +40,7 @@ _FLOAT = _ANY_TYPE | {
     "multiply": "{0} * {1}",
     "divide": "{0} / {1}",
     "near_divide": "near_divide({0}, {1})",
+    "logistic_divide": "logistic_divide({0}, {1})",
     "corrected_quotient": "corrected_quotient({0}, {1}, {2})",
     "negative": "-{0}",
     "absolute": "fabs({0})",

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from idxverify.arith import Scope
 from idxverify.errors import InputError
-from idxverify.expr import Conditions, Expr, Op, product, topological
+from idxverify.expr import Conditions, Expr, Op, product
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Elementwise, Leaf, Reduce
-from idxverify.fusion.tensor import is_unnamed
+from idxverify.fusion.tensor import behind, is_unnamed
 from idxverify.ir import VECTOR_BYTES, Program
 from idxverify.ir.calls import InputLayout
 from idxverify.ir.functions import FLOAT_FUNCTIONS
@@ -20,6 +20,7 @@ _COSTLY = {
     *FLOAT_FUNCTIONS,
     "divide",
     "near_divide",
+    "logistic_divide",
     "corrected_quotient",
     "power",
     "floor_divide",
@@ -43,11 +44,6 @@ def reductions_of(fusion: Fusion) -> list[Tensor]:
     return [tensor for tensor in fusion.tensors if isinstance(tensor.operation, Reduce)]
 
 
-def behind(tensors: Iterable[Tensor]) -> list[Tensor]:
-    """These and all that they are made of, operands first."""
-    return topological(tensors, lambda tensor: tensor.operation.operands)
-
-
 def needing(fusion: Fusion, tensors: Iterable[Tensor]) -> set[Tensor]:
     """These and all that are made of them."""
     found = set(tensors)
@@ -55,11 +51,6 @@ def needing(fusion: Fusion, tensors: Iterable[Tensor]) -> set[Tensor]:
         if not found.isdisjoint(tensor.operation.operands):
             found.add(tensor)
     return found
-
-
-def has_shape(tensor: Tensor, shape: Sequence[Expr]) -> bool:
-    """As it is written, with no proof."""
-    return list(map(id, tensor.shape)) == list(map(id, shape))
 
 
 def is_costly(tensor: Tensor) -> bool:

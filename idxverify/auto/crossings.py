@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from idxverify.arith import Scope
-from idxverify.auto.common import behind, has_shape, sizes_of
-from idxverify.auto.reads import last_axis, long_axes, reads_of
+from idxverify.auto.common import sizes_of
+from idxverify.auto.reads import last_axis, reads_of
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Elementwise, Permute, is_unit
+from idxverify.fusion.tensor import behind, has_shape, long_axes
 from idxverify.schedule import Schedule, setup_of
 from idxverify.schedule.id_model import IdModel
 

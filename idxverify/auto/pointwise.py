@@ -4,17 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from idxverify.arith import Scope
-from idxverify.auto.common import (
-    Shortcut,
-    bound,
-    has_shape,
-    in_vectors,
-    lanes_of,
-    multiples,
-    sizes_of,
-)
+from idxverify.auto.common import Shortcut, bound, in_vectors, lanes_of, multiples, sizes_of
 from idxverify.auto.precomputing import precomputing, shared_and_costly
-from idxverify.auto.reads import Reads, long_axes, reads_of
+from idxverify.auto.reads import Reads, reads_of
 from idxverify.expr import (
     TRUE,
     ZERO,
@@ -28,6 +20,7 @@ from idxverify.expr import (
 )
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Elementwise, Input, Leaf, Reduce, is_unit
+from idxverify.fusion.tensor import has_shape, long_axes
 from idxverify.ir import Program
 from idxverify.ir.calls import InputLayout
 from idxverify.lower import lower_schedule

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from idxverify.auto.common import is_costly
-from idxverify.auto.reads import long_axes
 from idxverify.auto.restating import Twins
 from idxverify.expr import Conditions, topological
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Broadcast, Elementwise, Reduce
+from idxverify.fusion.tensor import long_axes
 from idxverify.lower.nest import Contents
 from idxverify.schedule import Schedule
 

@@ -161,7 +161,3 @@ def _unless_divided(node: Expr) -> Sequence[Expr]:
 def last_axis(shape: Sequence[Expr]) -> int | None:
     """The innermost that is longer than 1."""
     return max((k for k, extent in enumerate(shape) if not is_unit(extent)), default=None)
-
-
-def long_axes(shape: Sequence[Expr]) -> int:
-    return sum(not is_unit(extent) for extent in shape)

@@ -12,7 +12,7 @@ from idxverify.auto.common import (
     reductions_of,
     sizes_of,
 )
-from idxverify.auto.reads import Reads, long_axes, reads_of
+from idxverify.auto.reads import Reads, reads_of
 from idxverify.auto.reductions import (
     ANY_ROWS,
     COLUMNS_IN_PARTS,
@@ -33,6 +33,7 @@ from idxverify.auto.reductions import (
 from idxverify.expr import TRUE, Expr, conjunction, fold, product
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Reduce, is_unit
+from idxverify.fusion.tensor import long_axes
 from idxverify.lower.programs import MANY_TOTALS
 
 # By the most loads in a row.

@@ -4,9 +4,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from idxverify.auto.common import (
-    behind,
     bound,
-    has_shape,
     in_rounds,
     in_vectors,
     merged,
@@ -16,11 +14,10 @@ from idxverify.auto.common import (
 )
 from idxverify.auto.pointwise import schedule_output
 from idxverify.auto.precomputing import precomputing, shared_and_costly
-from idxverify.auto.reads import long_axes
 from idxverify.expr import Conditions, Expr, Op, fold, product
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.operations import Elementwise, Reduce, is_unit
-from idxverify.fusion.tensor import loop_shape
+from idxverify.fusion.tensor import behind, has_shape, long_axes, loop_shape
 from idxverify.ir import Program
 from idxverify.ir.calls import InputLayout
 from idxverify.lower import lower_schedule

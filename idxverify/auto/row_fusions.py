@@ -6,17 +6,17 @@ A row is the elements that one total is made of, whichever axes they lie along.
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from idxverify.auto.common import behind, in_rounds, needing, reductions_of, sizes_of
-from idxverify.auto.reads import MOST_PIECES, Reads, last_axis, long_axes, reads_of
+from idxverify.auto.common import in_rounds, needing, reductions_of, sizes_of
+from idxverify.auto.reads import MOST_PIECES, Reads, last_axis, reads_of
 from idxverify.expr import Expr, Op, flatten, fold, mentions, product
 from idxverify.fusion import Fusion, Tensor
 from idxverify.fusion.movement import reshape
 from idxverify.fusion.operations import Index, Input, Permute, Reduce, is_unit
-from idxverify.fusion.tensor import loop_shape
+from idxverify.fusion.tensor import behind, long_axes, loop_shape
 from idxverify.sharing import shared
 
 _LONGEST_INNER = 16
@@ -214,26 +214,35 @@ class Rows:
 
 def rows_of(fusion: Fusion) -> list[Rows]:
     """A launch for each. All have one length, as the heads of queries and keys do."""
-    reductions, outputs = reductions_of(fusion), list(dict.fromkeys(fusion.outputs))
     # A short total may be a step on the way to the rows' own.
-    long = [x for x in reductions if not is_short(x)] or reductions
-    most_axes, first_round = max(long_axes(loop_shape(x)) for x in long), in_rounds(long)[0]
+    long = [x for x in reductions_of(fusion) if not is_short(x)] or reductions_of(fusion)
+    first_round = in_rounds(long)[0]
+    along = ((x, _rows_along(fusion, x, across=False)) for x in first_round)
+    across = ((x, _rows_along(fusion, x, across=True)) for x in first_round if not is_short(x))
+    most_axes = max(long_axes(loop_shape(x)) for x in long)
+    return _launches(fusion, along, most_axes) or _launches(fusion, across, most_axes)
+
+
+def _launches(
+    fusion: Fusion, candidates: Iterable[tuple[Tensor, Rows | None]], most_axes: int
+) -> list[Rows]:
+    """Each takes what is left. The first is for a reduction over as many axes as any."""
+    reductions, outputs = reductions_of(fusion), list(dict.fromkeys(fusion.outputs))
     found: list[Rows] = []
-    for across in (False, True):
-        for tensor in first_round if not found else ():
-            is_largest = found or long_axes(loop_shape(tensor)) == most_axes
-            if tensor not in set(reductions) or not is_largest or (across and is_short(tensor)):
-                continue
-            rows = _rows_along(fusion, tensor, across=across)
-            if rows is None or (found and not rows.are_equal(rows.length, found[0].length)):
-                continue
+    for tensor, rows in candidates:
+        if rows is None or tensor not in set(reductions):
+            continue
+        if found:
+            is_suitable = rows.are_equal(rows.length, found[0].length)
+        else:
+            is_suitable = long_axes(loop_shape(tensor)) == most_axes
+        if is_suitable:
             rows.take(reductions, outputs)
-            if _are_worth_a_launch(rows):
-                found.append(rows)
-                reductions = [
-                    x for x in reductions if x not in {*rows.totals, *rows.columns, *rows.inner}
-                ]
-                outputs = [x for x in outputs if x not in {*rows.outputs, *rows.columns}]
+        if is_suitable and _are_worth_a_launch(rows):
+            found.append(rows)
+            taken = {*rows.totals, *rows.columns, *rows.inner}
+            reductions = [x for x in reductions if x not in taken]
+            outputs = [x for x in outputs if x not in {*rows.outputs, *rows.columns}]
     return found
 
 

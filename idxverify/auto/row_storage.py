@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from idxverify.auto.common import behind, has_shape, is_costly, needing
+from idxverify.auto.common import is_costly, needing
 from idxverify.auto.restating import Twins
 from idxverify.auto.row_fusions import Placement, Rows
 from idxverify.expr import ONE, product
@@ -19,6 +19,7 @@ from idxverify.fusion.operations import (
     Slice,
     TakeAlong,
 )
+from idxverify.fusion.tensor import behind, has_shape
 from idxverify.lower.nest import Contents
 
 

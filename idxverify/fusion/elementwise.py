@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from idxverify.errors import InputError
-from idxverify.expr import ONE, Expr, Op, topological
+from idxverify.expr import ONE, Expr, Op
 from idxverify.expr.recipes import recorded
 from idxverify.fusion.operations import Elementwise, Reduce, Scalar, is_unit
 from idxverify.fusion.sizes import Sizes
-from idxverify.fusion.tensor import Tensor, expect_tensor, unnamed
+from idxverify.fusion.tensor import Tensor, behind, expect_tensor, long_axes, unnamed
 from idxverify.ir import DType, as_dtype, is_float
 from idxverify.ir.dtypes import accumulator_type
 from idxverify.ir.functions import FLOAT_FUNCTIONS
@@ -66,10 +66,9 @@ def _by_multiplying(base: Tensor, exponent: int) -> Tensor:
 def _quotient(dividend: Tensor, divisor: Tensor) -> Tensor:
     """A division takes ten instructions and a branch, which most quotients can do without."""
     dtype, operands = dividend.dtype, [dividend, divisor]
-    dividend_axes, divisor_axes = (sum(not is_unit(n) for n in x.shape) for x in operands)
-    behind = topological([divisor], lambda tensor: tensor.operation.operands)
-    totals = [x for x in behind if isinstance(x.operation, Reduce)]
-    is_shared = divisor_axes < dividend_axes and (bool(totals) or not divisor_axes)
+    totals = [x for x in behind([divisor]) if isinstance(x.operation, Reduce)]
+    axes = long_axes(divisor.shape)
+    is_shared = axes < long_axes(dividend.shape) and (bool(totals) or not axes)
     if is_shared and any(map(_adds_floats, totals)):
         return _by_reciprocal(dividend, divisor, corrects=False)
     if dtype.itemsize > 4 or _is_a_power_of_two(divisor):
@@ -77,30 +76,45 @@ def _quotient(dividend: Tensor, divisor: Tensor) -> Tensor:
     if is_shared:
         return _by_reciprocal(dividend, divisor, corrects=True)
     # With both inexact, they may be one value, and e / e and e / (1 + e) must not pass 1.
-    may_be_near = _is_inexact(dividend) != _is_inexact(divisor)
-    return _combine("near_divide" if may_be_near else "divide", operands, dtype)
+    if len(_inexact_among(operands)) != 1 or dividend is divisor:
+        return _combine("divide", operands, dtype)
+    function = "logistic_divide" if _is_one_plus_exp(divisor) else "near_divide"
+    return _combine(function, operands, dtype)
+
+
+def _function_of(tensor: Tensor) -> str:
+    return tensor.operation.function if isinstance(tensor.operation, Elementwise) else ""
+
+
+def _constant(x: Tensor) -> float | None:
+    value = x.operation.value if isinstance(x.operation, Scalar) else None
+    return float(value) if isinstance(value, np.generic) else None
+
+
+def _is_one_plus_exp(x: Tensor) -> bool:
+    terms = x.operation.operands if _function_of(x) == "add" else ()
+    return {_constant(term) or _function_of(term) for term in terms} == {1.0, "exp"}
 
 
 def _is_a_power_of_two(x: Tensor) -> bool:
-    value = x.operation.value if isinstance(x.operation, Scalar) else None
-    return isinstance(value, np.generic) and math.frexp(float(value))[0] in (0.5, -0.5)
+    return math.frexp(_constant(x) or 0.0)[0] in (0.5, -0.5)
 
 
-def _is_inexact(number: Tensor) -> bool:
-    """Whether each element comes from a function such as exp, and so is not NumPy's to the bit."""
+def _inexact_among(numbers: Sequence[Tensor]) -> set[Tensor]:
+    """Those whose every element comes from a function such as exp, so is not NumPy's to the bit."""
     inexact: set[Tensor] = set()
-    for tensor in topological([number], lambda x: x.operation.operands):
-        operation = tensor.operation
-        function = operation.function if isinstance(operation, Elementwise) else None
-        row = FLOAT_FUNCTIONS.get(function or "")
-        sources = [x in inexact for x in operation.operands if is_float(x.dtype)]
-        only_chooses = function in (None, "where", "maximum", "minimum")
-        inherits = any(sources) and (all(sources) or not only_chooses)
-        if is_float(tensor.dtype) and (
-            inherits if row is None else not row.is_exact or (inherits and not row.keeps_integers)
-        ):
+    for tensor in behind(numbers):
+        sources = [x in inexact for x in tensor.operation.operands if is_float(x.dtype)]
+        if is_float(tensor.dtype) and _is_inexact(_function_of(tensor), sources):
             inexact.add(tensor)
-    return number in inexact
+    return inexact.intersection(numbers)
+
+
+def _is_inexact(function: str, sources: Sequence[bool]) -> bool:
+    if (row := FLOAT_FUNCTIONS.get(function)) is not None:
+        return not row.is_exact or (any(sources) and not row.keeps_integers)
+    only_chooses = function in ("", "where", "maximum", "minimum")
+    return any(sources) and (all(sources) or not only_chooses)
 
 
 def _adds_floats(total: Tensor) -> bool:

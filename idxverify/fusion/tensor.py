@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from idxverify.errors import InputError
-from idxverify.expr import Expr, ExprLike, as_integer, fold
+from idxverify.expr import Expr, ExprLike, as_integer, fold, topological
 from idxverify.expr.recipes import Recorded, recorded, spelled
-from idxverify.fusion.operations import Input, Operation, Reduce
+from idxverify.fusion.operations import Input, Operation, Reduce, is_unit
 from idxverify.fusion.sizes import Sizes
 from idxverify.ir import DType, Requirement, as_dtype
 from idxverify.ir.dtypes import EIGHT_BIT_FLOATS
+
+_FUNCTION_FOR = {
+    **{name: name for name in ("sum", "mean", "max", "min", "argmax", "argmin")},
+    **{name: name for name in ("astype", "reshape", "clip", "round", "take")},
+    **dict.fromkeys(("T", "mT", "transpose", "permute"), "permute_dims"),
+}
 
 
 def _operator(function: str, template: str, *, reflected: bool = False) -> Callable[..., Tensor]:
@@ -89,6 +95,13 @@ class Tensor(Recorded):
         from idxverify.fusion.slicing import subscript
 
         return spelled(subscript(self, key), "{}[{}]", self, key)
+
+    if not TYPE_CHECKING:  # or a type checker would accept any attribute
+
+        def __getattr__(self, name):
+            function = _FUNCTION_FOR.get(name)
+            advice = f" Write iv.{function}(x, ...) or xp.{function}(x, ...)." if function else ""
+            raise AttributeError(f"A symbolic tensor has no attribute {name!r}.{advice}")
 
     def __bool__(self) -> NoReturn:
         raise TypeError("A tensor has no values yet, so Python cannot branch on it. Use where.")
@@ -174,6 +187,20 @@ def loop_shape(tensor: Tensor) -> tuple[Expr, ...]:
     """What its loops run over: for a reduction, the reduced axes too."""
     reduces = isinstance(tensor.operation, Reduce)
     return tensor.operation.operands[0].shape if reduces else tensor.shape
+
+
+def has_shape(tensor: Tensor, shape: Sequence[Expr]) -> bool:
+    """As it is written, with no proof."""
+    return list(map(id, tensor.shape)) == list(map(id, shape))
+
+
+def long_axes(shape: Sequence[Expr]) -> int:
+    return sum(not is_unit(extent) for extent in shape)
+
+
+def behind(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """These and all that they are made of, operands first."""
+    return topological(tensors, lambda tensor: tensor.operation.operands)
 
 
 def expect_tensor(value: Any, function: str) -> Tensor:

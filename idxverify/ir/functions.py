@@ -52,6 +52,7 @@ def _float_rank(x: NDArray[Any]) -> NDArray[Any]:
 _OUR_OWN: dict[str, Callable[..., Any]] = {
     "float_rank": _float_rank,
     "near_divide": np.divide,
+    "logistic_divide": np.divide,
     "corrected_quotient": lambda dividend, divisor, reciprocal: np.divide(dividend, divisor),
 }
 

@@ -28,7 +28,7 @@ from idxverify.expr import (
 from idxverify.fusion import Tensor
 from idxverify.fusion.movement import reshape
 from idxverify.fusion.operations import Index, Reduce
-from idxverify.fusion.tensor import name_of
+from idxverify.fusion.tensor import has_shape, name_of
 from idxverify.ir import (
     BLOCK_AXES,
     PARALLEL_AXES,
@@ -154,9 +154,10 @@ class Nest:
     def _as_held(self, stage: Stage, element: Index) -> Index:
         """The element by its place in row-major order, if the definition has another shape."""
         own, held = stage.tensor.shape, self._contents.tensors[stage.tensor].shape
-        is_same = list(map(id, own)) == list(map(id, held))
-        if is_same or (original := self._contents.originals.get(stage.tensor)) is None:
-            return element if is_same else unflatten(flatten(element, own), held)
+        if has_shape(stage.tensor, held):
+            return element
+        if (original := self._contents.originals.get(stage.tensor)) is None:
+            return unflatten(flatten(element, own), held)
         # As a twin's reshape writes it, so that the checker meets the same expressions.
         return reshape(original, own).operation.reads(element, own)[0].index
 

@@ -67,7 +67,7 @@ def swizzled_layout(
         while len(flat.loop) > 1:
             flat = _merged(flat)
         return _through(flat.inverse(), swizzle_of(swizzle, flat.loop), again=False)
-    tile = _tile(stage, plain, swizzle.inputs, root, "data swizzle")
+    tile = _tile(stage, plain, swizzle.inputs, root, "data swizzle", is_exact=True)
     inputs = [stage.copies[axis] for axis in swizzle.inputs]
     return _through(tile, swizzle.between(inputs, ()), again=True)
 
@@ -79,7 +79,7 @@ def allocated_layout(stage: Stage, plain: Domain, allocation: Allocation, root: 
         if any(x.name in stored for x in _made_from(stage.domain, [stage.copies.get(axis)])):
             widths[axis] = width
     cut = [axis for axis in widths if stage.copies[axis] not in stage.domain.loop]
-    tile = _tile(stage, plain, cut, root, "allocation")
+    tile = _tile(stage, plain, cut, root, "allocation", is_exact=False)
     by_name = {axis.name: axis for axis in tile.logical}
     if by_name.keys() != {stage.copies[axis].name for axis in widths}:
         raise ScheduleError(
@@ -103,7 +103,9 @@ def _made_from(domain: Domain, axes: Collection[Axis | None]) -> list[Axis]:
     return [axis for axis in domain.axes if axis in reached]
 
 
-def _tile(stage: Stage, plain: Domain, axes: Sequence[Axis], root: Context, owner: str) -> Domain:
+def _tile(
+    stage: Stage, plain: Domain, axes: Sequence[Axis], root: Context, owner: str, *, is_exact: bool
+) -> Domain:
     """The buffer's loops, with the transforms that made them of these axes of the schedule."""
     stored, starts = {a.name: a for a in plain.loop}, {stage.copies.get(axis) for axis in axes}
     reached = _made_from(stage.domain, starts)
@@ -111,8 +113,7 @@ def _tile(stage: Stage, plain: Domain, axes: Sequence[Axis], root: Context, owne
     ends = [axis for axis in stage.domain.loop if axis in reached]
     # A swizzle permutes a whole tile, but an allocation only needs room for the largest.
     is_sized = all(
-        a.name in stored and (stored[a.name].extent is a.extent or owner == "allocation")
-        for a in ends
+        a.name in stored and (stored[a.name].extent is a.extent or not is_exact) for a in ends
     )
     if None in starts or not is_sized or any(root.scope.range(a.extent).high == INF for a in axes):
         raise ScheduleError(

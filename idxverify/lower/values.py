@@ -32,6 +32,7 @@ from idxverify.fusion.operations import (
     TakeAlong,
     is_unit,
 )
+from idxverify.fusion.tensor import has_shape
 from idxverify.ir import Buffer, Compute, Constant, For, Gather, IndexValue, Load, Lookup, Value
 from idxverify.ir.hints import Element, Hints, ReadHint
 from idxverify.ir.nodes import varying_lookups
@@ -106,7 +107,7 @@ class ValueLowering:
                 continue
             guards = (*use.guards, condition) if needs_guard else use.guards
             moved = not isinstance(operation, Elementwise)
-            same = not moved and list(map(id, read.tensor.shape)) == list(map(id, use.tensor.shape))
+            same = not moved and has_shape(read.tensor, use.tensor.shape)
             trail = use.trail if same else (*use.trail, Element(read.index, read.tensor.shape))
             key = (id(read.tensor), *map(id, read.index), None, *map(id, guards), *use.lookups)
             found.append(

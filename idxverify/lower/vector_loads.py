@@ -10,7 +10,7 @@ from idxverify.ir.nodes import Picks
 
 
 def with_shared_reads(load: Load, lanes: For, context: Context) -> Load:
-    """Wide if the lanes are aligned neighbours. A step, a repeat, a shift or a border needs picks."""
+    """Wide if the lanes are aligned neighbours. A step, repeat, shift or border needs picks."""
     if not can_be_wide(load.buffer):
         return load
     if not mentions(load.guard, [lanes.name]) and context.scope.holds(

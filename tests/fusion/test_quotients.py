@@ -55,10 +55,30 @@ def test_a_quotient_of_a_function_is_within_two_places(run):
     assert_near_at_the_ends(run(fusion, np.tile(ENDS, (len(ENDS), 1)), ENDS[:, None].copy()), 2)
 
 
+@pytest.mark.parametrize("run", RUNNERS)
+def test_a_quotient_by_one_plus_exp_is_within_two_places_or_four_at_the_very_end(run):
+    powers = np.float32([*np.linspace(-30, 90, 2000), -np.inf, np.inf, np.nan])[:, None]
+    rows = np.tile([*ENDS, *random_floats(52, 0)], (len(powers), 1))
+    spread = 1 + iv.exp(iv.broadcast_to(DIVISORS, ROWS.shape))
+    fusion = iv.Fusion([ROWS, DIVISORS], [ROWS / spread, spread])
+
+    result, divisors = run(fusion, rows, powers)
+
+    with np.errstate(all="ignore"):
+        expected = rows / divisors
+    assert np.array_equal(np.isnan(result), np.isnan(expected))
+    for places, are_such in ((2, divisors <= 2.0**126), (4, divisors > 2.0**126)):
+        chosen = are_such & ~np.isnan(expected)
+        np.testing.assert_array_max_ulp(result[chosen], expected[chosen], places)
+
+
 @pytest.mark.parametrize(
     ("divisor", "function"),
     [
-        (lambda x: 1 + iv.exp(x), "near_divide"),
+        (lambda x: 1 + iv.exp(x), "logistic_divide"),
+        (lambda x: 0.5 + iv.exp(x), "near_divide"),
+        (lambda x: 1 - iv.exp(x), "near_divide"),
+        (lambda x: 1 + iv.tanh(x), "near_divide"),
         (iv.sqrt, "divide"),
         (lambda x: iv.round(iv.exp(x)), "divide"),
         (lambda x: iv.where(iv.exp(x) > 1, x, 2.0), "divide"),
