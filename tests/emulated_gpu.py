@@ -6,7 +6,7 @@ from unittest import mock
 
 from host import library_for
 
-from cuda_backend import arrays, builds, driver, index_errors, jitted
+from cuda_backend import arrays, driver, index_errors, jitted, nvrtc
 
 _allocated = []
 
@@ -62,7 +62,7 @@ def emulated_gpu():
                 arrays._Torch, device=lambda *_: 0, stream=lambda *_: 0, empty=_empty
             ),
             mock.patch.object(arrays, "call", _call),
-            mock.patch.object(builds, "compile_cubin", lambda text, _: text.encode()),
+            mock.patch.object(nvrtc, "compile_cubin", lambda text, _: text.encode()),
             mock.patch.object(jitted, "expect_a_gpu", lambda _: None),
             mock.patch.object(index_errors, "_words", lambda _: _allocate(1 << 16)),
         ):

@@ -242,7 +242,7 @@ def test_an_inspection_says_what_runs_and_why():
 
 def test_prepared_variants_are_not_compiled_again(monkeypatch):
     (jitted := jit(lambda x: x + 1)).prepare(torch.ones(8), arch="sm_90")
-    monkeypatch.setattr("cuda_backend.builds.compile_cubin", None)
+    monkeypatch.setattr("cuda_backend.nvrtc.compile_cubin", None)
 
     assert jitted.inspect(torch.ones(14)[::2], arch="sm_90").report
 
