@@ -125,12 +125,13 @@ def _adds_floats(total: Tensor) -> bool:
 
 def _by_reciprocal(dividend: Tensor, divisor: Tensor, *, corrects: bool) -> Tensor:
     """The reciprocal of a subnormal number may overflow, so both are scaled up in that case."""
-    dtype = dividend.dtype
+    dtype, is_a_root = dividend.dtype, _function_of(divisor) == "sqrt"
     wide = accumulator_type(dtype)
     dividend, divisor, limits = promoted(dividend, wide), promoted(divisor, wide), np.finfo(wide)
-    is_subnormal = unnamed(unnamed(abs(divisor)) < limits.smallest_normal)
-    scale = unnamed(where(is_subnormal, 1 / limits.eps, wide.type(1)))
-    dividend, divisor = unnamed(dividend * scale), unnamed(divisor * scale)
+    if not is_a_root:  # no root is so small
+        is_subnormal = unnamed(unnamed(abs(divisor)) < limits.smallest_normal)
+        scale = unnamed(where(is_subnormal, 1 / limits.eps, wide.type(1)))
+        dividend, divisor = unnamed(dividend * scale), unnamed(divisor * scale)
     reciprocal = unnamed(_combine("divide", [promoted(1.0, wide), divisor], wide))
     if corrects:
         quotient = _combine("corrected_quotient", [dividend, divisor, reciprocal], wide)

@@ -8,13 +8,18 @@ from planting import planted
 from schedules import row_sums, tile_transpose
 
 import idxverify as iv
+from cuda_backend import nvrtc
+from cuda_backend.builds import Builds
 from idxverify.api import variants_of
 from idxverify.check import right_element
 from idxverify.check.checker import Checker
+from idxverify.check.context import Context
 from idxverify.check.gate import Candidate, admit
 from idxverify.expr import ONE, ZERO, const, fold, var
 from idxverify.ir import Allocate, Buffer, Combine, Compute, For, Launch, Load, Requirement, Store
 from idxverify.ir.hints import Hints, ReadHint, StoreHint
+from idxverify.lower import Variants, Way
+from idxverify.sharing import sharing
 from idxverify.simulator.running import layout_of
 
 V, W = (iv.tensor(name, ["n"], "float32") for name in "vw")
@@ -124,3 +129,27 @@ def test_a_proof_that_is_interrupted_starts_again(monkeypatch):
                 is_admitted(candidate)
 
     assert is_admitted(right) and not is_admitted(wrong)
+
+
+def test_what_is_shared_under_some_conditions_is_not_known_under_others():
+    n, k = iv.symbols("n k")
+
+    with sharing():
+        root = Context.of([n >= 1])
+        inner, again, wider = root.given(k < n), root.given(k < n), root.given(k <= n)
+
+        assert inner.scope is again.scope
+        assert inner.decide(k < n).status == "proved"
+        assert {x.decide(k < n).status for x in (root, wider)} == {"refuted"}
+    assert root.given(k < n).scope is not inner.scope
+
+
+def test_a_kernel_is_compiled_while_it_is_proved_but_is_not_chosen_unproved(monkeypatch):
+    started = []
+    monkeypatch.setattr(nvrtc.Compiler, "start", lambda _, source: started.append(source))
+    wrong = planted(NEGATED, Compute, lambda x: replace(x, function="absolute"))
+    builds = Builds(Variants(NEGATED.signature, [Way(lambda: wrong)]), "sm_90")
+
+    with pytest.raises(iv.ScheduleError, match="will not run"):
+        builds.choose(list(map(layout_of, VECTORS)), {}, {})
+    assert ["fabs" in source for source in started] == [True]

@@ -90,3 +90,9 @@ def test_a_bad_operation_says_why(build, message):
 def test_a_call_that_breaks_an_assumption_is_refused(arrays, message):
     with pytest.raises(iv.InputError, match=message):
         iv.simulate(iv.Fusion([X], [iv.reshape(X, (-1, 4))]), *arrays)
+
+
+@pytest.mark.parametrize(("method", "function"), [("sum", "sum"), ("T", "permute_dims")])
+def test_a_method_that_only_numpy_has_names_the_function_to_call(method, function):
+    with pytest.raises(AttributeError, match=rf"iv\.{function}\("):
+        getattr(iv.tensor("x", ["m", "n"], "float32"), method)

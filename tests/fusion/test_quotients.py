@@ -48,6 +48,15 @@ def test_at_the_ends_of_the_range_it_is_within_one_place(run):
 
 
 @pytest.mark.parametrize("run", RUNNERS)
+def test_a_quotient_by_the_root_of_a_sum_is_within_two_places_at_the_ends_of_the_range(run):
+    rows, squares = np.tile(ENDS[3:7], (len(ENDS), 1)), abs(ENDS[:, None])
+    fusion = iv.Fusion([ROWS, DIVISORS], [ROWS / iv.sqrt(iv.sum(DIVISORS, axis=1, keepdims=True))])
+
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_max_ulp(run(fusion, rows, squares), rows / np.sqrt(squares), 2)
+
+
+@pytest.mark.parametrize("run", RUNNERS)
 def test_a_quotient_of_a_function_is_within_two_places(run):
     one = iv.exp(iv.astype(ROWS > 0, "float32") * 0)
     fusion = iv.Fusion([ROWS, DIVISORS], [ROWS / (DIVISORS * one)])
