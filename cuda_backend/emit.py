@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cuda_backend import scalars
-from cuda_backend.directions import backward_launches
 from cuda_backend.fences import fenced_statements
 from cuda_backend.indices import IndexPrinter, division_constants
 from cuda_backend.packing import packed_buffers
@@ -120,7 +119,6 @@ class _Function:
         self, program: Program, name: str, body: Sequence[Statement], passing: Passing
     ) -> None:
         self._program, self._text = program, Text()
-        self._is_backward = name in backward_launches(program)
         self._by_value = program.inputs[len(program.inputs) - passing.floats :]
         pairs = (
             (program.outputs[output], program.inputs[input]) for output, input in passing.in_place
@@ -134,6 +132,8 @@ class _Function:
         for buffer in self._by_value:
             array = f"const {C_TYPES[buffer.dtype.name]} {self._printer.pointer(buffer)}[]"
             self._text.line(f"{array} = {{{self._value_of(buffer)}}};")
+        if body is program.launches[0].body:
+            self._prefetch()
         gathers = any(lookups_in(store.value) for store in stores_in(body))
         if gathers:
             self._text.line("bool any_outside = false;")
@@ -148,6 +148,11 @@ class _Function:
             f'extern "C" __global__ void __launch_bounds__({bounds}) {name}(\n    {parameters}) {{'
         )
         self.code = "\n".join([head, *self._text.lines, "}"])
+
+    def _prefetch(self) -> None:
+        for buffer, lead in self._program.hints.prefetches.items():
+            size = " * ".join(["1LL", *(f"({self._index(extent)})" for extent in buffer.shape)])
+            self._text.line(f"prefetch_share({self._printer.pointer(buffer)}, {size}, {lead});")
 
     def _value_of(self, buffer: Buffer) -> str:
         return self._text.identifier((buffer, "value"), f"{buffer.name}_value")
@@ -187,7 +192,7 @@ class _Function:
                 case For() if statement.binding in PARALLEL_AXES:
                     with text.block("") if len(body) > 1 else nullcontext():
                         name = self._index(var(statement.name))
-                        text.line(f"const Index {name} = {self._position(statement.binding)};")
+                        text.line(f"const Index {name} = {statement.binding};")
                         self._statements(statement.body)
                 case For() if statement.extent is ONE:
                     with text.block("") if len(body) > 1 else nullcontext():
@@ -213,11 +218,6 @@ class _Function:
                     text.line("__syncthreads();")
                 case Combine():
                     self._combine(statement)
-
-    def _position(self, axis: str) -> str:
-        if self._is_backward and axis in BLOCK_AXES:
-            return f"{axis.replace('blockIdx', 'gridDim')} - 1 - {axis}"
-        return axis
 
     def _scope_of(self, store: Store) -> AbstractContextManager[None]:
         """Another store can give a lookup the same name."""

@@ -189,6 +189,18 @@ template <int Pending> __device__ inline void wait_for_fetches() {
 #endif
 }
 
+// prefetch_share
+// Asks an H100's L2 for as much of an array as this block reads, `lead` bytes further on. It changes no value.
+template <typename T> __device__ inline void prefetch_share(const T* array, long long size, int lead) {
+#if __CUDA_ARCH__ == 900
+  if (threadIdx.x | threadIdx.y | threadIdx.z) return;
+  const float share = __fdividef((float)size * sizeof(T), gridDim.x);
+  const size_t start = ((size_t)array + lead + (size_t)(share * blockIdx.x)) & ~15ULL;
+  const size_t end = min(start + (size_t)share + 47, (size_t)(array + size)) & ~15ULL;
+  if (start < end) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(start), "r"((unsigned)(end - start)));
+#endif
+}
+
 // start_loads
 // A branch that no block takes, since none is so deep. No load before it can be put off until after it.
 __device__ inline void start_loads() {

@@ -10,7 +10,7 @@
 #define __shared__ static
 #define __launch_bounds__(...)
 
-static struct { unsigned x, y, z; } blockIdx, threadIdx, gridDim;
+static struct { unsigned x, y, z; } blockIdx, threadIdx;
 static unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 static unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (unsigned __int128)a * b >> 64;
@@ -61,7 +61,6 @@ static void run(void (*function)(T...), void** given, const long long* n, std::i
   static void** args;
   kernel = function, args = given;
   launched = [] { kernel(*(T*)args[K]...); };
-  gridDim = {unsigned(n[0]), unsigned(n[1]), unsigned(n[2])};
   for (blockIdx.x = 0; blockIdx.x < n[0]; ++blockIdx.x)
     for (blockIdx.y = 0; blockIdx.y < n[1]; ++blockIdx.y)
       for (blockIdx.z = 0; blockIdx.z < n[2]; ++blockIdx.z) run_block(n + 3);

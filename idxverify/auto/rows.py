@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from idxverify.auto.common import bound, in_rounds, in_vectors, merged, needing, reductions_of
 from idxverify.auto.pointwise import schedule_output
+from idxverify.auto.prefetching import with_prefetches
 from idxverify.auto.reads import last_axis
 from idxverify.auto.reductions import axes_of, schedule_later_reduction
 from idxverify.auto.row_fusions import Placement, Rows
@@ -81,7 +82,10 @@ def lower_rows(
         schedule = schedule_output(schedule, output)
     program = lower_schedule(schedule, layout, contents=parts.contents, together=together)
     hints = replace(program.hints, resident_threads=tiling.resident)
-    return with_launches_joined(replace(program, hints=hints))
+    program, (rows, *others) = with_launches_joined(replace(program, hints=hints)), all_rows
+    if others or rows.columns or not tiling.teams:
+        return program
+    return with_prefetches(program, rows.fusion, rows.count * rows.length)
 
 
 def _launches(fusion: Fusion, launch: RowLaunch, tiling: Tiling) -> list[list[Tensor]]:
@@ -104,7 +108,7 @@ def _scheduled(schedule: Schedule, launch: RowLaunch, tiling: Tiling) -> Schedul
     for tensor in launch.inner:
         schedule = _with_terms_innermost(schedule, tensor, rows, tiling).store(tensor, "registers")
     for output, place in launch.outputs.items():
-        if tiling.stages_outputs and place.is_in_order and rows.fills_rows(place.shape):
+        if tiling.stages_outputs and place.is_in_order and rows.times_filled(place.shape):
             source = output.operation.operands[0]
             schedule = schedule.store(source, "shared")
             schedule = _along_rows(schedule, source, rows, place, tiling, is_staged=True)
@@ -231,7 +235,7 @@ def _flat(
     schedule = merged(schedule, tensor, len(kinds), 2)
     threads = {tiling.team_axis: tiling.across, tiling.row_axis: tiling.beside}
     lanes = VECTOR_BYTES // tensor.dtype.itemsize
-    steps = -(-tiling.steps * tiling.lanes // lanes)
+    steps = -(-rows.times_filled(place.shape) * tiling.steps * tiling.lanes // lanes)
     for factor in (lanes, *(threads[axis] for axis in sorted(threads)), steps):
         schedule = schedule.split(tensor, len(kinds), factor)
     return bound(

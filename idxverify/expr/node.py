@@ -110,13 +110,11 @@ def _intern(op: Op, args: tuple[Expr, ...], name: str, value: int, is_condition:
     key = (op, name, value, *map(id, args))
     if (node := _nodes.get(key)) is not None:
         return node
+    node = Expr()
+    node.op, node.args, node.name, node.value = op, args, name, value
+    node.is_condition = is_condition
     with _lock:
-        node = _nodes.get(key)
-        if node is None:
-            node = _nodes[key] = Expr()
-            node.op, node.args, node.name, node.value = op, args, name, value
-            node.is_condition = is_condition
-        return node
+        return _nodes.setdefault(key, node)
 
 
 def _from_rows(rows: Iterable[tuple[Op, list[int], str, int, bool]]) -> Expr:

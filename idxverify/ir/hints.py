@@ -90,3 +90,5 @@ class Hints:
     writers: dict[ReadKey, tuple[Writer, ...]] = field(default_factory=dict)
     # For the emitter: in the first launch, so many threads share a multiprocessor's registers.
     resident_threads: int | None = None
+    # And it asks the cache for each of these inputs so many bytes ahead.
+    prefetches: dict[Buffer, int] = field(default_factory=dict)

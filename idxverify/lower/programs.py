@@ -41,7 +41,7 @@ from idxverify.schedule import Schedule, Setup, setup_of
 from idxverify.schedule.allocating import spacing_needs
 
 _THREADS_FOR_FEW_TOTALS = 256
-_THREADS_ON_A_TOTAL, _PARTS_IN_FLIGHT = 32, 4
+_PARTS_IN_FLIGHT = 4
 MANY_TOTALS = 1 << 14
 
 
@@ -207,7 +207,7 @@ class _Launches:
         result = Tensor(totals.shape[1:], target.dtype, operation, totals.requirements)
         schedule = Schedule(Fusion([totals], [result], list(self.needs))).reorder(result, [1, 0])
         few = result.shape[0].op is Op.CONST and result.shape[0].value < WARP
-        columns, rows = (1, _THREADS_FOR_FEW_TOTALS) if few else (WARP, _THREADS_ON_A_TOTAL)
+        columns, rows = (1, _THREADS_FOR_FEW_TOTALS) if few else (WARP, WARP)
         if Scope(self.needs).holds(result.shape[0] >= MANY_TOTALS):  # which have few parts each
             columns, rows = 2 * WARP, 4
         schedule = schedule.split(result, 1, rows).split(result, 1, _PARTS_IN_FLIGHT)

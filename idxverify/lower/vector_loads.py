@@ -8,14 +8,15 @@ from idxverify.expr import ZERO, const, mentions, substitute
 from idxverify.ir import For, Load
 from idxverify.ir.nodes import Picks
 
+_FEWEST_BY_A_BORDER = 4  # lanes. Fewer save less than finding their vectors costs
+
 
 def with_shared_reads(load: Load, lanes: For, context: Context) -> Load:
     """Wide if the lanes are aligned neighbours. A step, repeat, shift or border needs picks."""
-    if not can_be_wide(load.buffer):
+    has_a_border = mentions(load.guard, [lanes.name])
+    if not can_be_wide(load.buffer) or (has_a_border and lanes.extent.value < _FEWEST_BY_A_BORDER):
         return load
-    if not mentions(load.guard, [lanes.name]) and context.scope.holds(
-        wide_access(load.index, lanes)
-    ):
+    if not has_a_border and context.scope.holds(wide_access(load.index, lanes)):
         return replace(load, wide=True)
     return replace(load, picks=_picks(load, lanes, context))
 

@@ -11,7 +11,6 @@ from suite_cases import all_agree
 from workloads import Workload
 
 import idxverify as iv
-from cuda_backend.directions import backward_launches
 from idxverify.api import variants_of
 from idxverify.auto import pointwise, row_tilings
 from idxverify.ir import Compute, Evaluate, loads_in, statements, stores_in, values
@@ -34,13 +33,14 @@ def test_an_arrangement_takes_few_launches_and_gives_what_numpy_gives(name, size
         assert all_agree(run_program(program, arrays, point), layer.results(np, *arrays))
 
 
-def test_a_launch_starts_where_the_one_that_read_the_same_input_ended():
-    layer = Workload(lambda xp, x: centred(xp, x, (0, 1)) * 2, ("float32 a b n",), sizes={})
-    arrays = arrays_at(layer, {"a": 90, "b": 50, "n": 8})
-    program, sizes = program_for(layer.fusion(), arrays)
+@pytest.mark.parametrize(
+    ("name", "count"), [("and a residual", 2), ("planes to tokens", 1), ("looked up", 0)]
+)
+def test_whole_inputs_are_prefetched_but_no_table_or_bias(name, count):
+    layer, _ = ARRANGEMENTS[name]
+    program, _ = program_for(layer.fusion(), arrays_at(layer, SIZES[0]))
 
-    assert backward_launches(program) == {program.launches[-1].kernel}
-    assert all_agree(run_program(program, arrays, sizes), layer.results(np, *arrays))
+    assert list(program.hints.prefetches) == list(program.inputs[:count])
 
 
 @pytest.mark.parametrize("name", ["planes to tokens", "halves transposed"])
