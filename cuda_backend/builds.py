@@ -1,6 +1,7 @@
 """A kernel's variants as they are compiled, and the plan of a call."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from cuda_backend import driver
@@ -11,6 +12,7 @@ from cuda_backend.nvrtc import Compiler
 from idxverify import lower
 from idxverify.expr import Expr, Point
 from idxverify.infer.report import Report
+from idxverify.ir import Program
 from idxverify.ir.calls import Layout
 
 
@@ -64,9 +66,13 @@ class Builds:
     ) -> tuple[Variant, Point]:
         """`updates` has the input that each of some outputs should replace, if that is safe."""
         hoped = Passing(self._floats, tuple(updates.items()))
-        lowered, sizes = self.lowered.choose(
-            layouts, given, lambda program: self._compiler.start(emit(program, hoped).text)
-        )
+
+        def start_compiling(unproved: Program) -> None:
+            # It may be malformed, or Python may be shutting down. Either costs only the head start.
+            with suppress(Exception):
+                self._compiler.start(emit(unproved, hoped).text)
+
+        lowered, sizes = self.lowered.choose(layouts, given, start_compiling)
         is_safe = all(
             not layouts[input].misalignment and lowered.may_overwrite(input, output)
             for output, input in updates.items()

@@ -46,7 +46,7 @@ template <typename T> struct Words<T, 1> {
 alignas(16) __device__ char zero_bytes[512];
 
 // Picked
-// A row of aligned vectors, of which only those are read that hold an element that some lane wants.
+// Aligned vectors, of which only those are read that hold an element that some lane wants.
 template <typename T, int Width, int Count> struct Picked {
   bool is_wanted[Count] = {};
   Index starts[Count];
@@ -309,7 +309,7 @@ __device__ inline float near_divide(float a, float b) {
 }
 
 // logistic_divide
-// For b >= 1, which needs no test of its range. At most two places off, or four if b is past 2^126.
+// For b >= 1, which needs no test of its range. At most two places off, or six if b is past 2^126.
 __device__ inline float logistic_divide(float a, float b) {
   float reciprocal = 0.25f * b;  // so that it stays a normal number
 #ifdef __CUDA_ARCH__

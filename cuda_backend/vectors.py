@@ -116,9 +116,10 @@ class VectorPrinter:
     def _pick_where_wanted(self, load: Load, picks: Picks, name: str) -> None:
         """An index is safe to compute only in a lane whose guard holds, so such a lane gives it."""
         printer, text, (width, places) = self._printer, self._text, picks
-        start = min(places) // width * width
-        count, place = (max(places) - start) // width + 1, f"{name}_places[{self._lane}]"
-        text.line(f"const int {name}_places[] = {{{', '.join(str(x - start) for x in places)}}};")
+        numbers = sorted({x // width for x in places})
+        packed = (numbers.index(x // width) * width + x % width for x in places)
+        count, place = len(numbers), f"{name}_places[{self._lane}]"
+        text.line(f"const int {name}_places[] = {{{', '.join(map(str, packed))}}};")
         text.line(f"Picked<{C_TYPES[load.dtype.name]}, {width}, {count}> {name}_from;")
         self._declare_shared_quotients(load.guard)
         text.line(f"bool {name}_is_read = false;")

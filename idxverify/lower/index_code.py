@@ -24,6 +24,7 @@ from idxverify.expr import (
     fold,
     fold_top,
     mentions,
+    negate,
     postorder,
     rewrite,
     substitute,
@@ -113,13 +114,21 @@ def _for_groups_of_lanes(test: Expr, context: Context, lanes: For) -> Expr:
         return test
     a, b = test.args if test.op in (Op.LT, Op.GE) else test.args[::-1]
     lane, whole = var(lanes.name), lanes.extent.value
-    for group in dict.fromkeys([whole, min(whole, _LEAST_GROUP)]):
+    is_divided = any(x.op in DIVISIONS and mentions(x, [lanes.name]) for x in postorder(test))
+    for group in [whole] if is_divided or whole <= _LEAST_GROUP else [whole, _LEAST_GROUP]:
         first = {lanes.name: ZERO if group == whole else lane // group * group}
         # The sign of the gap is that of its quotient by the group's size: theorem quotient-sign.
         coarse = (a - b) // group
         if context.scope.normal(coarse) == context.scope.normal(substitute(coarse, first)):
-            return fold(substitute(test, first))
+            for_all = fold(substitute(test, first))
+            return for_all if not is_divided or _are_seen_alike(for_all, test, context) else test
     return test
+
+
+def _are_seen_alike(one: Expr, other: Expr, context: Context) -> bool:
+    """By the checker, which does not know how the one came from the other."""
+    ways = ((one, other), (other, one), (negate(one), negate(other)))
+    return all(context.guarded(a).decide(b).status == "proved" for a, b in ways)
 
 
 def only_step(condition: Expr, context: Context) -> tuple[str, Expr] | None:

@@ -153,3 +153,13 @@ def test_a_kernel_is_compiled_while_it_is_proved_but_is_not_chosen_unproved(monk
     with pytest.raises(iv.ScheduleError, match="will not run"):
         builds.choose(list(map(layout_of, VECTORS)), {}, {})
     assert ["fabs" in source for source in started] == [True]
+
+
+def test_a_head_start_that_fails_costs_nothing_else(monkeypatch):
+    def shutting_down(*_):
+        raise RuntimeError("cannot schedule new futures after interpreter shutdown")
+
+    monkeypatch.setattr(nvrtc.Compiler, "start", shutting_down)
+    builds = Builds(Variants(NEGATED.signature, [Way(lambda: NEGATED)]), "sm_90")
+
+    assert builds.choose(list(map(layout_of, VECTORS)), {}, {})[0].cubin.startswith(b"\x7fELF")

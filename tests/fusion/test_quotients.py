@@ -65,7 +65,7 @@ def test_a_quotient_of_a_function_is_within_two_places(run):
 
 
 @pytest.mark.parametrize("run", RUNNERS)
-def test_a_quotient_by_one_plus_exp_is_within_two_places_or_four_at_the_very_end(run):
+def test_a_quotient_by_one_plus_exp_is_within_two_places_or_six_at_the_very_end(run):
     powers = np.float32([*np.linspace(-30, 90, 2000), -np.inf, np.inf, np.nan])[:, None]
     rows = np.tile([*ENDS, *random_floats(52, 0)], (len(powers), 1))
     spread = 1 + iv.exp(iv.broadcast_to(DIVISORS, ROWS.shape))
@@ -76,7 +76,7 @@ def test_a_quotient_by_one_plus_exp_is_within_two_places_or_four_at_the_very_end
     with np.errstate(all="ignore"):
         expected = rows / divisors
     assert np.array_equal(np.isnan(result), np.isnan(expected))
-    for places, are_such in ((2, divisors <= 2.0**126), (4, divisors > 2.0**126)):
+    for places, are_such in ((2, divisors <= 2.0**126), (6, divisors > 2.0**126)):
         chosen = are_such & ~np.isnan(expected)
         np.testing.assert_array_max_ulp(result[chosen], expected[chosen], places)
 

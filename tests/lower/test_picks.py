@@ -12,6 +12,7 @@ from row_layers import program_for
 from workloads import PICKING, Workload, assert_same, random_array
 
 import idxverify as iv
+from cuda_backend.emit import emit
 from idxverify.expr import conjunction, conjuncts
 from idxverify.ir import Load, loads_in
 from idxverify.ir.nodes import Picks
@@ -120,3 +121,42 @@ def test_the_launcher_must_check_that_the_array_is_aligned():
     ]
 
     assert "checks each layout" in doubts(replace(program, condition=conjunction(rest)))
+
+
+def repeated_and_padded(xp, x):
+    repeated = xp.reshape(xp.broadcast_to(x[..., None], (*x.shape, 4)), (*x.shape[:2], -1))
+    return xp.permute_dims(xp.pad(repeated, [(0, 0), (0, 0), (4, 4)]), (1, 2, 0))
+
+
+def joined_and_thinned(xp, x):
+    turned = xp.permute_dims(x, (1, 0, 2))
+    return xp.concat([turned[:2], turned], axis=0)[:, :, ::2]
+
+
+def doubled_and_turned(xp, x):
+    return xp.permute_dims(xp.permute_dims(xp.concat([x, x], axis=2), (0, 2, 1)), (2, 1, 0))
+
+
+@pytest.mark.parametrize(
+    ("function", "declared"),
+    [
+        (repeated_and_padded, "float16 m n 16"),
+        (joined_and_thinned, "float64 m 3 n"),
+        (doubled_and_turned, "float16 3 n 128"),
+    ],
+)
+def test_lanes_share_a_guard_only_where_the_checker_can_follow(function, declared):
+    layer = Workload(function, (declared,), {})
+    [(dtype, shape)] = layer.shapes({"m": 5, "n": 14})
+    array = random_array(shape, dtype)
+
+    assert_same(iv.simulate(layer.fusion(), array), function(np, array))
+
+
+def test_vectors_that_lie_far_apart_take_no_room_for_those_between():
+    x, array = iv.tensor("x", [3, 1024], "float16"), random_array([3, 1024], "float16")
+    padded = iv.pad(iv.permute_dims(x, (1, 0)), [(0, 0), (0, 1)])
+    program, sizes = program_for(iv.Fusion([x], [padded]), [array])
+
+    assert "Picked<float16, 2, 4>" in emit(program).text
+    assert_same(run_program(program, [array], sizes), np.pad(array.T, [(0, 0), (0, 1)]))
