@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from idxverify.api import prove, simulate
+from idxverify.api import prove, simulate, variants_of
 from idxverify.domain import Bound, Domain
 from idxverify.errors import InputError
 from idxverify.evidence.search import Search
@@ -16,11 +16,10 @@ from idxverify.expr.recipes import code_of
 from idxverify.infer.programs import Assumptions
 from idxverify.ir.calls import given_sizes
 from idxverify.launches.checks import check_triton
-from idxverify.lower.programs import size_facts
 from idxverify.plan.axis_names import Division, Predicates
 from idxverify.plan.user_predicates import check_predicates
 from idxverify.prover import find_example
-from idxverify.schedule import Schedule, setup_of
+from idxverify.schedule import Schedule
 
 __all__ = ["assert_predicates", "assert_proved", "assert_same_result", "assert_triton_safe"]
 
@@ -83,7 +82,7 @@ def assert_triton_safe(
 
 
 def _sizes_for(schedule: Schedule, given: dict[str, int]) -> dict[str, int]:
-    facts = [need.condition for need in size_facts(setup_of(schedule))]
+    facts = [need.condition for need in variants_of(schedule).signature.requirements]
     names = variables(*schedule.fusion.size_expressions, *facts)
     facts += [var(name) == const(value) for name, value in given.items()]
     free = (var(name) for name in names if name not in given)

@@ -103,3 +103,13 @@ def test_a_result_that_differs_is_caught(monkeypatch):
 def test_an_unknown_kind_is_refused():
     with pytest.raises(iv.InputError, match="some of"):
         domains(transforms=["tile"])
+
+
+def test_the_sizes_for_a_comparison_keep_to_a_gpus_limits():
+    x = iv.tensor("x", ["m", "m", "m"], "float32")
+    y = iv.pad(iv.reshape(x, [-1, x.shape[2]]), [(0, 0), (0, 1)])
+    schedule = iv.Schedule(iv.Fusion([x], [y])).merge(y, 0, 1).parallelize(y, 0, "threadIdx.x")
+
+    assert_same_result(schedule)
+    with pytest.raises(iv.InputError, match="1024"):
+        assert_same_result(schedule, {"m": 10})
