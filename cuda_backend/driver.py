@@ -29,8 +29,8 @@ def _driver() -> Any:
             return driver
         cause = f"the driver answered {status.name}"
     raise DeviceError(
-        f"There is no GPU to use: {cause}. Run on the CPU with idxverify.simulate, or compile "
-        'without running by passing arch="sm_90".'
+        f"There is no GPU to use: {cause}. Run on the CPU with idxverify.simulate. A kernel can "
+        'be compiled, but not called, by passing arch="sm_90".'
     )
 
 

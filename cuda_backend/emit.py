@@ -22,8 +22,10 @@ from idxverify.expr import (
     ZERO,
     Evaluator,
     Expr,
+    Op,
     Point,
     evaluate,
+    operands,
     product,
     var,
 )
@@ -150,9 +152,12 @@ class _Function:
         self.code = "\n".join([head, *self._text.lines, "}"])
 
     def _prefetch(self) -> None:
+        """No proof covers an array's size here, so it must be a plain product, in 64 bits."""
         for buffer, lead in self._program.hints.prefetches.items():
-            size = " * ".join(["1LL", *(f"({self._index(extent)})" for extent in buffer.shape)])
-            self._text.line(f"prefetch_share({self._printer.pointer(buffer)}, {size}, {lead});")
+            factors = [factor for extent in buffer.shape for factor in operands(extent, Op.MUL)]
+            if not any(factor.args for factor in factors):
+                size = " * ".join(["1LL", *map(self._index, factors)])
+                self._text.line(f"prefetch_share({self._printer.pointer(buffer)}, {size}, {lead});")
 
     def _value_of(self, buffer: Buffer) -> str:
         return self._text.identifier((buffer, "value"), f"{buffer.name}_value")

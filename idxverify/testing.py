@@ -23,7 +23,8 @@ from idxverify.schedule import Schedule
 
 __all__ = ["assert_predicates", "assert_proved", "assert_same_result", "assert_triton_safe"]
 
-_TELLING_SIZES = range(3, 12)  # large enough to leave remainders, and small enough to read
+# Large enough to leave remainders and small enough to read, or else at least not 1.
+_TELLING_SIZES = (range(3, 12), range(2, 3))
 
 
 def assert_proved(claim: ExprLike, assume: Conditions = ()) -> None:
@@ -85,11 +86,10 @@ def _sizes_for(schedule: Schedule, given: dict[str, int]) -> dict[str, int]:
     facts = [need.condition for need in variants_of(schedule).signature.requirements]
     names = variables(*schedule.fusion.size_expressions, *facts)
     facts += [var(name) == const(value) for name, value in given.items()]
-    free = (var(name) for name in names if name not in given)
-    telling = [
-        c for size in free for c in (size >= _TELLING_SIZES.start, size < _TELLING_SIZES.stop)
-    ]
-    point = Search([*facts, *telling]).find(50) or find_example(facts).point
+    free = [var(name) for name in names if name not in given]
+    ranges = ([c for n in free for c in (n >= x.start, n < x.stop)] for x in _TELLING_SIZES)
+    found = (Search([*facts, *within]).find(50) for within in ranges)
+    point = next(filter(None, found), None) or find_example(facts).point
     if point is None:
         raise InputError("Found no sizes that suit the schedule. Pass sizes={...}.")
     return {name: point.get(name, 1) for name in (*names, *given)}

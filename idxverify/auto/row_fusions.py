@@ -196,7 +196,7 @@ class Rows:
             )
             for read in reads.loads:
                 shape = read.tensor.shape
-                if isinstance(read.tensor.operation, Input) and self.fills_rows(shape):
+                if isinstance(read.tensor.operation, Input) and shape and self.fills_rows(shape):
                     innermost = read.index[last_axis(shape) or 0]
                     yield mentions(innermost, rows) and not mentions(innermost, along)
 

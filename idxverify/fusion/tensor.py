@@ -100,7 +100,7 @@ class Tensor(Recorded):
 
         def __getattr__(self, name):
             function = _FUNCTION_FOR.get(name)
-            advice = f" Write iv.{function}(x, ...) or xp.{function}(x, ...)." if function else ""
+            advice = f" Write iv.{function}(x, ...)." if function else ""
             raise AttributeError(f"A symbolic tensor has no attribute {name!r}.{advice}")
 
     def __bool__(self) -> NoReturn:

@@ -11,11 +11,12 @@ from suite_cases import all_agree
 from workloads import Workload
 
 import idxverify as iv
+from cuda_backend.emit import emit
 from idxverify.api import variants_of
 from idxverify.auto import pointwise, row_tilings
 from idxverify.ir import Compute, Evaluate, loads_in, statements, stores_in, values
 from idxverify.ir.calls import Layout
-from idxverify.simulator.running import run
+from idxverify.simulator.running import layout_of, run
 
 
 @pytest.mark.parametrize("name", ARRANGEMENTS)
@@ -41,6 +42,23 @@ def test_whole_inputs_are_prefetched_but_no_table_or_bias(name, count):
     program, _ = program_for(layer.fusion(), arrays_at(layer, SIZES[0]))
 
     assert list(program.hints.prefetches) == list(program.inputs[:count])
+
+
+@pytest.mark.parametrize(("rows", "a", "count"), [("2*a", 4, 1), ("2*a - a*b//b", 8, 0)])
+def test_no_array_is_prefetched_whose_size_could_overflow_on_the_way(rows, a, count):
+    x = iv.tensor("x", [rows, 128], "float32")
+    fusion, array = iv.Fusion([x], [centred(iv, x)], ["b >= 1"]), np.ones((8, 128), "f4")
+
+    variant, _ = variants_of(fusion).choose([layout_of(array)], {"a": a, "b": 3})
+
+    assert emit(variant.program).text.count("  prefetch_share(x_") == count
+
+
+def test_a_number_may_stand_beside_a_row_of_one_element():
+    x, number = iv.tensor("x", ["m", "n"], "float32"), iv.tensor("e", [], "float32")
+    fusion = iv.Fusion([x, number], [centred(iv, x) + number], ["m == 1", "n == 1"])
+
+    assert iv.simulate(fusion, np.ones((1, 1), "f4"), np.float32(2)) == 2
 
 
 @pytest.mark.parametrize("name", ["planes to tokens", "halves transposed"])
