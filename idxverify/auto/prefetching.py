@@ -1,6 +1,7 @@
 """Which inputs a launch asks the L2 cache for ahead of time.
 
 A block that waits at barriers has no loads in flight meanwhile. Prefetches keep memory busy then.
+Transposes get none: their tiles do not go through an input in order, and some lost a quarter.
 """
 
 from dataclasses import replace
@@ -12,8 +13,8 @@ from idxverify.fusion.operations import TakeAlong
 from idxverify.fusion.tensor import behind
 from idxverify.ir import Program, loads_in
 
-# For all inputs together. At three times as much, an H100 drops lines before they are used.
-_LEAD_BYTES = 4_000_000
+# For all inputs together. At 12 MB, an H100 drops lines before they are used.
+_LEAD_BYTES = 2_000_000
 
 
 def with_prefetches(program: Program, fusion: Fusion, size: Expr) -> Program:

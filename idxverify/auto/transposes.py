@@ -7,7 +7,6 @@ from typing import NamedTuple
 from idxverify.auto.common import Shortcut, bound, lanes_of, merged, recomputing_all_but
 from idxverify.auto.crossings import Crossing, crossings_of
 from idxverify.auto.pointwise import schedule_output
-from idxverify.auto.prefetching import with_prefetches
 from idxverify.auto.restating import Twins
 from idxverify.banks.accesses import SharedAccess, choose_swizzle
 from idxverify.domain import Axis, Cute, Split
@@ -138,9 +137,7 @@ def lower_tiles(
             schedule = _tiled(schedule, twin, crossings[output], tile, copies[output])
         else:
             schedule = schedule_output(schedule, twin)
-    program = with_launches_joined(lower_schedule(schedule, layout, contents=twins.contents()))
-    size = sum((product(output.shape) for output in crossings), ZERO)
-    return with_prefetches(program, fusion, size) if len(program.launches) == 1 else program
+    return with_launches_joined(lower_schedule(schedule, layout, contents=twins.contents()))
 
 
 def _in_tiles(schedule: Schedule, output: Tensor, crossing: Crossing, tile: Tile) -> Schedule:

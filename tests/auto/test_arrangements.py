@@ -35,7 +35,7 @@ def test_an_arrangement_takes_few_launches_and_gives_what_numpy_gives(name, size
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("and a residual", 2), ("planes to tokens", 1), ("looked up", 0)]
+    ("name", "count"), [("and a residual", 2), ("halves turned", 1), ("looked up", 0)]
 )
 def test_whole_inputs_are_prefetched_but_no_table_or_bias(name, count):
     layer, _ = ARRANGEMENTS[name]
