@@ -15,6 +15,7 @@ from cuda_backend.scalars import C_TYPES
 from cuda_backend.text import Text
 from cuda_backend.values import ValuePrinter
 from cuda_backend.vectors import VectorPrinter
+from cuda_backend.zeroing import zeroed_buffers
 from idxverify import limits
 from idxverify.arith import Scope
 from idxverify.expr import (
@@ -129,7 +130,7 @@ class _Function:
         self._index = IndexPrinter(program, self._text)
         self._grid = parallel_extents(body)
         extents = tuple(self._grid.get(axis, ONE) for axis in (*BLOCK_AXES, *THREAD_AXES))
-        self._block = extents[3:]
+        self._block, self._zeroed = extents[3:], zeroed_buffers(body)
         self._printer = ValuePrinter(self._text, self._index, packed_buffers(body))
         for buffer in self._by_value:
             array = f"const {C_TYPES[buffer.dtype.name]} {self._printer.pointer(buffer)}[]"
@@ -236,7 +237,8 @@ class _Function:
             self._text.line(f"Packed<{c_type}, {size}> {name};")
         else:
             place = "alignas(16) __shared__ " if buffer.memory == "shared" else ""
-            self._text.line(f"{place}{c_type} {name}[{size}];")
+            start = " = {}" if fill is None and buffer in self._zeroed else ""
+            self._text.line(f"{place}{c_type} {name}[{size}]{start};")
         if fill is not None:
             self._for_each_slot(buffer, scalars.literal(fill.value, fill.dtype))
 

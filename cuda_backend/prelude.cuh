@@ -49,7 +49,7 @@ alignas(16) __device__ char zero_bytes[512];
 // Aligned vectors, of which only those are read that hold an element that some lane wants.
 template <typename T, int Width, int Count> struct Picked {
   bool is_wanted[Count] = {};
-  Index starts[Count];
+  Index starts[Count] = {};  // left unset, ptxas may use one for the equal index of another load
   Words<T, Width> vectors[Count];
   __device__ void want(Index element, int place) {
     is_wanted[place / Width] = true;

@@ -117,3 +117,18 @@ PICKING = {
     "a border": (lambda xp, x: xp.pad(x, [(0, 0), (2, 14)]), 1),
     "delayed": (lambda xp, x: xp.pad(x, [(0, 0), (3, 0)])[:, :-3], 1),
 }
+
+
+def random_window(seed):
+    """A slice of padded rows, and its arguments."""
+    rng = random.Random(seed)
+    left, dtype = rng.randrange(12), rng.choice(["int8", "float16", "float32"])
+    step, more = rng.choice([1, 1, -1]), rng.choice([0, 16])
+    start = rng.randrange(left + 5)
+
+    def window(xp, x, scale):
+        padded = xp.pad(x * scale, [(0, 0), (left, 4 + more)])
+        return padded[:, start : start + x.shape[1] + more][:, ::step]
+
+    layer = Workload(window, (f"{dtype} m n", f"{dtype} m 1"), {})
+    return layer, [random_array([3, 32], dtype), random_array([3, 1], dtype)]

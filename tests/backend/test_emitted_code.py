@@ -1,6 +1,7 @@
 """The CUDA text, compiled by NVRTC and, to run it without a GPU, by the host's C++ compiler."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -181,3 +182,16 @@ def test_a_cache_entry_that_cannot_be_read_is_compiled_anew(damage, tmp_path, mo
     damage(entry)
 
     assert cuda_backend.compile(fusion, arch="sm_90").cubin == cubin
+
+
+def test_no_register_that_is_set_under_a_guard_to_a_plain_value_starts_unset():
+    x = iv.tensor("x", ["m", "n"], "float32")
+    scaled = iv.pad(x / iv.sqrt(iv.sum(x * x, axis=1, keepdims=True)), [(0, 0), (3, 0)])[:, :-3]
+    texts = [
+        cuda_backend.compile(iv.Fusion([x], [y]), arch="sm_90").source
+        for y in (scaled, x / iv.sqrt(iv.sum(x * x, axis=1, keepdims=True)))
+    ]
+
+    assert "starts[Count] = {}" in texts[0]
+    assert re.search(r"float divide_\w+\[1\] = \{\};", texts[1])
+    assert re.search(r"float x_\w+\[\d+\];", texts[1])

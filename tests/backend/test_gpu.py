@@ -6,7 +6,7 @@ from random_fusions import on_gpu, trial
 from row_layers import ROW_LAYERS, calls
 from schedules import CASES, assert_close
 from suite_cases import SUITE, agrees, all_agree, arrays_for
-from workloads import PICKING, WORKLOADS, assert_same, every_operation, random_array
+from workloads import PICKING, WORKLOADS, assert_same, every_operation, random_array, random_window
 
 import cuda_backend
 import idxverify as iv
@@ -75,6 +75,26 @@ def test_lanes_pick_their_own_elements(name):
     )
 
     assert_same(cuda_backend.compile(iv.Fusion([x], [function(iv, x)]))(array), function(np, array))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32"])
+@pytest.mark.parametrize("count", [1, 2, 5, 17])
+def test_a_load_under_a_guard_for_each_lane_leaves_an_equal_one_without_a_guard_alone(dtype, count):
+    def first_doubled(xp, x):
+        first = xp.pad(x[:, :count] * 2, [(0, 0), (0, x.shape[1] - count)])
+        return xp.where(xp.arange(x.shape[1]) < count, first, x)
+
+    x, array = iv.tensor("x", ["m", "n"], dtype), random_array([150, 32], dtype)
+    kernel = cuda_backend.compile(iv.Fusion([x], [first_doubled(iv, x)]))
+
+    assert_same(kernel(array), first_doubled(np, array))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_window_over_a_border_is_right(seed):
+    layer, arrays = random_window(seed)
+
+    assert_same(cuda_backend.compile(layer.fusion())(*arrays), layer.function(np, *arrays))
 
 
 def test_a_domains_kernel_counts_one_visit_to_each_element():

@@ -64,7 +64,7 @@ BUGS = {
     "a gather is called wide": (
         PADDED_WITHOUT_A_TAIL,
         Load,
-        lambda x: replace(x, guard=TRUE, wide=True),
+        lambda x: replace(x, guard=TRUE, wide=True, picks=None),
         "contiguous and aligned",
     ),
     "a dividend can be negative": (

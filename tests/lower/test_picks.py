@@ -9,7 +9,7 @@ import pytest
 from host import run_program
 from planting import planted
 from row_layers import program_for
-from workloads import PICKING, Workload, assert_same, random_array
+from workloads import PICKING, Workload, assert_same, random_array, random_window
 
 import idxverify as iv
 from cuda_backend.emit import emit
@@ -51,21 +51,11 @@ def test_a_random_slice_gives_what_numpy_gives(seed):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_random_window_over_a_border_gives_what_numpy_gives(seed):
-    rng = random.Random(seed)
-    left, dtype = rng.randrange(12), rng.choice(["int8", "float16", "float32"])
-    step, more = rng.choice([1, 1, -1]), rng.choice([0, 16])
-    start = rng.randrange(left + 5)
-
-    def window(xp, x, scale):
-        padded = xp.pad(x * scale, [(0, 0), (left, 4 + more)])
-        return padded[:, start : start + x.shape[1] + more][:, ::step]
-
-    layer = Workload(window, (f"{dtype} m n", f"{dtype} m 1"), {})
-    arrays = [random_array([3, 32], dtype), random_array([3, 1], dtype)]
+    layer, arrays = random_window(seed)
     program, sizes = program_for(layer.fusion(), arrays)
 
     assert any(load.reads_vectors for load in loads_in(program.body))
-    assert_same(run_program(program, arrays, sizes), window(np, *arrays))
+    assert_same(run_program(program, arrays, sizes), layer.function(np, *arrays))
 
 
 def doubts(program):
