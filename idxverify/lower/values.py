@@ -198,7 +198,9 @@ class ValueLowering:
         load = replace(load, index=index, guard=guard)
         if lanes is not None and not any(varying_lookups(x, lanes.name) for x in use.lookups):
             load = with_shared_reads(load, lanes, context)
-        if not load.reads_vectors and load.buffer.memory == "global":
+        # The checker may not get a first lane's bounds back, and any strides have no fallback.
+        has_any_strides = load.buffer.strided and not load.buffer.pitched
+        if not load.reads_vectors and load.buffer.memory == "global" and not has_any_strides:
             load = replace(load, index=tuple(self._for_all_lanes(at, context) for at in index))
         self._hints.trails[load] = use.trail
         if read_hint is not None:

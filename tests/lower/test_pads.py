@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from pads import stencil
 from planting import planted
 
 import idxverify as iv
@@ -82,3 +83,13 @@ def test_a_narrowed_scope_knows_its_condition_and_leaves_the_outer_alone():
     assert inner.holds(i < 3 * n)
     assert not inner.holds(i < 2 * n)
     assert not outer.holds(i < 3 * n)
+
+
+def test_a_padded_stencil_is_proved_for_any_strides():
+    array = np.asfortranarray(np.random.default_rng(0).integers(9, size=(3, 4, 5)).astype("f4"))
+    wide = np.pad(array, 1)
+    starts = (at for at in np.ndindex(3, 3, 3) if at.count(1) != 1)
+
+    result = iv.simulate(stencil("n"), array)
+
+    assert np.array_equal(result, sum(wide[a : a + 3, b : b + 4, c : c + 5] for a, b, c in starts))
