@@ -157,7 +157,10 @@ class ValueLowering:
         return step(take.source_read(use.index, var(lookup.name)), (*use.lookups, lookup))
 
     def _for_all_lanes(self, at: Expr, context: Context) -> Expr:
-        """Without the lane if that makes no difference, so that the lanes share one load."""
+        """Without the lane if that makes no difference, so that the lanes share one load.
+
+        The context has no guard: lanes that agree only where theirs holds have no load to share.
+        """
         if self._lanes is None or not mentions(at, [self._lanes.name]):
             return at
         first = fold(substitute(at, {self._lanes.name: ZERO}))
@@ -198,10 +201,9 @@ class ValueLowering:
         load = replace(load, index=index, guard=guard)
         if lanes is not None and not any(varying_lookups(x, lanes.name) for x in use.lookups):
             load = with_shared_reads(load, lanes, context)
-        # The checker may not get a first lane's bounds back, and any strides have no fallback.
-        has_any_strides = load.buffer.strided and not load.buffer.pitched
-        if not load.reads_vectors and load.buffer.memory == "global" and not has_any_strides:
-            load = replace(load, index=tuple(self._for_all_lanes(at, context) for at in index))
+        if not load.reads_vectors and load.buffer.memory == "global":
+            around = self._around(use)
+            load = replace(load, index=tuple(self._for_all_lanes(at, around) for at in index))
         self._hints.trails[load] = use.trail
         if read_hint is not None:
             self._hints.reads[load] = read_hint
