@@ -7,8 +7,8 @@ from idxverify.arith import Scope
 from idxverify.errors import InputError
 from idxverify.expr import Conditions, Expr, Op, product
 from idxverify.fusion import Fusion, Tensor
-from idxverify.fusion.operations import Elementwise, Leaf, Reduce
-from idxverify.fusion.tensor import behind, is_unnamed
+from idxverify.fusion.operations import Leaf, Reduce
+from idxverify.fusion.tensor import behind, function_of, is_unnamed
 from idxverify.ir import VECTOR_BYTES, Program
 from idxverify.ir.calls import InputLayout
 from idxverify.ir.functions import FLOAT_FUNCTIONS
@@ -54,7 +54,7 @@ def needing(fusion: Fusion, tensors: Iterable[Tensor]) -> set[Tensor]:
 
 
 def is_costly(tensor: Tensor) -> bool:
-    return isinstance(tensor.operation, Elementwise) and tensor.operation.function in _COSTLY
+    return function_of(tensor) in _COSTLY
 
 
 def multiples(sizes: Scope, lengths: Iterable[Expr], lanes: int) -> list[Expr]:

@@ -52,6 +52,7 @@ class Rows:
         self.batch_rank = 0  # axes along which those start anew, as for each image of a batch
         self.inner: list[Tensor] = []  # short totals for each element, as over a token's experts
         self.outputs: dict[Tensor, Placement] = {}  # those that it writes
+        self._times_filled: dict[Expr, int] = {}
 
     def placement(self, shape: Index) -> Placement:
         """That of a tensor which nothing has permuted."""
@@ -69,12 +70,15 @@ class Rows:
 
     def fills_rows(self, shape: Index) -> bool:
         """Whether it has an element for each place in each row, however its axes cut them."""
-        return self.are_equal(product(shape), self.count * self.length)
+        return self.times_filled(shape) == 1
 
     def times_filled(self, shape: Index) -> int:
         """How many elements it has for each place in a row, if that is a few. Otherwise 0."""
         size, places = product(shape), self.count * self.length
-        return next((n for n in range(1, MOST_PIECES + 1) if self.are_equal(size, n * places)), 0)
+        if size not in self._times_filled:
+            counts = (n for n in range(1, MOST_PIECES + 1) if self.are_equal(size, n * places))
+            self._times_filled[size] = next(counts, 0)
+        return self._times_filled[size]
 
     def is_in_rows(self, shape: Index) -> bool:
         return self.starts_with_rows(shape) and self.fills_rows(shape)

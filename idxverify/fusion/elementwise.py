@@ -11,7 +11,7 @@ from idxverify.expr import ONE, Expr, Op
 from idxverify.expr.recipes import recorded
 from idxverify.fusion.operations import Elementwise, Reduce, Scalar, is_unit
 from idxverify.fusion.sizes import Sizes
-from idxverify.fusion.tensor import Tensor, behind, expect_tensor, long_axes, unnamed
+from idxverify.fusion.tensor import Tensor, behind, expect_tensor, function_of, long_axes, unnamed
 from idxverify.ir import DType, as_dtype, is_float
 from idxverify.ir.dtypes import accumulator_type
 from idxverify.ir.functions import FLOAT_FUNCTIONS
@@ -82,18 +82,14 @@ def _quotient(dividend: Tensor, divisor: Tensor) -> Tensor:
     return _combine(function, operands, dtype)
 
 
-def _function_of(tensor: Tensor) -> str:
-    return tensor.operation.function if isinstance(tensor.operation, Elementwise) else ""
-
-
 def _constant(x: Tensor) -> float | None:
     value = x.operation.value if isinstance(x.operation, Scalar) else None
     return float(value) if isinstance(value, np.generic) else None
 
 
 def _is_one_plus_exp(x: Tensor) -> bool:
-    terms = x.operation.operands if _function_of(x) == "add" else ()
-    return {_constant(term) or _function_of(term) for term in terms} == {1.0, "exp"}
+    terms = x.operation.operands if function_of(x) == "add" else ()
+    return {_constant(term) or function_of(term) for term in terms} == {1.0, "exp"}
 
 
 def _is_a_power_of_two(x: Tensor) -> bool:
@@ -105,7 +101,7 @@ def _inexact_among(numbers: Sequence[Tensor]) -> set[Tensor]:
     inexact: set[Tensor] = set()
     for tensor in behind(numbers):
         sources = [x in inexact for x in tensor.operation.operands if is_float(x.dtype)]
-        if is_float(tensor.dtype) and _is_inexact(_function_of(tensor), sources):
+        if is_float(tensor.dtype) and _is_inexact(function_of(tensor), sources):
             inexact.add(tensor)
     return inexact.intersection(numbers)
 
@@ -125,7 +121,7 @@ def _adds_floats(total: Tensor) -> bool:
 
 def _by_reciprocal(dividend: Tensor, divisor: Tensor, *, corrects: bool) -> Tensor:
     """The reciprocal of a subnormal number may overflow, so both are scaled up in that case."""
-    dtype, is_a_root = dividend.dtype, _function_of(divisor) == "sqrt"
+    dtype, is_a_root = dividend.dtype, function_of(divisor) == "sqrt"
     wide = accumulator_type(dtype)
     dividend, divisor, limits = promoted(dividend, wide), promoted(divisor, wide), np.finfo(wide)
     if not is_a_root:  # no root is so small

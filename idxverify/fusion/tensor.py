@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from idxverify.errors import InputError
 from idxverify.expr import Expr, ExprLike, as_integer, fold, topological
 from idxverify.expr.recipes import Recorded, recorded, spelled
-from idxverify.fusion.operations import Input, Operation, Reduce, is_unit
+from idxverify.fusion.operations import Elementwise, Input, Operation, Reduce, is_unit
 from idxverify.fusion.sizes import Sizes
 from idxverify.ir import DType, Requirement, as_dtype
 from idxverify.ir.dtypes import EIGHT_BIT_FLOATS
@@ -181,6 +181,11 @@ def unnamed(step: Tensor) -> Tensor:
 
 def is_unnamed(tensor: Tensor) -> bool:
     return tensor._is_unnamed
+
+
+def function_of(tensor: Tensor) -> str:
+    """Empty unless it is made elementwise."""
+    return tensor.operation.function if isinstance(tensor.operation, Elementwise) else ""
 
 
 def loop_shape(tensor: Tensor) -> tuple[Expr, ...]:
