@@ -24,7 +24,6 @@ from idxverify.expr import (
     fold,
     fold_top,
     mentions,
-    negate,
     postorder,
     rewrite,
     substitute,
@@ -114,21 +113,28 @@ def _for_groups_of_lanes(test: Expr, context: Context, lanes: For) -> Expr:
         return test
     a, b = test.args if test.op in (Op.LT, Op.GE) else test.args[::-1]
     lane, whole = var(lanes.name), lanes.extent.value
+    # The checker gets from one lane's test to another's only if they are a fixed distance apart.
+    if lane_distances(a - b, lanes, context) is None:
+        return test
     is_divided = any(x.op in DIVISIONS and mentions(x, [lanes.name]) for x in postorder(test))
     for group in [whole] if is_divided or whole <= _LEAST_GROUP else [whole, _LEAST_GROUP]:
         first = {lanes.name: ZERO if group == whole else lane // group * group}
         # The sign of the gap is that of its quotient by the group's size: theorem quotient-sign.
         coarse = (a - b) // group
         if context.scope.normal(coarse) == context.scope.normal(substitute(coarse, first)):
-            for_all = fold(substitute(test, first))
-            return for_all if not is_divided or _are_seen_alike(for_all, test, context) else test
+            return fold(substitute(test, first))
     return test
 
 
-def _are_seen_alike(one: Expr, other: Expr, context: Context) -> bool:
-    """By the checker, which does not know how the one came from the other."""
-    ways = ((one, other), (other, one), (negate(one), negate(other)))
-    return all(context.guarded(a).decide(b).status == "proved" for a, b in ways)
+def lane_distances(at: Expr, lanes: For, context: Context) -> list[int] | None:
+    """How far it is in each lane from what it is in the first, if those are constants."""
+    first, distances = substitute(at, {lanes.name: ZERO}), []
+    for lane in range(lanes.extent.value):
+        distance = context.scope.normal(substitute(at, {lanes.name: const(lane)}) - first)
+        if not distance.is_constant:
+            return None
+        distances.append(distance.constant)
+    return distances
 
 
 def only_step(condition: Expr, context: Context) -> tuple[str, Expr] | None:

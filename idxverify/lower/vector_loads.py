@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from idxverify.check.context import Context
 from idxverify.check.wide_accesses import PICKED_BYTES, can_be_wide, can_pick, picking, wide_access
-from idxverify.expr import ZERO, const, mentions, substitute
+from idxverify.expr import ZERO, mentions, substitute
 from idxverify.ir import For, Load
 from idxverify.ir.nodes import Picks
+from idxverify.lower.index_code import lane_distances
 
 _FEWEST_BY_A_BORDER = 4  # lanes. Fewer save less than finding their vectors costs
 
@@ -23,13 +24,9 @@ def with_shared_reads(load: Load, lanes: For, context: Context) -> Load:
 
 def _picks(load: Load, lanes: For, context: Context) -> Picks | None:
     """From the fewest and then the narrowest vectors, if those are fewer than the elements."""
-    scope, distances = context.scope, []
-    first = substitute(load.index[-1], {lanes.name: ZERO})
-    for lane in range(lanes.extent.value):
-        distance = scope.normal(substitute(load.index[-1], {lanes.name: const(lane)}) - first)
-        if not distance.is_constant:
-            return None
-        distances.append(distance.constant)
+    if (distances := lane_distances(load.index[-1], lanes, context)) is None:
+        return None
+    scope, first = context.scope, substitute(load.index[-1], {lanes.name: ZERO})
     best, fewest = None, len(set(distances))
     if fewest == 1 and mentions(load.guard, [lanes.name]):  # or each lane would read it again
         alike = Picks(1, tuple(distances))

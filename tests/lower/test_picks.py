@@ -127,18 +127,32 @@ def doubled_and_turned(xp, x):
     return xp.permute_dims(xp.permute_dims(xp.concat([x, x], axis=2), (0, 2, 1)), (2, 1, 0))
 
 
+def repeated_padded_and_flipped(xp, x):
+    a, b, c = x.shape
+    repeated = xp.reshape(xp.broadcast_to(x[:, :, None], (a, b, 2, c)), (a, 2 * b, c))
+    return xp.flip(xp.pad(repeated, [(1, 4), (0, 0), (0, 0)]))
+
+
+def padded_and_repeated(xp, x):
+    rows, length = (padded := xp.pad(x, [(0, 3), (0, 0)])).shape
+    return xp.reshape(xp.broadcast_to(padded[..., None], (rows, length, 3)), (rows, length * 3))
+
+
+@pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(
     ("function", "declared"),
     [
+        (repeated_padded_and_flipped, "float16 4 m n"),
+        (padded_and_repeated, "float32 8 b"),
         (repeated_and_padded, "float16 m n 16"),
         (joined_and_thinned, "float64 m 3 n"),
         (doubled_and_turned, "float16 3 n 128"),
     ],
 )
-def test_lanes_share_a_guard_only_where_the_checker_can_follow(function, declared):
+def test_lanes_share_a_guard_only_where_the_checker_can_follow(function, declared, order):
     layer = Workload(function, (declared,), {})
-    [(dtype, shape)] = layer.shapes({"m": 5, "n": 14})
-    array = random_array(shape, dtype)
+    [(dtype, shape)] = layer.shapes({"b": 2, "m": 5, "n": 14})
+    array = np.asarray(random_array(shape, dtype), order=order)
 
     assert_same(iv.simulate(layer.fusion(), array), function(np, array))
 
